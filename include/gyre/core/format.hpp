@@ -1,0 +1,58 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <type_traits>
+
+#include "gyre/core/types.hpp"
+
+namespace gyre {
+
+/// How numbers are held in memory. q8 and q4 exist only as packed weights.
+enum class Format { f64, f32, bf16, f16, q8, q4 };
+
+/// The format asked for when weights are packed: as they came, or rounded to 8 or 4 bits.
+enum class Weights { stored, q8, q4 };
+
+/// The format of cached keys and values: the model's own scalar, or IEEE half precision.
+enum class CacheFormat { full, f16 };
+
+template <class T>
+concept Half = std::is_same_v<T, Eigen::half> || std::is_same_v<T, Eigen::bfloat16>;
+
+/// The scalar types that kernels take.
+template <class T>
+concept Real = std::is_same_v<T, float> || std::is_same_v<T, double> || Half<T>;
+
+/// The type in which sums over T are formed.
+template <Real T>
+using Wide = std::conditional_t<Half<T>, float, T>;
+
+template <Real T>
+inline constexpr Format kFormatOf = std::is_same_v<T, double>        ? Format::f64
+                                    : std::is_same_v<T, float>       ? Format::f32
+                                    : std::is_same_v<T, Eigen::half> ? Format::f16
+                                                                     : Format::bf16;
+
+constexpr bool is_quantized(Format format) { return format == Format::q8 || format == Format::q4; }
+
+/// Bytes per number of a format that is not quantized.
+constexpr Index element_bytes(Format format) {
+  return format == Format::f64 ? 8 : format == Format::f32 ? 4 : 2;
+}
+
+/// Calls `visitor(T{})` with the scalar type T of a format that is not quantized.
+template <class Visitor>
+decltype(auto) visit_format(Format format, const Visitor& visitor) {
+  switch (format) {
+    case Format::f64:
+      return visitor(double{});
+    case Format::bf16:
+      return visitor(Eigen::bfloat16{});
+    case Format::f16:
+      return visitor(Eigen::half{});
+    default:
+      return visitor(float{});
+  }
+}
+
+}  // namespace gyre

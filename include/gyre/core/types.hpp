@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace gyre {
+
+/// Sizes and positions. The same type as Eigen::Index.
+using Index = std::ptrdiff_t;
+
+/// An index into a model's vocabulary.
+using Token = std::int32_t;
+
+constexpr Index divide_up(Index value, Index divisor) { return (value + divisor - 1) / divisor; }
+constexpr Index round_up(Index value, Index multiple) { return divide_up(value, multiple) * multiple; }
+
+/// An Index as the standard containers want it.
+constexpr std::size_t to_size(Index value) { return static_cast<std::size_t>(value); }
+
+}  // namespace gyre

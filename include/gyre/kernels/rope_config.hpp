@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <variant>
+
+#include "gyre/core/error.hpp"
+#include "gyre/core/finite.hpp"
+#include "gyre/core/types.hpp"
+
+namespace gyre {
+
+/// Which two features of a head turn together: 2i with 2i + 1, or i with i + head_dim / 2.
+enum class RopePairs { neighbours, halves };
+
+/// Divides every frequency by `factor`.
+struct LinearScaling {
+  double factor = 1;
+};
+
+/// Divides the slow frequencies by `factor`, keeps the fast ones, and blends those between.
+struct Llama3Scaling {
+  double factor = 8;
+  double low_frequency_factor = 1;   // fewer turns than this in the original context: slow
+  double high_frequency_factor = 4;  // more turns than this: fast
+  double original_positions = 8192;
+};
+
+/// Like Llama3Scaling, but blends linearly in the pair's index, and magnifies what it rotates.
+struct YarnScaling {
+  double factor = 1;
+  double original_positions = 4096;
+  double beta_fast = 32;  // turns in the original context at which the blend starts
+  double beta_slow = 1;   // ... and ends
+  bool truncate = true;   // widen the blend to whole pairs
+  double magnitude = 1;   // multiplies cos and sin; transformers' attention_factor
+};
+
+struct RopeConfig {
+  double base = 10000;
+  RopePairs pairs = RopePairs::neighbours;
+  std::variant<std::monostate, LinearScaling, Llama3Scaling, YarnScaling> scaling = {};
+};
+
+inline void validate(const RopeConfig& config, Index head_dim) {
+  require(head_dim > 0 && head_dim % 2 == 0, "RoPE needs an even head width, not ", head_dim);
+  require_positive(config.base, "the RoPE base");
+  if (const auto* linear = std::get_if<LinearScaling>(&config.scaling)) {
+    require_positive(linear->factor, "the RoPE factor");
+  } else if (const auto* llama3 = std::get_if<Llama3Scaling>(&config.scaling)) {
+    require_positive(llama3->factor, "the RoPE factor");
+    require_positive(llama3->original_positions, "RoPE's original context");
+    require_positive(llama3->high_frequency_factor - llama3->low_frequency_factor,
+                     "RoPE's high_freq_factor less its low_freq_factor");
+  } else if (const auto* yarn = std::get_if<YarnScaling>(&config.scaling)) {
+    require_positive(yarn->factor, "the RoPE factor");
+    require_positive(yarn->original_positions, "RoPE's original context");
+    require_positive(yarn->beta_fast, "RoPE's beta_fast");
+    require_positive(yarn->beta_slow, "RoPE's beta_slow");
+    require_positive(yarn->magnitude, "RoPE's attention_factor");
+    require(config.base > 1, "yarn scaling needs a RoPE base above 1, not ", config.base);
+  }
+}
+
+/// Radians per position of one pair of features.
+inline double rope_frequency(const RopeConfig& config, Index head_dim, Index pair) {
+  constexpr double kTurn = 2 * std::numbers::pi;
+  const auto width = static_cast<double>(head_dim);
+  const auto index = static_cast<double>(pair);
+  const double frequency = std::pow(config.base, -2 * index / width);
+  const auto slowed = [&](double factor, double share) {
+    return std::lerp(frequency, frequency / factor, std::clamp(share, 0.0, 1.0));
+  };
+  if (const auto* linear = std::get_if<LinearScaling>(&config.scaling)) {
+    return slowed(linear->factor, 1);
+  }
+  if (const auto* llama3 = std::get_if<Llama3Scaling>(&config.scaling)) {
+    const double turns = llama3->original_positions * frequency / kTurn;
+    return slowed(llama3->factor, (llama3->high_frequency_factor - turns) /
+                                      (llama3->high_frequency_factor - llama3->low_frequency_factor));
+  }
+  if (const auto* yarn = std::get_if<YarnScaling>(&config.scaling)) {
+    const auto pair_making = [&](double turns) {
+      return width * std::log(yarn->original_positions / (kTurn * turns)) / (2 * std::log(config.base));
+    };
+    const double fast = pair_making(yarn->beta_fast);
+    const double slow = pair_making(yarn->beta_slow);
+    const double first = (std::max)(yarn->truncate ? std::floor(fast) : fast, 0.0);
+    const double last = (std::min)(yarn->truncate ? std::ceil(slow) : slow, width - 1);
+    return slowed(yarn->factor, (index - first) / (last == first ? 0.001 : last - first));
+  }
+  return frequency;
+}
+
+/// What RoPE multiplies a head's length by.
+inline double rope_magnitude(const RopeConfig& config) {
+  const auto* yarn = std::get_if<YarnScaling>(&config.scaling);
+  return yarn != nullptr ? yarn->magnitude : 1;
+}
+
+}  // namespace gyre
