@@ -1,0 +1,3 @@
+#if __has_include(<gyre/instantiate.hpp>)
+#include <gyre/instantiate.hpp>
+#endif

@@ -1,0 +1,26 @@
+# How gyre's own tests, examples and command are compiled. None of it reaches a host.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(GYRE_DEMO_MODEL ${PROJECT_SOURCE_DIR}/examples/models/tiny-top2)
+
+if(NOT MSVC)
+  add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT CMAKE_CXX_FLAGS MATCHES "(^| )-O")
+    add_compile_options(-O2)
+  endif()
+endif()
+
+# All of gyre that this machine can build, as headers.
+add_library(gyre_headers INTERFACE)
+target_link_libraries(gyre_headers INTERFACE gyre::gyre)
+if(TARGET gyre::text)
+  target_link_libraries(gyre_headers INTERFACE gyre::text)
+  target_compile_definitions(gyre_headers INTERFACE GYRE_HAS_TEXT)
+endif()
+
+# The same, with the inner loops, the model and the loader compiled once.
+add_library(gyre_compiled STATIC EXCLUDE_FROM_ALL ${CMAKE_CURRENT_LIST_DIR}/instantiate.cpp)
+target_link_libraries(gyre_compiled PUBLIC gyre_headers)
+target_compile_definitions(gyre_compiled PUBLIC GYRE_SEPARATE_COMPILATION)
+set_target_properties(gyre_compiled PROPERTIES UNITY_BUILD OFF)
