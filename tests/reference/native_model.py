@@ -139,9 +139,7 @@ class Attention(nn.Module):
         self.heads = heads
         self.q, self.k, self.v, self.o = (nn.Linear(d_model, d_model, bias=False) for _ in "qkvo")
 
-    def forward(
-        self, x: Tensor, layout: Layout, past: KeysAndValues | None
-    ) -> tuple[Tensor, KeysAndValues]:
+    def forward(self, x: Tensor, layout: Layout, past: KeysAndValues | None) -> tuple[Tensor, KeysAndValues]:
         by_head = (*x.shape[:2], self.heads, -1)
         q = rotate(self.q(x).view(by_head), layout.turns).transpose(1, 2)
         k = rotate(self.k(x).view(by_head), layout.turns).transpose(1, 2)
@@ -193,9 +191,7 @@ class Transformer(nn.Module):
         self.settings = settings or ffn_preset(config["ffn"], config["hidden"])
         d_model, heads = config["d_model"], config["heads"]
         self.embedding = nn.Embedding(config["vocab_size"], d_model)
-        self.blocks = nn.ModuleList(
-            Block(d_model, heads, self.settings) for _ in range(config["layers"])
-        )
+        self.blocks = nn.ModuleList(Block(d_model, heads, self.settings) for _ in range(config["layers"]))
         self.norm = nn.RMSNorm(d_model)
         self.head = nn.Linear(d_model, config["vocab_size"], bias=False)
         self.head.weight = self.embedding.weight
@@ -244,9 +240,7 @@ class Transformer(nn.Module):
                 imbalance = imbalance + routing.imbalance()
                 if collect_routing:
                     chosen = torch.full((batch * time, self.settings.top_k), -1)
-                    chosen[slice(None) if layout.visible is None else layout.visible] = (
-                        routing.experts
-                    )
+                    chosen[slice(None) if layout.visible is None else layout.visible] = routing.experts
                     choices.append(chosen.view(batch, time, -1))
         aux_loss = imbalance * (self.config["aux_coefficient"] / max(len(self.blocks), 1))
         hidden = self.norm(x)
