@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "gyre/analysis/throughput.hpp"
+#include "gyre/simd/instruction_set.hpp"
+#include "options.hpp"
+#include "output.hpp"
+
+namespace gyre::cli {
+
+/// The sizes of the timed work, for `bench` and `compare`.
+inline void add_workload_options(CLI::App& app, ThroughputOptions& work) {
+  add_number(app, "--prompt", work.prompt, 0, "Tokens of the timed prompt; 0 skips it");
+  add_number(app, "--generate", work.generate, 0, "Timed decoding steps; 0 skips them");
+  add_number(app, "--repeats", work.repeats, 1, "Timed runs, of which the median counts");
+}
+
+inline Throughput time_model(const Model& model, ThroughputOptions work, CacheFormat cache,
+                             ThreadPool& pool) {
+  ProgressBar bar("timing");
+  work.cache = cache;
+  work.pool = &pool;
+  work.progress = std::ref(bar);
+  return measure_throughput(model, work);
+}
+
+struct BenchCommand {
+  Path path;
+  ThroughputOptions work;
+  RunOptions options;
+  bool json = false;
+
+  void declare(CLI::App& app) {
+    add_model_path(app, path);
+    add_workload_options(app, work);
+    add_number(app, "--depth", work.depth, 0, "Tokens already cached when decoding starts");
+    add_number(app, "--batch", work.batch, 1, "Sequences computed together");
+    app.add_flag("--all-logits", work.all_logits, "Compute the prompt's logits at every position");
+    options.declare(app);
+    add_json_flag(app, json);
+  }
+
+  void run() const {
+    ThreadPool pool(options.threads);
+    const Stopwatch loading;
+    const Model model = load_model(path, options.weights, pool);
+    const double load_seconds = loading.seconds();
+    const Throughput speed = time_model(model, work, options.cache, pool);
+
+    const std::string set(name_of(instruction_set()));
+    const std::string& weights = kWeightsNames.at(static_cast<std::size_t>(options.weights));
+    const std::string& cache = kCacheNames.at(static_cast<std::size_t>(options.cache));
+    if (json) {
+      return print_json({{"prompt", speed.prompt},
+                         {"decode", speed.decode},
+                         {"instruction_set", set},
+                         {"threads", pool.size()},
+                         {"weights", weights},
+                         {"weight_bytes", model.weight_bytes()},
+                         {"cache", cache},
+                         {"cache_bytes_per_token", model.cache_bytes_per_token(options.cache)},
+                         {"load_seconds", load_seconds}});
+    }
+    Table table{{"instruction set", set},
+                {"threads", std::to_string(pool.size())},
+                {"weights", weights + ", " + byte_size(model.weight_bytes())},
+                {"cache", cache},
+                {"load", fixed(load_seconds, 3) + " s"}};
+    const auto add_rate = [&](const std::string& part, Index tokens, const std::string& note, double rate) {
+      const std::string rows = work.batch > 1 ? std::to_string(work.batch) + " x " : "";
+      if (tokens > 0)
+        table.push_back({part + rows + std::to_string(tokens) + note, fixed(rate, 1) + " tokens/s"});
+    };
+    add_rate("prompt ", work.prompt, work.all_logits ? ", all logits" : "", speed.prompt);
+    add_rate("decode ", work.generate, work.depth > 0 ? " after " + std::to_string(work.depth) : "",
+             speed.decode);
+    print_table(table, Align::left);
+  }
+};
+
+}  // namespace gyre::cli

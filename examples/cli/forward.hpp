@@ -1,0 +1,102 @@
+#pragma once
+
+#include <array>
+#include <iostream>
+#include <numeric>
+#include <vector>
+
+#include "input.hpp"
+#include "json_array.hpp"
+#include "options.hpp"
+#include "output.hpp"
+
+namespace gyre::cli {
+
+struct ForwardRequest {
+  TokenMatrix ids;
+  TokenMatrix mask;
+  std::vector<Index> chunks;
+
+  ForwardRequest(const nlohmann::json& request, Index vocab_size)
+      : ids(JsonArray<Token>(request, "input_ids", 2, 0, static_cast<Token>(vocab_size - 1)).matrix()),
+        mask(TokenMatrix::Ones(ids.rows(), ids.cols())),
+        chunks{ids.cols()} {
+    const auto has = [&](const char* key) { return request.contains(key) && !request[key].is_null(); };
+    if (has("attention_mask")) mask = JsonArray<Token>(request, "attention_mask", 2, 0, 1).matrix();
+    require(mask.rows() == ids.rows() && mask.cols() == ids.cols(), "attention_mask is ", mask.rows(), " x ",
+            mask.cols(), ", but input_ids is ", ids.rows(), " x ", ids.cols());
+    if (has("chunks")) chunks = JsonArray<Index>(request, "chunks", 1, 1, ids.cols()).values();
+    const Index sum = std::accumulate(chunks.begin(), chunks.end(), Index{0});
+    require(sum == ids.cols(), "chunks sum to ", sum, ", but the rows of input_ids have ", ids.cols(),
+            " tokens");
+  }
+};
+
+struct ForwardCommand {
+  Path model_path;
+  Path request_path;
+  RunOptions options;
+
+  void declare(CLI::App& app) {
+    add_model_path(app, model_path);
+    app.add_option("REQUEST", request_path, "JSON with input_ids, and optionally attention_mask and chunks")
+        ->required()
+        ->type_name("");
+    options.declare(app);
+  }
+
+  void run() const {
+    const nlohmann::json json = read_request(request_path);
+    ThreadPool pool(options.threads);
+    const Model model = load_model(model_path, options.weights, pool);
+    const ForwardRequest request(json, model.config().vocab_size);
+    const Output<float> output = forward_in_chunks(model, request, pool);
+
+    require(all_finite(Format::f32, output.logits.data(), output.logits.size()), "the logits are not finite");
+    const auto write = [&](const auto& rows) {
+      write_array(std::cout, std::array{request.ids.rows(), request.ids.cols(), rows.cols()}, rows.data());
+    };
+    std::cout << R"({"logits":)";
+    write(output.logits);
+    std::cout << R"(,"aux_loss":)";
+    write_array(std::cout, {}, &output.aux_loss);
+    std::cout << R"(,"routing":[)";
+    for (const auto& layer : output.routing) {
+      if (&layer != output.routing.data()) std::cout << ',';
+      write(layer);
+    }
+    std::cout << R"(],"parameter_counts":)" << report_of(model.parameter_counts()) << "}\n";
+  }
+
+  /// The chunks' outputs, joined as one call would give them. The loss is the last chunk's.
+  Output<float> forward_in_chunks(const Model& model, const ForwardRequest& request, ThreadPool& pool) const {
+    const Index batch = request.ids.rows();
+    const Index time = request.ids.cols();
+    auto cache = model.make_cache(batch, {.format = options.cache});
+    Workspace workspace(&pool);
+    Output<float> whole{};
+    Index start = 0;
+    for (const Index length : request.chunks) {
+      Output<float> part = model.forward(request.ids.middleCols(start, length),
+                                         {.mask = request.mask.middleCols(start, length),
+                                          .cache = &cache,
+                                          .collect_routing = true,
+                                          .workspace = &workspace});
+      if (length == time) return part;
+      const auto place = [&](auto& into, const auto& rows) {
+        into.resize(batch * time, rows.cols());  // keeps the values once it has this size
+        for (Index row = 0; row < batch; ++row) {
+          into.middleRows(row * time + start, length) = rows.middleRows(row * length, length);
+        }
+      };
+      place(whole.logits, part.logits);
+      whole.routing.resize(part.routing.size());
+      for (std::size_t i = 0; i < part.routing.size(); ++i) place(whole.routing[i], part.routing[i]);
+      whole.aux_loss = part.aux_loss;
+      start += length;
+    }
+    return whole;
+  }
+};
+
+}  // namespace gyre::cli

@@ -1,0 +1,53 @@
+// The gyre command. Each subcommand is a struct in a header of its own: `declare` binds its arguments to its
+// members, and `run` calls the library and prints. Results go to standard output, all else to standard error.
+#include <CLI/CLI.hpp>
+#include <exception>
+#include <iostream>
+#include <memory>
+#include <new>
+
+#include "bench.hpp"
+#include "forward.hpp"
+#include "swiglu.hpp"
+
+namespace {
+
+enum ExitCode { success = 0, bad_input = 1, bad_usage = 2 };
+
+template <class Command>
+void add(CLI::App& app, const char* name, const char* summary) {
+  const auto command = std::make_shared<Command>();
+  command->declare(*app.add_subcommand(name, summary)->callback([command] { command->run(); }));
+}
+
+void add_commands(CLI::App& app) {
+  using namespace gyre::cli;
+  add<BenchCommand>(app, "bench", "Measure tokens per second");
+  add<ForwardCommand>(app, "forward", "Print the logits, loss and routing for a JSON request");
+  add<SwigluCommand>(app, "swiglu", "Run the budget-matched SwiGLU block on a JSON case");
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  CLI::App app("Runs a transformer checkpoint as training wrote it.", "gyre");
+  try {
+    app.set_version_flag("--version", "gyre " GYRE_VERSION);
+    app.require_subcommand(0, 1);
+    add_commands(app);
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) {
+      std::cerr << app.help();
+      return bad_usage;
+    }
+    gyre::require(std::cout.flush().good(), "cannot write to standard output");
+    return success;
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? success : bad_usage;
+  } catch (const std::bad_alloc&) {
+    std::cerr << "gyre: out of memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "gyre: " << error.what() << '\n';
+  }
+  return bad_input;
+}

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <array>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "gyre/generate/session.hpp"
+#include "gyre/io/load.hpp"
+#include "progress.hpp"
+
+namespace gyre::cli {
+
+using Model = Transformer<float>;
+using Path = std::filesystem::path;
+
+inline const std::vector<std::string> kWeightsNames{"stored", "q8", "q4"};  // in the enums' order
+inline const std::vector<std::string> kCacheNames{"f32", "f16"};
+
+inline CLI::Validator at_least(int low) {
+  const auto check = [low](const std::string& text) {
+    double value = 0;
+    const bool valid = CLI::detail::lexical_cast(text, value) && value >= low;
+    return valid ? "" : "expected a number from " + std::to_string(low) + " up, not " + text;
+  };
+  return {check, ""};
+}
+
+/// An option that takes a number from `low` up, and shows its default.
+template <class Number>
+CLI::Option* add_number(CLI::App& app, const char* name, Number& value, int low, const char* help) {
+  return app.add_option(name, value, help)->check(at_least(low))->capture_default_str();
+}
+
+/// An option that takes one of `names`, which are in the enum's order.
+template <class Enum>
+void add_choice(CLI::App& app, const char* name, Enum& value, const std::vector<std::string>& names,
+                const char* help) {
+  const auto set = [&](const std::string& chosen) {
+    value = static_cast<Enum>(std::find(names.begin(), names.end(), chosen) - names.begin());
+  };
+  app.add_option_function<std::string>(name, set, help)->check(CLI::IsMember(names))->type_name("");
+}
+
+inline void add_model_path(CLI::App& app, Path& path) {
+  app.add_option("MODEL", path, "A model's folder, or a checkpoint file")->required()->type_name("");
+}
+
+inline void add_json_flag(CLI::App& app, bool& json) { app.add_flag("--json", json, "Print JSON"); }
+
+/// --threads, --weights and --cache, which every command that runs a model takes.
+struct RunOptions {
+  int threads = default_thread_count();
+  Weights weights = Weights::stored;
+  CacheFormat cache = CacheFormat::full;
+
+  void declare(CLI::App& app) {
+    add_number(app, "--threads", threads, 1, "Threads to compute on");
+    add_choice(app, "--weights", weights, kWeightsNames, "Keep weights as stored (default), or round them");
+    add_choice(app, "--cache", cache, kCacheNames, "Precision of cached keys and values (default f32)");
+  }
+
+  [[nodiscard]] bool lossy() const { return weights != Weights::stored || cache != CacheFormat::full; }
+  [[nodiscard]] SessionOptions session(ThreadPool& pool) const {
+    return {.pool = &pool, .cache = {.format = cache}};
+  }
+};
+
+inline Model load_model(const Path& path, Weights weights, ThreadPool& pool) {
+  ProgressBar bar("loading");
+  LoadOptions options;
+  options.weights = weights;
+  options.pool = &pool;
+  options.progress = std::ref(bar);
+  return load(path, options);
+}
+
+/// The options of the commands that generate: length, sampling and drafting.
+inline void add_generate_options(CLI::App& app, GenerateOptions& options) {
+  SamplingOptions& sampling = options.sampling;
+  add_number(app, "--max-tokens", options.max_tokens, 0, "The most tokens to generate");
+  add_number(app, "--temperature", sampling.temperature, 0, "0 always takes the likeliest token");
+  add_number(app, "--top-k", sampling.top_k, 0, "Draw from this many likeliest tokens; 0 for all");
+  add_number(app, "--top-p", sampling.top_p, 0, "Draw from the likeliest that sum to this, up to 1");
+  add_number(app, "--min-p", sampling.min_p, 0, "Skip tokens below this share of the likeliest, up to 1");
+  add_number(app, "--repetition-penalty", sampling.repetition_penalty, 0, "Above 1 discourages repeats");
+  add_number(app, "--seed", sampling.seed, 0, "The same seed gives the same text");
+  app.add_flag("--no-drafting{false}", options.drafting, "One token a pass; changes only the speed");
+  app.parse_complete_callback([&sampling] {
+    try {
+      validate(sampling);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(error.what());
+    }
+  });
+}
+
+}  // namespace gyre::cli

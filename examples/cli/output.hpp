@@ -1,0 +1,78 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <iomanip>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "gyre/model/parameters.hpp"
+
+namespace gyre::cli {
+
+/// What commands print: keys stay in the order given.
+using Report = nlohmann::ordered_json;
+
+inline void print_json(const Report& report, int indent = 2) {
+  std::cout << report.dump(indent, ' ', false, Report::error_handler_t::replace) << '\n';
+}
+
+inline Report report_of(const ParameterCounts& counts) {
+  return {{"total", counts.total}, {"active_min", counts.active_min}, {"active_max", counts.active_max}};
+}
+
+inline std::string fixed(double value, int decimals) {
+  std::ostringstream text;
+  text << std::fixed << std::setprecision(decimals) << value;
+  return text.str();
+}
+
+inline std::string percent(double share) { return fixed(100 * share, 1) + '%'; }
+
+/// 1234567 as 1,234,567.
+inline std::string grouped(std::int64_t count) {
+  std::string text = std::to_string(count);
+  for (auto end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
+  return text;
+}
+
+inline std::string grouped_range(std::int64_t low, std::int64_t high) {
+  return low == high ? grouped(low) : grouped(low) + " to " + grouped(high);
+}
+
+inline std::string byte_size(std::int64_t bytes) {
+  const auto size = static_cast<double>(bytes);
+  if (size < 1e4) return grouped(bytes) + " bytes";
+  return size < 1e6   ? fixed(size / 1e3, 1) + " kB"
+         : size < 1e9 ? fixed(size / 1e6, 1) + " MB"
+                      : fixed(size / 1e9, 2) + " GB";
+}
+
+using Table = std::vector<std::vector<std::string>>;
+
+/// Of every column but the first, which is always set left.
+enum class Align { left, right };
+
+inline void print_table(const Table& table, Align align = Align::right) {
+  const auto characters = [](const std::string& utf8) {
+    return to_size(std::count_if(utf8.begin(), utf8.end(), [](char byte) { return (byte & 0xC0) != 0x80; }));
+  };
+  std::vector<std::size_t> widths;
+  for (const auto& row : table) {
+    widths.resize((std::max)(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = (std::max)(widths[i], characters(row[i]));
+  }
+  for (const auto& row : table) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - characters(row[i]), ' ');
+      line += (i == 0 || align == Align::left ? row[i] + padding : padding + row[i]) + "  ";
+    }
+    std::cout << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
+  }
+}
+
+}  // namespace gyre::cli

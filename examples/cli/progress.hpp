@@ -1,0 +1,70 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <iostream>
+#include <string>
+#include <utility>
+
+#ifdef _WIN32
+#include <io.h>
+#else
+#include <unistd.h>
+#endif
+
+namespace gyre::cli {
+
+enum class Stream { input, output, error };
+
+inline bool is_terminal(Stream stream) { return isatty(static_cast<int>(stream)) != 0; }
+
+class Stopwatch {
+ public:
+  [[nodiscard]] double seconds() const {
+    return std::chrono::duration<double>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+/// A line on standard error, if that is a terminal and the work is slow. It is wiped when the work ends.
+/// Pass `std::ref(bar)` as a progress callback.
+class ProgressBar {
+ public:
+  explicit ProgressBar(std::string label) : label_(std::move(label)) {}
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { wipe(); }
+
+  /// Never cancels.
+  bool operator()(std::int64_t done, std::int64_t total) {
+    if (done >= total) {
+      wipe();
+    } else if (on_terminal_ && stopwatch_.seconds() >= next_draw_) {
+      const auto filled = static_cast<std::size_t>(done * kCells / total);
+      const std::string line = label_ + " [" + std::string(filled, '#') + std::string(kCells - filled, '.') +
+                               "] " + std::to_string(done * 100 / total) + '%';
+      std::cerr << '\r' + line;
+      drawn_ = line.size();
+      next_draw_ = stopwatch_.seconds() + 0.1;
+    }
+    return true;
+  }
+
+ private:
+  static constexpr int kCells = 30;
+
+  void wipe() {
+    if (drawn_ > 0) std::cerr << '\r' + std::string(std::exchange(drawn_, 0), ' ') + '\r';
+  }
+
+  std::string label_;
+  bool on_terminal_ = is_terminal(Stream::error);
+  Stopwatch stopwatch_;
+  double next_draw_ = 0.3;  // seconds
+  std::size_t drawn_ = 0;   // characters
+};
+
+}  // namespace gyre::cli

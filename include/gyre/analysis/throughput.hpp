@@ -1,0 +1,120 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <random>
+#include <span>
+#include <vector>
+
+#include "gyre/generate/session.hpp"
+
+namespace gyre {
+
+struct ThroughputOptions {
+  Index prompt = 512;       // tokens of each sequence in one pass; 0 skips it
+  Index generate = 64;      // decoding steps; 0 skips them
+  Index depth = 0;          // tokens already cached when decoding starts
+  Index batch = 1;          // sequences
+  bool all_logits = false;  // of the prompt, rather than only its last position's
+  Index repeats = 5;        // timed runs, after one to warm up
+  CacheFormat cache = CacheFormat::full;
+  ThreadPool* pool = nullptr;
+  TokenProgress progress = {};  // called between runs; cancelling leaves the remaining figures 0
+};
+
+/// Median tokens per second over the whole batch; 0 for a part that was skipped.
+struct Throughput {
+  double prompt = 0;
+  double decode = 0;
+};
+
+namespace detail {
+
+inline double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+/// Runs a model on seeded random tokens, reusing caches, scratch and output, so only the model is timed.
+template <class Scalar>
+class ThroughputMeter {
+ public:
+  ThroughputMeter(const Transformer<Scalar>& model, const ThroughputOptions& options)
+      : model_(model),
+        options_(options),
+        length_((std::max)(options.prompt, options.generate > 0 ? options.depth + options.generate : 0)),
+        caches_(model.make_cache(options.batch, {.format = options.cache, .capacity = length_})),
+        workspace_(options.pool),
+        tokens_(to_size(options.batch * length_)),
+        segments_(to_size(options.batch)),
+        logits_(options.batch * (options.all_logits ? (std::max)(options.prompt, Index{1}) : 1),
+                model.config().vocab_size) {
+    std::minstd_rand random;  // unseeded, so every run gets the same tokens
+    for (Token& token : tokens_) token = static_cast<Token>(random() % to_size(logits_.cols()));
+  }
+
+  Throughput measure() {
+    Throughput result;
+    result.prompt =
+        median_rate(0, options_.prompt, options_.prompt, options_.all_logits ? options_.prompt : 1);
+    result.decode = median_rate(options_.depth, options_.generate, 1, 1);
+    return result;
+  }
+
+ private:
+  /// Feeds each sequence its tokens from `first` on, and computes the logits of the last `outputs`.
+  void step(Index first, Index count, Index outputs) {
+    for (std::size_t row = 0; row < segments_.size(); ++row) {
+      const auto sequence = std::span(tokens_).subspan(row * to_size(length_));
+      segments_[row] = {&caches_[row], sequence.subspan(to_size(first), to_size(count)), outputs};
+    }
+    model_.step(segments_, view_of(logits_.data(), options_.batch * outputs, logits_.cols()), workspace_);
+  }
+
+  /// The rate of `count` tokens, fed `stride` at a time after `depth` cached ones.
+  double median_rate(Index depth, Index count, Index stride, Index outputs) {
+    if (count == 0 || cancelled_) return 0;
+    for (auto& cache : caches_) cache.clear();
+    if (depth > 0) step(0, depth, 0);
+    std::vector<double> rates;
+    for (Index run = 0; run <= options_.repeats; ++run) {
+      for (auto& cache : caches_) cache.truncate(depth);
+      const auto start = std::chrono::steady_clock::now();
+      for (Index fed = 0; fed < count; fed += stride) step(depth + fed, stride, outputs);
+      const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+      if (run > 0) rates.push_back(static_cast<double>(options_.batch * count) / seconds.count());
+      done_ += options_.batch * count;
+      const Index total = options_.batch * (options_.prompt + options_.generate) * (options_.repeats + 1);
+      cancelled_ = options_.progress && !options_.progress(done_, total);
+      if (cancelled_) return 0;
+    }
+    return median(std::move(rates));
+  }
+
+  const Transformer<Scalar>& model_;
+  const ThroughputOptions& options_;
+  Index length_;  // of each sequence
+  Cache<Scalar> caches_;
+  Workspace workspace_;
+  std::vector<Token> tokens_;  // [batch, length_]
+  std::vector<Segment<Scalar>> segments_;
+  Matrix<Scalar> logits_;
+  Index done_ = 0;
+  bool cancelled_ = false;
+};
+
+}  // namespace detail
+
+/// Times prompt processing and decoding. Each decoding step computes all its logits, and none is sampled.
+template <class Scalar>
+Throughput measure_throughput(const Transformer<Scalar>& model, const ThroughputOptions& options = {}) {
+  constexpr Index kMaxTokens = Index{1} << 20;
+  require_in_range(options.prompt, 0, kMaxTokens, "prompt");
+  require_in_range(options.generate, 0, kMaxTokens, "generate");
+  require_in_range(options.depth, 0, kMaxTokens, "depth");
+  require_in_range(options.batch, 1, 4096, "batch");
+  require_in_range(options.repeats, 1, kMaxTokens, "repeats");
+  return detail::ThroughputMeter<Scalar>(model, options).measure();
+}
+
+}  // namespace gyre

@@ -1,0 +1,228 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "gyre/core/error.hpp"
+#include "gyre/core/finite.hpp"
+#include "gyre/core/types.hpp"
+#include "gyre/model/config.hpp"
+
+namespace gyre {
+
+/// How a token is chosen. The steps run in transformers' order: penalty, hook, temperature, top-k, top-p,
+/// min-p. A filter keeps or drops equal logits together.
+struct SamplingOptions {
+  double temperature = 0;         // 0: the largest logit, the first of equals
+  Index top_k = 0;                // keeps the k likeliest; 0: all
+  double top_p = 1;               // keeps the fewest likeliest whose probabilities reach this
+  double min_p = 0;               // keeps those with at least this share of the largest probability
+  double repetition_penalty = 1;  // divides the positive logits of earlier tokens, multiplies the negative
+  std::uint64_t seed = 0;
+  /// Called once for each token chosen. Minus infinity bans a token.
+  std::function<void(std::span<float> logits, std::span<const Token> history)> edit_logits = {};
+};
+
+inline void validate(const SamplingOptions& options) {
+  const auto require_share = [](double value, const char* what) {
+    require(is_finite(value) && value >= 0 && value <= 1, what, " is ", value, "; it must be from 0 to 1");
+  };
+  require(is_finite(options.temperature) && options.temperature >= 0,
+          "the temperature must be finite and not negative, not ", options.temperature);
+  require(options.top_k >= 0, "top_k must not be negative, not ", options.top_k);
+  require_share(options.top_p, "top_p");
+  require_share(options.min_p, "min_p");
+  require_positive(options.repetition_penalty, "the repetition penalty");
+}
+
+/// Chooses tokens from logits, in a few vectorised passes, with no sort and no allocation.
+class Sampler {
+ public:
+  /// The n-th call's random numbers depend only on the seed and on `first_position` + n.
+  explicit Sampler(Index vocab_size, SamplingOptions options = {}, Index first_position = 0)
+      : options_(std::move(options)), vocab_size_(vocab_size), position_(first_position) {
+    validate(options_);
+    require_in_range(vocab_size, 1, kMaxVocabulary, "vocab_size");
+    scores_.resize(to_size(round_up(vocab_size, kBlock)));
+    peaks_.resize(scores_.size() / kBlock);
+    masses_.resize(peaks_.size());
+    if (options_.top_k > 0) candidates_.reserve(scores_.size());
+  }
+
+  /// `history` is the sequence so far, for the repetition penalty and the hook.
+  Token sample(std::span<const float> logits, std::span<const Token> history = {}) {
+    load(logits, history);
+    return choose();
+  }
+  Token sample(std::span<const double> logits, std::span<const Token> history = {}) {
+    load(logits, history);
+    return choose();
+  }
+
+ private:
+  static constexpr Index kBlock = 64;         // scores that are summed, or skipped, together
+  static constexpr float kNegligible = 32.F;  // a token e^32 times less likely than the best is never drawn
+  static constexpr float kLowest = std::numeric_limits<float>::lowest();
+  using Block = Eigen::Array<float, kBlock, 1, Eigen::DontAlign>;
+
+  Eigen::Map<Block> block(std::size_t index) { return Eigen::Map<Block>(&scores_[index * kBlock]); }
+
+  template <class Scalar>
+  void load(std::span<const Scalar> logits, std::span<const Token> history) {
+    require(std::ssize(logits) == vocab_size_, "got ", logits.size(), " logits for a vocabulary of ",
+            vocab_size_);
+    std::fill(std::copy(logits.begin(), logits.end(), scores_.begin()), scores_.end(), kLowest);
+    if (const double penalty = options_.repetition_penalty; penalty != 1) {
+      for (const Token token : history) {
+        require_in_range(token, 0, vocab_size_ - 1, "a token id");
+        const double logit = logits[to_size(token)];
+        scores_[to_size(token)] = static_cast<float>(logit > 0 ? logit / penalty : logit * penalty);
+      }
+    }
+    if (options_.edit_logits) options_.edit_logits({scores_.data(), logits.size()}, history);
+  }
+
+  Token choose() {
+    const float largest = find_peaks();
+    random_state_ = mix(mix(options_.seed) + static_cast<std::uint64_t>(position_++));
+    if (options_.temperature == 0 || options_.top_k == 1 ||
+        options_.top_p * static_cast<double>(vocab_size_) <= 1) {
+      const auto first_block = std::find(peaks_.begin(), peaks_.end(), largest) - peaks_.begin();
+      return static_cast<Token>(std::find(scores_.begin() + first_block * kBlock, scores_.end(), largest) -
+                                scores_.begin());
+    }
+    double mass = exponentiate(largest, top_k_cutoff());
+    const double nucleus = options_.top_p * mass;
+    if (options_.min_p > 0) mass = keep_at_least(static_cast<float>(options_.min_p));
+    // Top-p by rejection: a token is in the nucleus if the likelier ones do not fill it. If they do, only
+    // they stay in the draw, so this takes about 1 + ln(1 / top_p) rounds.
+    for (;;) {
+      const std::size_t token = draw(mass);
+      if (options_.top_p < 1) mass = keep_at_least(std::nextafter(scores_[token], 2.F));
+      if (options_.top_p == 1 || mass < nucleus) return static_cast<Token>(token);
+    }
+  }
+
+  /// Fills `peaks_` and returns the largest score.
+  float find_peaks() {
+    constexpr std::int32_t kMagnitude = 0x7FFF'FFFF;  // NaN is told by its bits, for -ffast-math
+    constexpr std::int32_t kInfinity = 0x7F80'0000;
+    std::int32_t nans = 0;
+    for (std::size_t index = 0; index < peaks_.size(); ++index) {
+      const auto scores = block(index);
+      for (Index i = 0; i < kBlock; ++i) {
+        nans += (std::bit_cast<std::int32_t>(scores[i]) & kMagnitude) > kInfinity ? 1 : 0;
+      }
+      peaks_[index] = scores.maxCoeff();
+    }
+    require(nans == 0, "cannot sample: ", nans, " of the logits are NaN");
+    const float largest = *std::max_element(peaks_.begin(), peaks_.end());
+    require(largest > kLowest, "cannot sample: every token is banned");
+    require(is_finite(largest), "cannot sample: a logit is ", largest);
+    return largest;
+  }
+
+  /// The k-th largest score. The k-th largest peak bounds it from below, which rules out most blocks.
+  float top_k_cutoff() {
+    const Index k = options_.top_k;
+    if (k == 0 || k >= vocab_size_) return kLowest;
+    const auto kth_candidate = [&] {
+      std::nth_element(candidates_.begin(), candidates_.begin() + k - 1, candidates_.end(), std::greater{});
+      return (std::max)(candidates_[to_size(k - 1)], kLowest);
+    };
+    candidates_.assign(peaks_.begin(), peaks_.end());
+    const float bound = k <= std::ssize(peaks_) ? kth_candidate() : kLowest;
+    candidates_.clear();
+    for (std::size_t index = 0; index < peaks_.size(); ++index) {
+      if (peaks_[index] < bound) continue;
+      for (const float score : block(index)) {
+        if (score >= bound) candidates_.push_back(score);
+      }
+    }
+    return std::ssize(candidates_) < k ? kLowest : kth_candidate();
+  }
+
+  /// Turns scores into weights: 1 for the largest, 0 below `cutoff`. Returns their sum.
+  double exponentiate(float largest, float cutoff) {
+    const double temperature = std::clamp(options_.temperature, 1e-30, 1e30);  // so float holds the rest
+    const auto coldness = static_cast<float>(1 / temperature);
+    cutoff = (std::max)(cutoff, largest - kNegligible * static_cast<float>(temperature));
+    double mass = 0;
+    for (std::size_t index = 0; index < peaks_.size(); ++index) {
+      masses_[index] = 0;
+      if (peaks_[index] < cutoff) continue;
+      const Block weights = ((block(index).cwiseMax(cutoff) - largest) * coldness).exp();
+      mass += keep(index, weights, cutoff);
+    }
+    return mass;
+  }
+
+  /// Zeroes the weights below `cutoff`. Returns the sum of the rest.
+  double keep_at_least(float cutoff) {
+    double mass = 0;
+    for (std::size_t index = 0; index < masses_.size(); ++index) {
+      if (masses_[index] > 0) mass += keep(index, block(index), cutoff);
+    }
+    return mass;
+  }
+
+  /// Puts `weights` where a block reaches `cutoff` and 0 elsewhere. Returns the block's new mass.
+  float keep(std::size_t index, const Block& weights, float cutoff) {
+    auto scores = block(index);
+    Block kept;  // compilers vectorise this loop, while Eigen 3.4's select() stays scalar
+    for (Index i = 0; i < kBlock; ++i) {
+      const float weight = weights[i];
+      kept[i] = scores[i] >= cutoff ? weight : 0.F;
+    }
+    scores = kept;
+    return masses_[index] = kept.sum();
+  }
+
+  /// A token, in proportion to its weight. `mass` is the sum of all.
+  std::size_t draw(double mass) {
+    double point = mass * static_cast<double>(mix(random_state_++) >> 11U) * 0x1p-53;
+    const std::size_t first = locate(masses_, point) * kBlock;
+    return first + locate(std::span(scores_).subspan(first, kBlock), point);
+  }
+
+  /// Which of `weights`, laid end to end, covers `point`, which becomes the offset into it. If rounding
+  /// left the point past the end, the last that is not 0.
+  static std::size_t locate(std::span<const float> weights, double& point) {
+    std::size_t found = 0;
+    double offset = point;
+    for (std::size_t index = 0; index < weights.size() && offset >= 0; ++index) {
+      if (weights[index] == 0) continue;
+      found = index;
+      point = offset;
+      offset -= weights[index];
+    }
+    return found;
+  }
+
+  /// SplitMix64's output for one state.
+  static std::uint64_t mix(std::uint64_t state) {
+    state = (state + 1) * 0x9E37'79B9'7F4A'7C15;
+    state = (state ^ (state >> 30U)) * 0xBF58'476D'1CE4'E5B9;
+    state = (state ^ (state >> 27U)) * 0x94D0'49BB'1331'11EB;
+    return state ^ (state >> 31U);
+  }
+
+  SamplingOptions options_;
+  Index vocab_size_;
+  Index position_;
+  std::uint64_t random_state_ = 0;
+  std::vector<float> scores_;      // [blocks * kBlock] logits, then weights
+  std::vector<float> peaks_;       // [blocks] the largest logit of each
+  std::vector<float> masses_;      // [blocks] the summed weights of each; a block of mass 0 is not read
+  std::vector<float> candidates_;  // for the top k
+};
+
+}  // namespace gyre

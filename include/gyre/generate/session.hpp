@@ -1,0 +1,201 @@
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+#include <initializer_list>
+#include <limits>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "gyre/generate/generation.hpp"
+#include "gyre/model/transformer.hpp"
+
+namespace gyre {
+
+/// Hears how many of a job's tokens are done. Returning false cancels the rest.
+using TokenProgress = std::function<bool(Index done, Index total)>;
+
+struct SessionOptions {
+  ThreadPool* pool = nullptr;  // must outlive the session; none: the caller's thread alone
+  CacheOptions cache = {};
+  std::optional<Index> context_length = {};  // the most tokens held; if not given, the model's own limit
+};
+
+inline void require_in_vocabulary(std::span<const Token> tokens, Index vocab_size) {
+  for (const Token token : tokens) require_in_range(token, 0, vocab_size - 1, "a token id");
+}
+
+/// One sequence on a model: its tokens, their cache, and the logits for what comes next.
+/// Sessions on different threads may share a model; one session is for one thread at a time.
+/// Whatever is cancelled or throws, a session goes on exactly as if it had been fed just its `tokens()`.
+template <class Scalar>
+class Session {
+ public:
+  explicit Session(Transformer<Scalar> model, const SessionOptions& options = {})
+      : model_(std::move(model)),
+        pool_(options.pool),
+        context_length_(options.context_length.value_or(
+            model_.config().context_length.value_or((std::numeric_limits<Index>::max)()))),
+        cache_(model_.make_sequence_cache(options.cache)),
+        workspace_(pool_) {
+    require(context_length_ > 0, "the context length must be positive, not ", context_length_);
+  }
+
+  [[nodiscard]] const Transformer<Scalar>& model() const { return model_; }
+  [[nodiscard]] Index length() const { return length_; }
+  [[nodiscard]] Index context_length() const { return context_length_; }
+  /// Valid until the session is next fed.
+  [[nodiscard]] std::span<const Token> tokens() const { return std::span(tokens_).first(to_size(length_)); }
+
+  /// Appends tokens; bad ids, or more than the context has room for, are refused before any is fed.
+  /// `progress` is called after each chunk. Returns false if it cancelled; the chunks done stay.
+  bool feed(std::span<const Token> tokens, const TokenProgress& progress = {}) {
+    const Index total = std::ssize(tokens);
+    if (total > 0) stage(tokens);
+    for (Index done = 0; done < total;) {
+      const Index count = progress ? (std::min)(kProgressChunk, total - done) : total;
+      done += count;
+      compute(length_ + count, done == total ? 1 : 0);
+      length_ += count;
+      if (progress && !progress(done, total)) return done == total;
+    }
+    return true;
+  }
+  void feed(std::initializer_list<Token> tokens) { feed(std::span(tokens.begin(), tokens.size())); }
+
+  /// Appends one token, and in the same pass works ahead through `guesses` at what follows it.
+  /// Advancing by a token that was guessed rightly then costs nothing. Wrong guesses leave no trace.
+  void advance(Token token, std::span<const Token> guesses = {}) {
+    if (has_guessed(token)) {
+      ++row_;
+    } else {
+      stage({&token, 1});
+      if (!compute_ahead(guesses)) compute(length_ + 1, 1);
+    }
+    ++length_;
+  }
+
+  /// Whether the logits that follow `token` are already computed.
+  [[nodiscard]] bool has_guessed(Token token) const {
+    return row_ + 1 < rows_ && tokens_[to_size(length_)] == token;
+  }
+
+  /// [vocab] scores for the next token, valid until the session changes. Costs a step after a rewind.
+  std::span<const Scalar> logits() {
+    require(length_ > 0, "an empty session has no logits: feed it at least one token");
+    if (rows_ == 0) {
+      cache_.truncate(length_ - 1);
+      compute(length_, 1);
+    }
+    return std::span(logits_).subspan(to_size(row_ * vocab_size()), to_size(vocab_size()));
+  }
+
+  [[nodiscard]] Generation<Scalar> generate(GenerateOptions options = {}) & {
+    if (options.drafting) reserve_logits(1 + detail::Drafter::kMaxDraft);
+    return {*this, std::move(options)};
+  }
+
+  /// Keeps the first `length` tokens.
+  void rewind(Index length) {
+    require_in_range(length, 0, length_, "the length to rewind to");
+    if (length == length_) return;
+    length_ = length;
+    forget_logits();
+  }
+
+  /// An independent session with the same tokens. Copies the cache and computes nothing.
+  [[nodiscard]] Session fork() const { return Session(*this, Fork{}); }
+
+ private:
+  friend class Batch<Scalar>;
+  static constexpr Index kProgressChunk = 240;  // tokens between two reports; whole tiles of rows
+
+  struct Fork {};
+  Session(const Session& parent, Fork /*tag*/)
+      : model_(parent.model_),
+        pool_(parent.pool_),
+        context_length_(parent.context_length_),
+        cache_(parent.cache_),
+        workspace_(pool_),
+        tokens_(parent.tokens_),
+        length_(parent.length_),
+        logits_(parent.logits_),
+        rows_(parent.rows_),
+        row_(parent.row_) {
+    tokens_.reserve(to_size(cache_.capacity()));
+  }
+
+  [[nodiscard]] Index vocab_size() const { return model_.config().vocab_size; }
+
+  /// Drops the logits, and whatever the cache holds past the session's own tokens.
+  void forget_logits() {
+    rows_ = row_ = 0;
+    cache_.truncate((std::min)(cache_.length(), length_));
+  }
+
+  void reserve_logits(Index rows) {
+    logits_.resize((std::max)(logits_.size(), to_size(rows * vocab_size())));
+  }
+
+  /// Checks `tokens` and puts them after the session's own, to be computed. They may be part of its own.
+  void stage(std::span<const Token> tokens) {
+    const Index count = std::ssize(tokens);
+    require(count <= context_length_ - length_, "cannot feed ", count, " tokens to a session that holds ",
+            length_, ": its context length is ", context_length_);
+    require_in_vocabulary(tokens, vocab_size());
+    forget_logits();
+    std::vector<Token> outgrown;  // keeps `tokens` alive
+    if (to_size(length_ + count) > tokens_.capacity()) {
+      cache_.reserve(length_ + count);
+      outgrown.reserve(to_size(cache_.capacity()));  // so this list grows only when the cache does
+      outgrown.assign(tokens_.begin(), tokens_.end());
+      outgrown.swap(tokens_);
+    }
+    tokens_.resize((std::max)(tokens_.size(), to_size(length_ + count)));
+    std::memmove(&tokens_[to_size(length_)], tokens.data(), tokens.size_bytes());
+  }
+
+  /// What the cache lacks of the tokens before `end`.
+  Segment<Scalar> segment(Index end, Index outputs) {
+    return {&cache_, std::span(tokens_).first(to_size(end)).subspan(to_size(cache_.length())), outputs};
+  }
+
+  /// Brings the cache up to `end`, and keeps the logits of the last `rows` tokens.
+  void compute(Index end, Index rows) {
+    reserve_logits(rows);
+    const Segment<Scalar> work = segment(end, rows);
+    model_.step({&work, 1}, view_of(logits_.data(), rows, vocab_size()), workspace_);
+    rows_ = rows;
+  }
+
+  /// Computes the staged token and as many of `guesses` as there is room for. False if it computed nothing.
+  bool compute_ahead(std::span<const Token> guesses) {
+    const Index room = (std::min)(context_length_, static_cast<Index>(tokens_.capacity())) - length_ - 1;
+    const Index count = (std::min)(std::ssize(guesses), room);
+    if (count == 0) return false;
+    tokens_.resize(to_size(length_ + 1));
+    tokens_.insert(tokens_.end(), guesses.begin(), guesses.begin() + count);
+    try {
+      compute(length_ + 1 + count, 1 + count);
+    } catch (const Error&) {
+      return false;  // a mere guess, say one that overflows a half-precision cache, must not fail the step
+    }
+    return true;
+  }
+
+  Transformer<Scalar> model_;
+  ThreadPool* pool_;
+  Index context_length_;
+  SequenceCache<Scalar> cache_;
+  Workspace workspace_;
+  std::vector<Token> tokens_;  // the session's own `length_`, then any that are staged or guessed
+  Index length_ = 0;
+  std::vector<Scalar> logits_;  // [rows_, vocab]: row `row_` follows the last token, later rows each guess
+  Index rows_ = 0;
+  Index row_ = 0;
+};
+
+}  // namespace gyre
