@@ -8,7 +8,7 @@ endif()
 include(${CMAKE_CURRENT_LIST_DIR}/kernels-target.cmake)
 
 if(NOT TARGET nlohmann_json::nlohmann_json)
-  find_package(nlohmann_json 3.10 QUIET)
+  find_package(nlohmann_json 3.11 QUIET)
 endif()
 if(TARGET nlohmann_json::nlohmann_json)
   include(${CMAKE_CURRENT_LIST_DIR}/gyre-target.cmake OPTIONAL)

@@ -12,7 +12,6 @@ foreach(source IN LISTS sources)
   set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name} UNITY_BUILD OFF)
 endforeach()
 
-find_package(CLI11 2.1 QUIET)
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 if(CLI11_FOUND AND sources)
   add_executable(gyre_cli ${sources})

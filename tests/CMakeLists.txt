@@ -1,5 +1,3 @@
-find_package(Catch2 REQUIRED)
-
 add_library(gyre_test_support OBJECT support/allocations.cpp support/catch.cpp)
 target_include_directories(gyre_test_support PUBLIC .)
 target_link_libraries(gyre_test_support PUBLIC Catch2::Catch2)
@@ -7,6 +5,10 @@ target_compile_definitions(gyre_test_support INTERFACE
   GYRE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures" GYRE_DEMO_MODEL="${GYRE_DEMO_MODEL}")
 if(Catch2_VERSION VERSION_GREATER_EQUAL 3)
   target_compile_definitions(gyre_test_support PUBLIC GYRE_CATCH2_V3)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  # That runtime's operator new would clash with the one in allocations.cpp.
+  target_link_options(gyre_test_support INTERFACE -fno-sanitize-link-c++-runtime)
 endif()
 set_target_properties(gyre_test_support PROPERTIES UNITY_BUILD OFF)
 set_source_files_properties(support/catch.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<BOOL:${MSVC}>>:-O0>)
@@ -21,7 +23,11 @@ function(gyre_add_test_folder folder)
   endif()
 endfunction()
 
-foreach(folder support core simd kernels model generate io)
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM folders REPLACE "/.*" "")
+list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders text cli)  # optional parts
+foreach(folder IN LISTS folders)
   gyre_add_test_folder(${folder})
 endforeach()
 if(TARGET gyre::text)
