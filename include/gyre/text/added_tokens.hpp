@@ -1,0 +1,114 @@
+#pragma once
+
+#include <algorithm>
+#include <bitset>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "gyre/core/types.hpp"
+#include "gyre/text/steps.hpp"
+#include "gyre/text/unicode.hpp"
+
+namespace gyre::detail {
+
+/// A token that is found in the text as a whole, before the rest is cut into words.
+struct AddedToken {
+  Token id = 0;
+  std::string content;
+  std::string pattern;  // what is searched for: the content, normalized if `normalized`
+  bool special = false;
+  bool normalized = false;   // searched for after the normalizer, not before
+  bool single_word = false;  // not next to a letter or digit
+  bool strip_left = false;   // swallows the white space before it
+  bool strip_right = false;
+};
+
+/// Finds added tokens in text: the leftmost, then the longest.
+class AddedTokenFinder {
+ public:
+  /// Bounds the work at each position of the text.
+  static constexpr std::size_t kMaxTokenBytes = 1024;
+
+  /// Finds those of `tokens` whose `normalized` is as given.
+  AddedTokenFinder(std::vector<AddedToken> tokens, bool normalized) : tokens_(std::move(tokens)) {
+    std::erase_if(tokens_,
+                  [&](const AddedToken& t) { return t.normalized != normalized || t.pattern.empty(); });
+    std::stable_sort(tokens_.begin(), tokens_.end(), [](auto& a, auto& b) { return a.pattern < b.pattern; });
+    for (const AddedToken& token : tokens_) first_bytes_[byte_of(token.pattern[0])] = true;
+  }
+
+  /// Calls `on_token(id)` and `on_text(piece)` in the order of the text. A special token counts only if
+  /// `allows_special(spelling)`, given the part of `piece.text` that spells it.
+  template <class Allows, class OnToken, class OnText>
+  void split(Piece piece, const Allows& allows_special, const OnToken& on_token,
+             const OnText& on_text) const {
+    const std::string_view text = piece.text;
+    std::size_t done = 0;
+    std::size_t blank_end = 0;  // remembered so that no white space is scanned twice
+    for (std::size_t at = 0; at < text.size();) {
+      const AddedToken* token = first_bytes_[byte_of(text[at])] ? longest_at(text.substr(at)) : nullptr;
+      if (token == nullptr) {
+        ++at;
+        continue;
+      }
+      std::size_t begin = std::exchange(at, at + token->pattern.size());
+      if (token->special && !allows_special(text.substr(begin, at - begin))) continue;
+      if (token->single_word && touches_word(text.substr(0, begin), text.substr(at))) continue;
+      if (token->strip_left) begin = blank_before(text, begin, done);
+      if (token->strip_right) blank_end = blank_after(text, (std::max)(at, blank_end));
+
+      const std::size_t end = token->strip_right ? blank_end : at;
+      if (done < begin) on_text(piece.slice(done, begin));
+      if (begin < end) on_token(token->id);
+      done = end;
+    }
+    if (done < text.size()) on_text(piece.slice(done, text.size()));
+  }
+
+ private:
+  /// Walks the sorted tokens as a trie: after each byte, [first, last) are those that agree so far.
+  const AddedToken* longest_at(std::string_view text) const {
+    const AddedToken* longest = nullptr;
+    auto first = tokens_.begin();
+    auto last = tokens_.end();
+    for (std::size_t i = 0; i < text.size() && first != last; ++i) {
+      const int byte = byte_of(text[i]);
+      const auto key = [i](const AddedToken& t) { return i < t.pattern.size() ? byte_of(t.pattern[i]) : -1; };
+      first = std::partition_point(first, last, [&](const AddedToken& t) { return key(t) < byte; });
+      last = std::partition_point(first, last, [&](const AddedToken& t) { return key(t) == byte; });
+      if (first != last && first->pattern.size() == i + 1) longest = &*first;
+    }
+    return longest;
+  }
+
+  static bool touches_word(std::string_view before, std::string_view after) {
+    return (!before.empty() && is_word_character(last_character(before).code)) ||
+           (!after.empty() && is_word_character(first_character(after).code));
+  }
+
+  /// Where the white space that ends at `at` begins, but no earlier than `floor`.
+  static std::size_t blank_before(std::string_view text, std::size_t at, std::size_t floor) {
+    while (at > floor) {
+      const Character previous = last_character(text.substr(0, at));
+      if (!is_white_space(previous.code)) return at;
+      at -= previous.size;
+    }
+    return floor;
+  }
+
+  static std::size_t blank_after(std::string_view text, std::size_t at) {
+    while (at < text.size()) {
+      const Character next = first_character(text.substr(at));
+      if (!is_white_space(next.code)) break;
+      at += next.size;
+    }
+    return at;
+  }
+
+  std::vector<AddedToken> tokens_;  // sorted by pattern
+  std::bitset<256> first_bytes_;
+};
+
+}  // namespace gyre::detail

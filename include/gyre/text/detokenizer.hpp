@@ -1,0 +1,98 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "gyre/text/byte_alphabet.hpp"
+#include "gyre/text/utf8.hpp"
+
+namespace gyre::detail {
+
+/// What a file's decoder does to a token's spelling, in this order.
+struct DecodeRules {
+  enum class Bytes { none, alphabet, fallback };  // how a token stands for bytes: "Ġ" or "<0x20>"
+
+  std::string replace;  // empty: nothing is replaced
+  std::string replacement;
+  bool drop_in_first_token = false;  // there, `replace` becomes nothing
+  Bytes bytes = Bytes::none;
+  std::string strip;    // a character that is taken off the start of the text,
+  int strip_count = 0;  // at most this often
+};
+
+/// Turns the spellings of tokens into valid UTF-8, holding back bytes whose meaning a later token decides.
+class Detokenizer {
+ public:
+  /// `continues`: there is text before, so nothing is taken off the start.
+  Detokenizer(const DecodeRules& rules, bool continues)
+      : rules_(&rules), is_first_(!continues), strips_left_(continues ? 0 : rules.strip_count) {}
+
+  void push(std::string_view spelling, std::string& out) {
+    const bool drops = std::exchange(is_first_, false) && rules_->drop_in_first_token;
+    if (!rules_->replace.empty()) {
+      replaced_.clear();
+      append_replacing(spelling, rules_->replace, drops ? "" : rules_->replacement, replaced_);
+      spelling = replaced_;
+    }
+    if (rules_->bytes == DecodeRules::Bytes::alphabet) {
+      held_ += kByteAlphabet.read(spelling);
+      release_characters(out);
+    } else if (const std::optional<char> byte = fallback_byte(spelling)) {
+      held_ += *byte;
+    } else {
+      finish(out);
+      emit(spelling, out);
+    }
+  }
+
+  /// Releases what is held. A run of fallback bytes is valid or not as a whole; if not, each becomes U+FFFD.
+  void finish(std::string& out) {
+    if (valid_length(held_) == held_.size()) {
+      emit(held_, out);
+    } else {
+      const std::size_t count = rules_->bytes == DecodeRules::Bytes::fallback ? held_.size() : 1;
+      for (std::size_t i = 0; i < count; ++i) emit(kReplacementCharacter, out);
+    }
+    held_.clear();
+  }
+
+ private:
+  std::optional<char> fallback_byte(std::string_view spelling) const {
+    if (rules_->bytes != DecodeRules::Bytes::fallback) return std::nullopt;
+    if (spelling.size() != 6 || !spelling.starts_with("<0x") || !spelling.ends_with('>')) return std::nullopt;
+    unsigned char byte = 0;
+    if (std::from_chars(&spelling[3], &spelling[5], byte, 16).ptr != &spelling[5]) return std::nullopt;
+    return static_cast<char>(byte);
+  }
+
+  /// Releases all but a last character that is cut short.
+  void release_characters(std::string& out) {
+    std::string_view rest = held_;
+    while (!rest.empty()) {
+      const Character next = first_character(rest);
+      if (next.state == Character::State::cut_short) break;
+      emit(next.state == Character::State::whole ? rest.substr(0, next.size) : kReplacementCharacter, out);
+      rest.remove_prefix(next.size);
+    }
+    held_.erase(0, held_.size() - rest.size());
+  }
+
+  void emit(std::string_view text, std::string& out) {
+    for (; strips_left_ > 0 && text.starts_with(rules_->strip); --strips_left_) {
+      text.remove_prefix(rules_->strip.size());
+    }
+    if (!text.empty()) strips_left_ = 0;
+    out += text;
+  }
+
+  const DecodeRules* rules_;
+  bool is_first_;
+  int strips_left_;
+  std::string held_;
+  std::string replaced_;
+};
+
+}  // namespace gyre::detail

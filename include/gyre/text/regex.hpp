@@ -1,0 +1,102 @@
+#pragma once
+
+// The names below carry their width, so any width that the host has chosen will do.
+#ifdef PCRE2_CODE_UNIT_WIDTH
+#include <pcre2.h>
+#else
+#define PCRE2_CODE_UNIT_WIDTH 0
+#include <pcre2.h>
+#undef PCRE2_CODE_UNIT_WIDTH
+#endif
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <new>
+#include <string>
+#include <string_view>
+
+#include "gyre/text/regex_dialect.hpp"
+#include "gyre/text/utf8.hpp"
+
+namespace gyre::detail {
+
+/// A compiled pattern over UTF-8. Immutable, so threads share it; each brings its own Scratch.
+class Regex {
+ public:
+  static constexpr std::size_t kMaxPatternBytes = 1 << 14;
+
+  class Scratch {
+   public:
+    Scratch() {
+      if (!match_ || !limits_) throw std::bad_alloc();
+    }
+
+   private:
+    friend Regex;
+    template <class T>
+    using Owned = std::unique_ptr<T, void (*)(T*)>;
+    Owned<pcre2_match_data_8> match_{pcre2_match_data_create_8(1, nullptr), pcre2_match_data_free_8};
+    Owned<pcre2_match_context_8> limits_{pcre2_match_context_create_8(nullptr), pcre2_match_context_free_8};
+  };
+
+  static Regex literal(std::string_view text) { return {text, PCRE2_LITERAL}; }
+  static Regex pattern(std::string_view pattern) {
+    return {RegexDialect::to_pcre2(pattern), PCRE2_UCP | PCRE2_MULTILINE};
+  }
+
+  /// Calls `visit(end, is_match)` for the matches and the gaps between them, which tile the valid `text`.
+  /// A match may be empty. `visit` may use the scratch itself.
+  template <class Visit>
+  void for_each_span(std::string_view text, Scratch& scratch, const Visit& visit) const {
+    std::size_t done = 0;
+    for (std::size_t from = 0; from < text.size() && search(text, from, scratch);) {
+      const PCRE2_SIZE* match = pcre2_get_ovector_pointer_8(scratch.match_.get());
+      const std::size_t begin = match[0];
+      const std::size_t end = match[1];
+      if (begin > done) visit(begin, false);
+      if (end > done || end == 0) visit(end, true);  // an empty match right after another does not count
+      from = end > begin || end == text.size() ? end : end + first_character(text.substr(end)).size;
+      done = end;
+    }
+    if (done < text.size()) visit(text.size(), false);
+  }
+
+ private:
+  Regex(std::string_view pattern, std::uint32_t options) {
+    require(!pattern.empty(), "a pattern is empty");
+    require(pattern.size() <= kMaxPatternBytes, "a pattern is longer than ", kMaxPatternBytes, " bytes");
+    int error = 0;
+    PCRE2_SIZE offset = 0;
+    code_.reset(
+        pcre2_compile_8(units_of(pattern), pattern.size(), options | PCRE2_UTF, &error, &offset, nullptr),
+        pcre2_code_free_8);
+    if (!code_) fail("the pattern ", pattern, " is malformed: ", describe(error));
+    pcre2_jit_compile_8(code_.get(), PCRE2_JIT_COMPLETE);  // where this fails, PCRE2 interprets
+  }
+
+  bool search(std::string_view text, std::size_t from, Scratch& scratch) const {
+    // A sound pattern goes over the text a few times; one that backtracks without end must stop.
+    const std::uint64_t steps = 100'000 + 16 * std::uint64_t{text.size() - from};
+    pcre2_set_match_limit_8(scratch.limits_.get(),
+                            static_cast<std::uint32_t>(std::min<std::uint64_t>(steps, UINT32_MAX)));
+    const int result = pcre2_match_8(code_.get(), units_of(text), text.size(), from, PCRE2_NO_UTF_CHECK,
+                                     scratch.match_.get(), scratch.limits_.get());
+    if (result < PCRE2_ERROR_NOMATCH)
+      fail("the tokenizer's pattern gave up on this text: ", describe(result));
+    return result >= 0;
+  }
+
+  static PCRE2_SPTR8 units_of(std::string_view text) { return reinterpret_cast<PCRE2_SPTR8>(text.data()); }
+
+  static std::string describe(int error) {
+    std::array<PCRE2_UCHAR8, 256> message{};
+    pcre2_get_error_message_8(error, message.data(), message.size());
+    return reinterpret_cast<const char*>(message.data());
+  }
+
+  std::shared_ptr<pcre2_code_8> code_;
+};
+
+}  // namespace gyre::detail

@@ -1,0 +1,163 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "gyre/text/pipeline_reader.hpp"
+
+namespace gyre {
+
+struct EncodeOptions {
+  /// Whether "<|im_end|>" and its like become their special tokens. Leave this off for an end user's words.
+  bool special_tokens = false;
+  /// Whether the file's post-processor runs, which in Llama's files puts the beginning-of-text token first.
+  bool add_bos = true;
+};
+
+struct DecodeOptions {
+  /// Whether special tokens are spelled out, or left out.
+  bool special_tokens = true;
+  /// The tokens follow earlier text, so a leading space is real and not the one that encoding put there.
+  bool continues = false;
+};
+
+/// A part of a prompt: the program's own markup, where special tokens count, or words that stay text.
+struct TextPart {
+  std::string text;
+  bool special_tokens = false;
+};
+
+/// Text to tokens and back, as a BPE tokenizer.json describes. Immutable, cheap to copy, shared between
+/// threads.
+class Tokenizer {
+ public:
+  static constexpr std::size_t kMaxFileBytes = std::size_t{128} << 20;
+
+  /// `path`: a tokenizer's JSON file, or a folder that holds tokenizer.json, or a checkpoint in such a
+  /// folder.
+  static Tokenizer load(const std::filesystem::path& path) {
+    std::error_code ignored;
+    const bool is_folder = std::filesystem::is_directory(path, ignored);
+    const auto file = path.extension() == ".json" && !is_folder
+                          ? path
+                          : (is_folder ? path : path.parent_path()) / "tokenizer.json";
+    std::ifstream in(file, std::ios::binary);
+    require(in.good(), "cannot open ", file);
+    std::string text(std::filesystem::file_size(file), 0);
+    in.read(text.data(), std::ssize(text));
+    return from_json(text);
+  }
+
+  /// `origin` is what error messages call the text.
+  static Tokenizer from_json(std::string_view json, std::string_view origin = "tokenizer.json") {
+    try {
+      require(json.size() <= kMaxFileBytes, "longer than ", kMaxFileBytes, " bytes");
+      return Tokenizer(std::make_shared<const detail::Pipeline>(detail::read_pipeline(json)));
+    } catch (const Error& error) {
+      fail(origin, ": ", error.what());
+    }
+  }
+
+  /// `text` must be UTF-8.
+  [[nodiscard]] std::vector<Token> encode(std::string_view text, const EncodeOptions& options = {}) const {
+    detail::require_utf8(text, "the text");
+    const detail::ByteRange all{0, text.size()};
+    const detail::Frame no_frame;
+    const detail::Frame& frame = options.add_bos ? pipeline_->frame : no_frame;
+    std::vector<Token> tokens = frame.before;
+    pipeline_->encode(text, std::span(&all, options.special_tokens ? 0 : 1), tokens);
+    tokens.insert(tokens.end(), frame.after.begin(), frame.after.end());
+    return tokens;
+  }
+
+  /// Encodes the parts as one text, so that words merge across them as they did in training. Adds no BOS.
+  [[nodiscard]] std::vector<Token> encode_parts(std::span<const TextPart> parts) const {
+    std::string text;
+    std::vector<detail::ByteRange> plain;
+    for (const TextPart& part : parts) {
+      detail::require_utf8(part.text, "the text");
+      if (!part.special_tokens && !part.text.empty())
+        plain.push_back({text.size(), text.size() + part.text.size()});
+      text += part.text;
+    }
+    std::vector<Token> tokens;
+    pipeline_->encode(text, plain, tokens);
+    return tokens;
+  }
+
+  /// Always valid UTF-8: stray bytes become U+FFFD. An id that the tokenizer lacks, as in a model's padded
+  /// vocabulary, gives nothing.
+  [[nodiscard]] std::string decode(std::span<const Token> tokens, const DecodeOptions& options = {}) const;
+
+  /// The token that the file spells so: "<|im_end|>", or "Ġthe" in a byte-level vocabulary.
+  [[nodiscard]] std::optional<Token> find(std::string_view spelling) const {
+    for (const auto& [id, token] : pipeline_->added) {
+      if (token.content == spelling) return id;
+    }
+    const Token id = pipeline_->model.vocabulary().find(spelling);
+    return id == detail::kNoToken ? std::nullopt : std::optional(id);
+  }
+
+  /// One past the largest id.
+  [[nodiscard]] Index size() const {
+    Token end = pipeline_->model.vocabulary().end();
+    for (const auto& entry : pipeline_->added) end = (std::max)(end, entry.first + 1);
+    return end;
+  }
+
+ private:
+  friend class StreamDecoder;
+  explicit Tokenizer(std::shared_ptr<const detail::Pipeline> pipeline) : pipeline_(std::move(pipeline)) {}
+
+  std::shared_ptr<const detail::Pipeline> pipeline_;
+};
+
+/// Decodes a token at a time. Each piece is valid UTF-8, and together they equal `Tokenizer::decode`.
+class StreamDecoder {
+ public:
+  explicit StreamDecoder(const Tokenizer& tokenizer, const DecodeOptions& options = {})
+      : pipeline_(tokenizer.pipeline_),
+        detokenizer_(pipeline_->decoder, options.continues),
+        special_tokens_(options.special_tokens) {}
+
+  /// The text that `token` completes; empty while a character is unfinished.
+  [[nodiscard]] std::string push(Token token) {
+    require(token >= 0, "cannot decode the negative token id ", token);
+    std::string piece;
+    if (const auto added = pipeline_->added.find(token); added != pipeline_->added.end()) {
+      if (special_tokens_ || !added->second.special) detokenizer_.push(added->second.pattern, piece);
+    } else if (const std::string* spelling = pipeline_->model.vocabulary().spelling(token)) {
+      detokenizer_.push(*spelling, piece);
+    }
+    return piece;
+  }
+
+  /// What is still held back. Call it after the last token.
+  [[nodiscard]] std::string finish() {
+    std::string piece;
+    detokenizer_.finish(piece);
+    return piece;
+  }
+
+ private:
+  std::shared_ptr<const detail::Pipeline> pipeline_;
+  detail::Detokenizer detokenizer_;
+  bool special_tokens_;
+};
+
+inline std::string Tokenizer::decode(std::span<const Token> tokens, const DecodeOptions& options) const {
+  StreamDecoder decoder(*this, options);
+  std::string text;
+  for (const Token token : tokens) text += decoder.push(token);
+  return text += decoder.finish();
+}
+
+}  // namespace gyre

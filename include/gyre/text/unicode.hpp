@@ -1,0 +1,93 @@
+#pragma once
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gyre/text/utf8.hpp"
+
+namespace gyre::detail {
+
+inline const utf8proc_property_t& properties_of(char32_t code) {
+  return *utf8proc_get_property(static_cast<utf8proc_int32_t>(code));
+}
+
+/// Unicode's White_Space: the separators and six controls.
+inline bool is_white_space(char32_t code) {
+  const auto category = properties_of(code).category;
+  return (code >= '\t' && code <= '\r') || code == 0x85 ||
+         (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP);
+}
+
+/// A letter, mark, digit, connector or joiner.
+inline bool is_word_character(char32_t code) {
+  const auto category = properties_of(code).category;
+  return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NL) ||
+         category == UTF8PROC_CATEGORY_PC || code == 0x200C || code == 0x200D;
+}
+
+/// Brings text to NFC, NFD, NFKC or NFKD. It drives utf8proc's stages one by one, because the one-call
+/// form orders a run of accents in quadratic time.
+struct NormalForm {
+  bool compose;
+  bool compatibility;
+
+  /// Appends the normal form of `text`, which must be valid, to `out`.
+  void append(std::string_view text, std::string& out) const {
+    Codes cluster;
+    while (!text.empty()) {
+      const Character next = first_character(text);
+      // Neither joins what precedes it, though utf8proc 2.8 lets a Hangul syllable swallow U+11A7.
+      if (next.code < 0x80 || next.code == 0x11A7) flush(cluster, out);
+      if (next.code < 0x80 && (text.size() == 1 || byte_of(text[1]) < 0x80)) {
+        out += text[0];
+      } else {
+        decompose(next.code, cluster);
+      }
+      text.remove_prefix(next.size);
+    }
+    flush(cluster, out);
+  }
+
+ private:
+  using Codes = std::vector<utf8proc_int32_t>;
+
+  utf8proc_option_t options() const {
+    return static_cast<utf8proc_option_t>(UTF8PROC_STABLE |
+                                          (compose ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |
+                                          (compatibility ? UTF8PROC_COMPAT : 0));
+  }
+
+  void decompose(char32_t code, Codes& cluster) const {
+    std::array<utf8proc_int32_t, 18> parts;  // Unicode's longest decomposition, that of U+FDFA
+    const auto count = utf8proc_decompose_char(static_cast<utf8proc_int32_t>(code), parts.data(),
+                                               std::ssize(parts), options(), nullptr);
+    cluster.insert(cluster.end(), parts.begin(), parts.begin() + count);
+  }
+
+  static void order_accents(Codes& cluster) {
+    const auto class_of = [](utf8proc_int32_t code) { return utf8proc_get_property(code)->combining_class; };
+    const auto is_starter = [&](utf8proc_int32_t code) { return class_of(code) == 0; };
+    for (auto end = cluster.begin(); end != cluster.end();) {
+      const auto begin = std::find_if_not(end, cluster.end(), is_starter);
+      end = std::find_if(begin, cluster.end(), is_starter);
+      if (end - begin > 1)
+        std::stable_sort(begin, end, [&](auto a, auto b) { return class_of(a) < class_of(b); });
+    }
+  }
+
+  void flush(Codes& cluster, std::string& out) const {
+    if (cluster.empty()) return;
+    order_accents(cluster);
+    cluster.push_back(0);  // room for the terminator that utf8proc writes
+    const auto bytes = utf8proc_reencode(cluster.data(), std::ssize(cluster) - 1, options());
+    out.append(reinterpret_cast<const char*>(cluster.data()), static_cast<std::size_t>(bytes));
+    cluster.clear();
+  }
+};
+
+}  // namespace gyre::detail
