@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+
+#include "gyre/simd/instruction_set.hpp"
+#include "support/catch.hpp"
+
+namespace gyre::test {
+
+/// Runs `body` on each instruction set that this build has for this CPU.
+inline void on_each_instruction_set(const std::function<void()>& body) {
+  struct Restore {
+    InstructionSet set = instruction_set();
+    ~Restore() { set_instruction_set(set); }
+  } const restore;
+  for (const InstructionSet set : kInstructionSets) {
+    if (!is_available(set)) continue;
+    INFO("instruction set: " << name_of(set));
+    set_instruction_set(set);
+    body();
+  }
+}
+
+}  // namespace gyre::test
