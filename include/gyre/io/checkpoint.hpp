@@ -1,0 +1,152 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "gyre/io/config_files.hpp"
+#include "gyre/io/load_options.hpp"
+#include "gyre/io/placement.hpp"
+#include "gyre/io/rename.hpp"
+#include "gyre/io/weight_files.hpp"
+#include "gyre/model/tensor_source.hpp"
+
+namespace gyre {
+
+/// An open checkpoint whose config, tensor names and shapes all agree. No weight has been read yet.
+/// It and its sources share open files, so use them from one thread at a time.
+class Checkpoint {
+ public:
+  /// A model's folder, its folder in Hugging Face's cache, a weights file or a shard index.
+  explicit Checkpoint(const std::filesystem::path& path, const LoadOptions& options = {}) {
+    const std::filesystem::path folder = model_folder(path);
+    const auto file = detail::is_folder(path) ? detail::find_weights(folder) : path;
+    require(file.has_value(), detail::path_text(folder), ": it has no weights; gyre looks for ",
+            "model.safetensors, a shard index, or one file from torch.save");
+    detail::WeightFiles files = file->extension() == ".json"
+                                    ? detail::read_shards(*file)
+                                    : detail::read_weight_file(*file, options.state_dict);
+    detail::ConfigKeys keys;
+    if (!options.config) keys.add_folder(folder);
+    open(detail::path_text(*file), std::move(files), keys, options);
+  }
+
+  /// One safetensors file or torch.save archive, whose bytes must outlive this object and its sources.
+  explicit Checkpoint(std::span<const std::byte> bytes, const LoadOptions& options = {}) {
+    const auto file = std::make_shared<detail::ByteSource>(bytes);
+    detail::ConfigKeys keys;
+    open(file->name(),
+         detail::within(file->name(), [&] { return read_weight_file(file, options.state_dict); }), keys,
+         options);
+  }
+
+  [[nodiscard]] const Config& config() const { return config_; }
+
+  /// The config's "model_type"; "native" for gyre's own layout; "custom" with LoadOptions::config.
+  [[nodiscard]] std::string_view family() const { return family_; }
+
+  /// How one of `parameters(config())` is stored.
+  [[nodiscard]] Format format_of(const std::string& parameter) const {
+    return detail::format_of_pieces(placement_->pieces_of(parameter));
+  }
+
+  /// The size of all parameters as they are stored, a tied head counted once.
+  [[nodiscard]] Index weight_bytes() const { return placement_->bytes(); }
+
+  /// The weights, for Transformer's constructor.
+  [[nodiscard]] TensorSource source(decltype(LoadOptions::progress) progress = {}) const {
+    placement_->require_tied_head_is_embedding();
+    const auto count = std::make_shared<std::function<void(Index)>>(
+        [progress = std::move(progress), done = Index{0}, total = weight_bytes()](Index bytes) mutable {
+          if (progress) progress(done += bytes, total);
+        });
+    return [placement = placement_, count](const std::string& name, const std::vector<Index>& shape) {
+      const detail::Pieces& pieces = placement->pieces_of(name);
+      require_shape(name, pieces, shape);
+      const auto read = [pieces, count](Index first_row, Index rows, void* into) {
+        (*count)(read_pieces(pieces, first_row, rows, static_cast<std::byte*>(into)));
+      };
+      return TensorReader{detail::format_of_pieces(pieces), read, pieces.front().origin()};
+    };
+  }
+
+ private:
+  void open(const std::string& name, detail::WeightFiles files, detail::ConfigKeys& keys,
+            const LoadOptions& options) {
+    if (!options.config) keys.add("the config in " + name, std::move(files.config));
+    keys.add_callers(options.config_json);
+    const auto names = detail::within(keys.places(), [&] { return detail::NameMap(keys.settings()); });
+    const auto tensors =
+        detail::within(name, [&] { return renamed(std::move(files.tensors), names, options.rename); });
+    bool hub_names = tensors.contains("model.norm.weight");
+    if (options.config) {
+      config_ = *options.config;
+      validate(config_);
+    } else {
+      detail::FamilyConfig read = keys.read(name, tensors);
+      family_ = read.family;
+      config_ = std::move(read.config);
+      hub_names = family_ != detail::kNativeFamily;
+    }
+    detail::within(name, [&] {
+      refuse_quantized(tensors);
+      placement_ = std::make_shared<detail::Placement>(config_, tensors, hub_names, files.bytes);
+    });
+  }
+
+  /// Older quantized models do not say so in config.json.
+  static void refuse_quantized(const detail::TensorTable& tensors) {
+    for (const auto& entry : tensors) {
+      if (!entry.first.ends_with(".qweight")) continue;
+      fail(detail::in_quotes(entry.first), " is quantized by GPTQ or AWQ", detail::kUseOriginalModel);
+    }
+  }
+
+  static void require_shape(const std::string& name, const detail::Pieces& pieces,
+                            const std::vector<Index>& shape) {
+    std::vector<Index> stored = pieces.front().shape;
+    for (std::size_t piece = 1; piece < pieces.size(); ++piece) stored.front() += pieces[piece].rows();
+    if (stored == shape) return;
+    fail("the checkpoint's ", name, " has shape ", detail::shape_text(stored), ", not ",
+         detail::shape_text(shape));
+  }
+
+  /// Returns how many stored bytes it read.
+  static Index read_pieces(const detail::Pieces& pieces, Index first_row, Index rows, std::byte* into) {
+    const Format format = detail::format_of_pieces(pieces);
+    Index bytes = 0;
+    for (const detail::StoredTensor& piece : pieces) {
+      const Index first = std::clamp(first_row, Index{0}, piece.rows());
+      const Index count = std::clamp(first_row + rows, first, piece.rows()) - first;
+      if (count > 0) read_rows(piece.slice(first, count), format, into);
+      into += count * piece.cols() * element_bytes(format);
+      bytes += count * piece.cols() * element_bytes(*piece.format);
+      first_row -= piece.rows();
+    }
+    return bytes;
+  }
+
+  Config config_;
+  std::string_view family_ = "custom";
+  std::shared_ptr<const detail::Placement> placement_;
+};
+
+/// The config of whatever `load` takes, of a folder that has no weights, or of a JSON file. Reads no weights.
+inline Config read_config(const std::filesystem::path& path) {
+  const std::filesystem::path folder = model_folder(path);
+  const std::string name = detail::path_text(path);
+  detail::ConfigKeys keys;
+  if (detail::is_folder(path)) {
+    if (detail::find_weights(folder)) return Checkpoint(path).config();
+    keys.add_folder(folder);
+  } else {
+    if (!name.ends_with(".json") || name.ends_with(".index.json")) return Checkpoint(path).config();
+    keys.add_file(path);
+  }
+  return keys.read(name, {}).config;
+}
+
+}  // namespace gyre

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <limits>
+
+#include "gyre/core/error.hpp"
+#include "gyre/core/types.hpp"
+
+namespace gyre {
+
+/// Limits of a checkpoint's files, far above real models. They bound what a damaged file can cost.
+inline constexpr Index kMaxHeaderBytes = Index{16} << 20;  // a JSON text, a pickle or a zip directory
+inline constexpr Index kMaxJsonValues = 750'000;
+inline constexpr Index kMaxPickleValues = 1'500'000;
+inline constexpr Index kMaxNesting = 32;
+inline constexpr Index kMaxTensors = 65'536;
+inline constexpr Index kMaxDimensions = 8;
+inline constexpr Index kMaxNameBytes = 256;
+inline constexpr Index kMaxNameParts = 16;  // between dots
+inline constexpr Index kMaxShards = 500;
+inline constexpr Index kMaxExpansion = 64;  // the weights' size over the files'; views can repeat bytes
+
+namespace detail {
+
+/// Bounds every size and offset read from a file, so that a few of them can be added without overflow.
+inline constexpr Index kMaxFileSize = (std::numeric_limits<Index>::max)() / 4;
+
+inline Index checked_size(Index size) {
+  require(size >= 0 && size <= kMaxFileSize, "a size or offset of ", size, " is out of range");
+  return size;
+}
+
+inline Index checked_product(Index left, Index right) {
+  require(checked_size(right) == 0 || checked_size(left) <= kMaxFileSize / right, "a size of ", left,
+          " times ", right, " is out of range");
+  return left * right;
+}
+
+}  // namespace detail
+}  // namespace gyre

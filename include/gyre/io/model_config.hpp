@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "gyre/io/hub_config.hpp"
+#include "gyre/io/native_config.hpp"
+
+namespace gyre::detail {
+
+inline constexpr std::string_view kNativeFamily = "native";
+
+struct FamilyConfig {
+  std::string_view family;
+  Config config;
+};
+
+/// Null for gyre's own layout, whose training code may have a "model_type" of its own.
+inline const Family* family_of(const Settings& settings) {
+  const auto type = settings.get<std::string>("model_type");
+  std::string known;
+  for (const Family& family : kFamilies) {
+    if (type == family.name) return &family;
+    known.append(known.empty() ? "" : ", ").append(family.name);
+  }
+  const bool native = settings.mentions("d_model") && (!type || settings.mentions("ffn"));
+  require(native || type.has_value(), R"(it has neither the key "model_type" nor "d_model")");
+  if (!native) fail("model_type is ", in_quotes(*type), "; gyre runs ", known);
+  return nullptr;
+}
+
+/// Any config that gyre reads, validated.
+inline FamilyConfig read_model_config(const Settings& settings, const TensorTable& tensors) {
+  const Family* family = family_of(settings);
+  refuse_unimplemented(settings);
+  FamilyConfig result = family != nullptr
+                            ? FamilyConfig{family->name, read_hub_config(settings, *family)}
+                            : FamilyConfig{kNativeFamily, read_native_config(settings, tensors)};
+  validate(result.config);
+  return result;
+}
+
+}  // namespace gyre::detail

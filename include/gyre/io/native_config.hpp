@@ -1,0 +1,93 @@
+#pragma once
+
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "gyre/io/common_settings.hpp"
+#include "gyre/io/rope_settings.hpp"
+#include "gyre/io/stored_tensor.hpp"
+#include "gyre/model/presets.hpp"
+
+namespace gyre::detail {
+
+/// A name that is none of the six presets is top2, once the config says what no tensor can show.
+inline FfnKind read_ffn_kind(const Settings& settings) {
+  const auto name = settings.required<std::string>("ffn");
+  if (const auto kind = ffn_kind_named(name)) return *kind;
+  require(settings.find("activation") != nullptr && settings.find("renormalize") != nullptr, "ffn is ",
+          in_quotes(name),
+          ", which is none of dense, swiglu, top1, top2, shared and top2_active; to run it as ",
+          R"(top-2 routing, add the keys "activation" (such as "gelu") and "renormalize" (true or false))");
+  return FfnKind::top2;
+}
+
+/// Lets the optional keys override a preset.
+inline FfnConfig read_ffn_settings(const Settings& settings, FfnConfig ffn) {
+  ffn.activation =
+      read_activation(settings, "activation", read_activation(settings, "hidden_act", ffn.activation));
+  ffn.gated = settings.flag("gated", ffn.gated);
+  ffn.bias = settings.flag("ffn_bias", ffn.bias);
+  ffn.top_k = settings.integer("experts_per_token", ffn.top_k, 0, kMaxExperts);
+  ffn.renormalize = settings.flag("renormalize", ffn.renormalize);
+  ffn.shared_expert = settings.flag("shared_expert", ffn.shared_expert);
+  const std::string gate = settings.get<std::string>("shared_gate").value_or("sigmoid");
+  require(gate == "sigmoid" || gate == "none", "shared_gate is ", in_quotes(gate),
+          "; gyre has sigmoid and none");
+  ffn.shared_gate = gate == "none" ? SharedGate::none : SharedGate::sigmoid;
+
+  if (const auto widths = settings.get<std::vector<Index>>("expert_widths")) {
+    const Index experts = settings.get<Index>("experts").value_or(std::ssize(*widths));
+    require(experts == std::ssize(*widths), "experts is ", experts, ", but expert_widths has ",
+            widths->size());
+    ffn.widths = *widths;
+  } else if (const Index experts = settings.integer("experts", ffn.experts(), 1, kMaxExperts);
+             experts != ffn.experts()) {
+    const Index units = std::accumulate(ffn.widths.begin(), ffn.widths.end(), Index{0});
+    ffn.widths.clear();
+    for (Index expert = 0; expert < experts; ++expert)
+      ffn.widths.push_back(divide_up(units - expert, experts));
+  }
+  return ffn;
+}
+
+/// Takes from a layer's tensors what the config leaves open: how many experts it has, and how wide.
+inline void fit_experts(FfnConfig& ffn, const Settings& settings, const TensorTable& tensors, Index layer) {
+  if (settings.find("expert_widths") != nullptr) return;
+  const auto rows_of = [&](const std::string& name, Index most, Index fallback) {
+    const auto found = tensors.find("blocks." + std::to_string(layer) + ".ffn." + name + ".weight");
+    if (found == tensors.end() || found->second.shape.size() != 2) return fallback;
+    const Index rows = found->second.rows();
+    return rows >= 1 && rows <= most ? rows : fallback;  // else the check of shapes names the tensor
+  };
+  if (ffn.sparse() && settings.find("experts") == nullptr) {
+    ffn.widths.resize(to_size(rows_of("router", kMaxExperts, ffn.experts())), Index{ffn.widths.back()});
+  }
+  for (std::size_t expert = 0; expert < ffn.widths.size() && !tensors.empty(); ++expert) {
+    ffn.widths[expert] = rows_of("experts." + std::to_string(expert) + ".up", kMaxWidth, ffn.widths[expert]);
+  }
+}
+
+/// A config of gyre's own layout. `tensors` is empty when there is only the config.
+inline Config read_native_config(const Settings& settings, const TensorTable& tensors) {
+  Config config = make_config({.vocab_size = settings.required<Index>("vocab_size"),
+                               .d_model = settings.required<Index>("d_model"),
+                               .layers = settings.required<Index>("layers"),
+                               .heads = settings.required<Index>("heads"),
+                               .hidden = settings.required<Index>("hidden"),
+                               .ffn = read_ffn_kind(settings),
+                               .aux_coefficient = settings.number("aux_coefficient", 0)});
+  read_common_settings(settings, config);
+  if (config.blocks.empty()) return config;
+  const RopeConfig rope = read_rope(settings, {}, config.context_length.value_or(0));
+  const FfnConfig ffn = read_ffn_settings(settings, config.blocks.front().ffn);
+  for (Index layer = 0; layer < config.layers(); ++layer) {
+    BlockConfig& block = config.blocks[to_size(layer)];
+    block.attention.rope = rope;
+    block.ffn = ffn;
+    fit_experts(block.ffn, settings, tensors, layer);
+  }
+  return config;
+}
+
+}  // namespace gyre::detail

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <vector>
+
+#include "gyre/io/stored_tensor.hpp"
+
+namespace gyre::detail {
+
+static_assert(std::endian::native == std::endian::little, "checkpoints hold little-endian numbers");
+
+/// Reads a whole matrix whose rows are not contiguous, line by line along the axis of the shorter stride.
+inline void gather(const StoredTensor& matrix, std::byte* into) {
+  constexpr Index kWindow = Index{1} << 16;  // numbers in one read, those stepped over included
+  struct Axis {
+    Index count, from_step, to_step;
+  };
+  Axis across{matrix.rows(), matrix.strides.front(), matrix.cols()};
+  Axis along{matrix.cols(), matrix.strides.back(), 1};
+  if (along.count == 1 || (across.count > 1 && across.from_step < along.from_step)) std::swap(across, along);
+  const Index bytes = element_bytes(*matrix.format);
+  const Index per_read = 1 + kWindow / (along.from_step + 1);
+  std::vector<std::byte> window;
+  for (Index line = 0; line < across.count; ++line) {
+    for (Index first = 0; first < along.count; first += per_read) {
+      const Index count = (std::min)(per_read, along.count - first);
+      window.resize(to_size(((count - 1) * along.from_step + 1) * bytes));
+      matrix.file->read(matrix.offset + (line * across.from_step + first * along.from_step) * bytes,
+                        std::ssize(window), window.data());
+      for (Index step = 0; step < count; ++step) {
+        std::memcpy(into + (line * across.to_step + (first + step) * along.to_step) * bytes,
+                    window.data() + step * along.from_step * bytes, to_size(bytes));
+      }
+    }
+  }
+}
+
+/// Writes a matrix or a vector row-major, in `format`: its own, or f64.
+inline void read_rows(const StoredTensor& tensor, Format format, void* into) {
+  const Index count = tensor.rows() * tensor.cols();
+  auto* bytes = static_cast<std::byte*>(into);
+  const bool contiguous = (tensor.rows() == 1 || tensor.strides.front() == tensor.cols()) &&
+                          (tensor.cols() == 1 || tensor.strides.back() == 1);
+  within(tensor.file->name(), [&] {
+    if (!contiguous) return gather(tensor, bytes);
+    tensor.file->read(tensor.offset, count * element_bytes(*tensor.format), into);
+  });
+  if (format == *tensor.format) return;
+  visit_format(*tensor.format, [&]<class Stored>(Stored number) {
+    for (std::size_t index = to_size(count); index-- > 0;) {  // backwards, to widen in place
+      std::memcpy(static_cast<void*>(&number), bytes + index * sizeof number, sizeof number);
+      const double wide = static_cast<Wide<Stored>>(number);
+      std::memcpy(bytes + index * sizeof wide, &wide, sizeof wide);
+    }
+  });
+}
+
+/// Whether two matrices of one shape hold the same numbers.
+inline bool same_values(const StoredTensor& left, const StoredTensor& right) {
+  const bool same_format = left.format == right.format;
+  if (same_format && left.file == right.file && left.offset == right.offset &&
+      left.strides == right.strides) {
+    return true;
+  }
+  const Format format = same_format ? *left.format : Format::f64;
+  const Index row_bytes = left.cols() * element_bytes(format);
+  const Index step = divide_up(Index{1} << 18, row_bytes);
+  std::string left_rows;
+  std::string right_rows;
+  for (Index first = 0; first < left.rows() && left_rows == right_rows; first += step) {
+    const Index count = (std::min)(step, left.rows() - first);
+    left_rows.resize(to_size(count * row_bytes));
+    right_rows.resize(left_rows.size());
+    read_rows(left.slice(first, count), format, left_rows.data());
+    read_rows(right.slice(first, count), format, right_rows.data());
+  }
+  return left_rows == right_rows;
+}
+
+}  // namespace gyre::detail

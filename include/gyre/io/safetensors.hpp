@@ -1,0 +1,74 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "gyre/io/json.hpp"
+#include "gyre/io/settings.hpp"
+#include "gyre/io/stored_tensor.hpp"
+
+namespace gyre::detail {
+
+inline std::optional<Format> safetensors_format(std::string_view type) {
+  if (type == "F64") return Format::f64;
+  if (type == "F32") return Format::f32;
+  if (type == "BF16") return Format::bf16;
+  if (type == "F16") return Format::f16;
+  return std::nullopt;
+}
+
+/// Fills in a tensor from its entry in the header, and returns its size in bytes.
+inline Index read_safetensors_entry(const Settings& entry, Index data_offset, StoredTensor& tensor) {
+  tensor.type = entry.required<std::string>("dtype");
+  tensor.format = safetensors_format(tensor.type);
+  tensor.shape = entry.required<std::vector<Index>>("shape");
+  require_rank_within_limit(std::ssize(tensor.shape));
+  tensor.strides.resize(tensor.shape.size());
+  Index count = 1;
+  for (std::size_t axis = tensor.shape.size(); axis-- > 0;) {
+    tensor.strides[axis] = count;
+    count = checked_product(count, tensor.shape[axis]);
+  }
+  const auto range = entry.required<std::vector<Index>>("data_offsets");
+  require(range.size() == 2, "data_offsets must be two numbers");
+  tensor.offset = data_offset + checked_size(range[0]);
+  const Index bytes = checked_size(range[1] - range[0]);
+  if (tensor.format && bytes != checked_product(count, element_bytes(*tensor.format))) {
+    fail(shape_text(tensor.shape), " numbers of ", tensor.type, " do not take ", bytes, " bytes");
+  }
+  return bytes;
+}
+
+/// The file is a length in 8 bytes, a JSON header of that length, and the tensors' data, back to back.
+inline TensorTable read_safetensors(const std::shared_ptr<ByteSource>& file) {
+  const std::uint64_t length = FieldReader(file->header(0, 8, "its length")).number(8);
+  require(length > 0 && length >> 32U == 0, "it is neither a safetensors file nor a torch.save archive");
+  const nlohmann::json header = parse_json_object(file->header(8, static_cast<Index>(length), "its header"));
+  const Index data_offset = 8 + static_cast<Index>(length);
+
+  TensorTable tensors;
+  std::vector<std::pair<Index, Index>> ranges;  // offset and size
+  for (auto entry = header.begin(); entry != header.end(); ++entry) {
+    if (entry.key() == "__metadata__") continue;
+    StoredTensor tensor{.file = file, .name = entry.key()};
+    const Index bytes = within("tensor " + in_quotes(tensor.name),
+                               [&] { return read_safetensors_entry(Settings(*entry), data_offset, tensor); });
+    ranges.emplace_back(tensor.offset, bytes);
+    add_tensor(tensors, entry.key(), std::move(tensor));
+  }
+
+  std::sort(ranges.begin(), ranges.end());
+  Index end = data_offset;
+  for (const auto& [offset, bytes] : ranges) {
+    require(offset == end, "it is damaged: its tensors overlap or leave a gap at byte ", end, kFetchAgain);
+    end += bytes;
+  }
+  file->require_range(0, end);
+  require(end == file->size(), "it is damaged: ", file->size() - end, " bytes follow its last tensor",
+          kFetchAgain);
+  return tensors;
+}
+
+}  // namespace gyre::detail

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gyre/core/format.hpp"
+#include "gyre/io/byte_source.hpp"
+
+namespace gyre::detail {
+
+/// Where a tensor's numbers lie in a file. Whoever makes one has checked that they all lie inside it.
+struct StoredTensor {
+  std::shared_ptr<ByteSource> file;
+  std::string name = {};              // as the file has it
+  std::string type = {};              // as the file has it
+  std::optional<Format> format = {};  // empty for a type that gyre cannot read
+  std::vector<Index> shape = {};
+  std::vector<Index> strides = {};  // in numbers
+  Index offset = 0;                 // in bytes
+
+  [[nodiscard]] std::string origin() const { return in_quotes(name) + " in " + file->name(); }
+  [[nodiscard]] Index rows() const { return shape.front(); }
+  [[nodiscard]] Index cols() const { return shape.size() > 1 ? shape.back() : 1; }
+
+  /// The view [first, first + count) of the first axis.
+  [[nodiscard]] StoredTensor slice(Index first, Index count) const {
+    StoredTensor view = *this;
+    view.offset += first * strides.front() * element_bytes(*format);
+    view.shape.front() = count;
+    return view;
+  }
+
+  /// The view at `index` of the first axis, which it drops.
+  [[nodiscard]] StoredTensor at(Index index) const {
+    StoredTensor view = slice(index, 1);
+    view.shape.erase(view.shape.begin());
+    view.strides.erase(view.strides.begin());
+    return view;
+  }
+};
+
+using TensorTable = std::map<std::string, StoredTensor>;
+
+inline void require_name_within_limits(std::string_view name) {
+  if (std::ssize(name) <= kMaxNameBytes && std::count(name.begin(), name.end(), '.') < kMaxNameParts) return;
+  fail("the name ", in_quotes(name), " is over the limit of ", kMaxNameBytes, " bytes in ", kMaxNameParts,
+       " parts");
+}
+
+inline void add_tensor(TensorTable& table, const std::string& name, StoredTensor tensor) {
+  require_name_within_limits(name);
+  require(std::ssize(table) < kMaxTensors, "it has more tensors than the limit, ", kMaxTensors);
+  if (const auto earlier = table.find(name); earlier != table.end()) {
+    fail("two tensors go by the name ", in_quotes(name), ": ", earlier->second.origin(), " and ",
+         tensor.origin());
+  }
+  table.emplace(name, std::move(tensor));
+}
+
+inline void require_rank_within_limit(Index rank) {
+  require(rank <= kMaxDimensions, "it has ", rank, " dimensions; the limit is ", kMaxDimensions);
+}
+
+}  // namespace gyre::detail
