@@ -45,6 +45,7 @@ class Bpe {
   }
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
+  bool is_special(Token token) const { return std::binary_search(special_.begin(), special_.end(), token); }
 
   /// Appends the tokens of `word`, which must be valid UTF-8, to `out`.
   void encode(std::string_view word, MergeRun& run, std::vector<Token>& out) const {
@@ -68,8 +69,6 @@ class Bpe {
     std::uint8_t last = 0;
   };
 
-  bool is_special(Token token) const { return std::binary_search(special_.begin(), special_.end(), token); }
-
   std::size_t seam_of(Token left, Token right) const {
     return std::size_t{edges_[to_size(left)].last} << 8 | edges_[to_size(right)].first;
   }
@@ -78,8 +77,8 @@ class Bpe {
     const std::string_view joined = rule.joined;
     const auto id_of = [&](std::string_view spelling) {
       const Token id = vocabulary_.find(spelling);
-      require(id != kNoToken, "merge ", rank, " needs token \"", spelling,
-              "\", which is not in the vocabulary");
+      if (id == kNoToken)
+        fail("merge ", rank, " needs ", in_quotes(spelling), ", which the vocabulary lacks");
       return id;
     };
     const Token left = id_of(joined.substr(0, rule.left_size));
@@ -144,8 +143,7 @@ class Bpe {
   /// Looked up only when needed: byte-level files may name one that they lack and never use.
   Token unknown_token() const {
     const Token id = vocabulary_.find(*options_.unknown);
-    require(id != kNoToken, "the text needs unk_token \"", *options_.unknown,
-            "\", which is not in the vocabulary");
+    if (id == kNoToken) fail("the vocabulary lacks its unk_token, ", in_quotes(*options_.unknown));
     return id;
   }
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "gyre/core/error.hpp"
+#include "gyre/io/messages.hpp"
 
 namespace gyre::detail {
 
@@ -23,7 +23,8 @@ class FileNode {
     static const nlohmann::json absent;
     expect(value_->is_object(), "an object");
     const auto member = value_->find(key);
-    return FileNode(member == value_->end() ? absent : *member, path_.empty() ? key : path_ + '.' + key);
+    return FileNode(member == value_->end() ? absent : *member,
+                    (path_.empty() ? "" : path_ + '.') + key.substr(0, 80));
   }
 
   std::vector<FileNode> items() const {
@@ -64,6 +65,7 @@ class FileNode {
  private:
   std::string shown() const {
     if (is_null()) return "missing";
+    if (value_->is_string()) return in_quotes(value_->get_ref<const std::string&>());
     return value_->is_primitive() ? value_->dump() : value_->is_array() ? "a list" : "an object";
   }
 

@@ -17,6 +17,7 @@
 #include <string>
 #include <string_view>
 
+#include "gyre/io/messages.hpp"
 #include "gyre/text/regex_dialect.hpp"
 #include "gyre/text/utf8.hpp"
 
@@ -72,7 +73,7 @@ class Regex {
     code_.reset(
         pcre2_compile_8(units_of(pattern), pattern.size(), options | PCRE2_UTF, &error, &offset, nullptr),
         pcre2_code_free_8);
-    if (!code_) fail("the pattern ", pattern, " is malformed: ", describe(error));
+    if (!code_) fail("the pattern ", in_quotes(pattern), " is malformed: ", describe(error));
     pcre2_jit_compile_8(code_.get(), PCRE2_JIT_COMPLETE);  // where this fails, PCRE2 interprets
   }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "gyre/io/folder.hpp"
 #include "gyre/text/pipeline_reader.hpp"
 
 namespace gyre {
@@ -39,31 +39,26 @@ struct TextPart {
 /// threads.
 class Tokenizer {
  public:
-  static constexpr std::size_t kMaxFileBytes = std::size_t{128} << 20;
+  static constexpr Index kMaxFileBytes = Index{64} << 20;
 
-  /// `path`: a tokenizer's JSON file, or a folder that holds tokenizer.json, or a checkpoint in such a
-  /// folder.
+  /// `path`: a tokenizer's JSON file, or a model as `gyre::load` takes it, with tokenizer.json in its folder.
   static Tokenizer load(const std::filesystem::path& path) {
-    std::error_code ignored;
-    const bool is_folder = std::filesystem::is_directory(path, ignored);
-    const auto file = path.extension() == ".json" && !is_folder
-                          ? path
-                          : (is_folder ? path : path.parent_path()) / "tokenizer.json";
-    std::ifstream in(file, std::ios::binary);
-    require(in.good(), "cannot open ", file);
-    std::string text(std::filesystem::file_size(file), 0);
-    in.read(text.data(), std::ssize(text));
-    return from_json(text);
+    const bool is_file =
+        path.extension() == ".json" && path.stem().extension() != ".index" && !detail::is_folder(path);
+    const std::filesystem::path file = is_file ? path : model_folder(path) / "tokenizer.json";
+    return detail::within(detail::path_text(file), [&] {
+      detail::ByteSource source(file);
+      require_size(source.size());
+      std::string json(to_size(source.size()), '\0');
+      source.read(0, source.size(), json.data());
+      return from_json(json);
+    });
   }
 
-  /// `origin` is what error messages call the text.
-  static Tokenizer from_json(std::string_view json, std::string_view origin = "tokenizer.json") {
-    try {
-      require(json.size() <= kMaxFileBytes, "longer than ", kMaxFileBytes, " bytes");
-      return Tokenizer(std::make_shared<const detail::Pipeline>(detail::read_pipeline(json)));
-    } catch (const Error& error) {
-      fail(origin, ": ", error.what());
-    }
+  /// From the text of a tokenizer.json.
+  static Tokenizer from_json(std::string_view json) {
+    require_size(std::ssize(json));
+    return Tokenizer(std::make_shared<const detail::Pipeline>(detail::read_pipeline(json)));
   }
 
   /// `text` must be UTF-8.
@@ -106,6 +101,8 @@ class Tokenizer {
     return id == detail::kNoToken ? std::nullopt : std::optional(id);
   }
 
+  [[nodiscard]] bool is_special(Token token) const { return pipeline_->model.is_special(token); }
+
   /// One past the largest id.
   [[nodiscard]] Index size() const {
     Token end = pipeline_->model.vocabulary().end();
@@ -116,6 +113,10 @@ class Tokenizer {
  private:
   friend class StreamDecoder;
   explicit Tokenizer(std::shared_ptr<const detail::Pipeline> pipeline) : pipeline_(std::move(pipeline)) {}
+
+  static void require_size(Index bytes) {
+    require(bytes <= kMaxFileBytes, "its JSON has ", bytes, " bytes; the limit is ", kMaxFileBytes);
+  }
 
   std::shared_ptr<const detail::Pipeline> pipeline_;
 };

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "gyre/io/limits.hpp"
 #include "gyre/text/bpe.hpp"
 
 namespace gyre::detail {
@@ -23,11 +24,10 @@ struct TokenizerJson {
 /// Hears nlohmann_json's SAX events and fills a TokenizerJson.
 class TokenizerJsonParser {
  public:
-  static constexpr std::size_t kMaxDepth = 32;
-  static constexpr std::size_t kMaxEntries = 1 << 22;  // tokens, and also merges
-  static constexpr std::size_t kMaxOtherValues = 1 << 20;
+  static constexpr std::size_t kMaxEntries = 2'000'000;  // tokens, and also merges
 
   static TokenizerJson parse(std::string_view text) {
+    require_utf8(text.substr(0, text.find('{')), "it");  // UTF-16 shows in the byte-order mark
     TokenizerJson result;
     TokenizerJsonParser parser(result);
     Json::sax_parse(text, &parser);
@@ -87,7 +87,7 @@ class TokenizerJsonParser {
   }
 
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& error) {
-    fail("not valid JSON: ", std::string_view(error.what()).substr(0, 300));
+    fail("its JSON is not valid: ", std::string_view(error.what()).substr(0, 300));
   }
 
  private:
@@ -97,20 +97,20 @@ class TokenizerJsonParser {
 
   /// Puts a value into the open container of `rest`.
   bool place(Json value) {
-    require(list_ != List::vocabulary, "the id of token \"", key_, "\" is not a whole number from 0 to 2^31");
+    if (list_ == List::vocabulary)
+      fail("the id of ", in_quotes(key_), " is not a whole number from 0 to 2^31");
     require_pair(list_ == List::none);
-    require(++other_values_ <= kMaxOtherValues, "more than ", kMaxOtherValues,
-            " values beside the vocabulary");
+    require(++other_values_ <= kMaxJsonValues, "it has more than ", kMaxJsonValues,
+            " values beside the model's");
     Json* parent = open_.empty() ? nullptr : open_.back();
-    if (parent && parent->is_object())
-      require(!parent->contains(key_), "the key \"", key_, "\" appears twice");
+    if (parent && parent->contains(key_)) fail("the key ", in_quotes(key_), " appears twice");
     placed_ = !parent ? &out_.rest : parent->is_array() ? &parent->emplace_back() : &(*parent)[key_];
     *placed_ = std::move(value);
     return true;
   }
 
   bool open(Json container, std::string_view list_key, List list) {
-    require(open_.size() < kMaxDepth, "nested more than ", kMaxDepth, " deep");
+    require(std::ssize(open_) < kMaxNesting, "its JSON is nested more than ", kMaxNesting, " deep");
     if (open_.size() == 1) in_model_ = key_ == "model" && container.is_object();
     place(std::move(container));
     if (open_.size() == 2 && in_model_ && key_ == list_key) list_ = list;
@@ -129,7 +129,7 @@ class TokenizerJsonParser {
   }
 
   void add_merge(std::string_view left, std::string_view right) {
-    require(out_.merges.size() < kMaxEntries, "more than ", kMaxEntries, " merges");
+    require(out_.merges.size() < kMaxEntries, "it has more than ", kMaxEntries, " merges");
     out_.merges.push_back({std::string(left), left.size()});
     out_.merges.back().joined += right;
   }
@@ -137,7 +137,7 @@ class TokenizerJsonParser {
   TokenizerJson& out_;
   std::vector<Json*> open_;  // the containers of `rest` that are not yet closed
   Json* placed_ = nullptr;
-  std::size_t other_values_ = 0;
+  Index other_values_ = 0;
   bool in_model_ = false;
   List list_ = List::none;
   std::string key_;

@@ -7,8 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "gyre/core/error.hpp"
-#include "gyre/core/types.hpp"
+#include "gyre/io/messages.hpp"
 
 namespace gyre::detail {
 
@@ -25,10 +24,10 @@ class Vocabulary {
   explicit Vocabulary(Entries entries) {
     ids_.reserve(entries.size());
     for (auto& [text, id] : entries) {
-      require(id < std::ssize(entries) + kMaxUnusedIds, "token \"", text, "\" has id ", id,
-              ", far beyond the vocabulary's ", entries.size(), " tokens");
+      require(id < std::ssize(entries) + kMaxUnusedIds, "id ", id, " is far beyond the vocabulary's ",
+              entries.size(), " tokens");
       const auto [entry, is_new] = ids_.emplace(std::move(text), id);
-      require(is_new, "token \"", entry->first, "\" is in the vocabulary twice");
+      if (!is_new) fail(in_quotes(entry->first), " is in the vocabulary twice");
       if (id >= end()) spellings_.resize(to_size(id) + 1);
       require(spellings_[to_size(id)] == nullptr, "two tokens have id ", id);
       spellings_[to_size(id)] = &entry->first;
