@@ -50,8 +50,8 @@ struct BenchCommand {
     const Throughput speed = time_model(model, work, options.cache, pool);
 
     const std::string set(name_of(instruction_set()));
-    const std::string& weights = kWeightsNames.at(static_cast<std::size_t>(options.weights));
-    const std::string& cache = kCacheNames.at(static_cast<std::size_t>(options.cache));
+    const std::string weights = options.weights_name();
+    const std::string cache = options.cache_name();
     if (json) {
       return print_json({{"prompt", speed.prompt},
                          {"decode", speed.decode},

@@ -7,8 +7,19 @@
 #include <new>
 
 #include "bench.hpp"
+#include "compare.hpp"
 #include "forward.hpp"
+#include "inspect.hpp"
+#include "routing.hpp"
+#include "score.hpp"
 #include "swiglu.hpp"
+#include "verify.hpp"
+
+#ifdef GYRE_HAS_TEXT
+#include "chat.hpp"
+#include "generate.hpp"
+#include "tokenize.hpp"
+#endif
 
 namespace {
 
@@ -22,7 +33,17 @@ void add(CLI::App& app, const char* name, const char* summary) {
 
 void add_commands(CLI::App& app) {
   using namespace gyre::cli;
+#ifdef GYRE_HAS_TEXT
+  add<GenerateCommand>(app, "generate", "Continue a prompt");
+  add<ChatCommand>(app, "chat", "Talk with an instruction-tuned model");
+  add<TokenizeCommand>(app, "tokenize", "Print a text's token ids");
+#endif
+  add<InspectCommand>(app, "inspect", "Show a model's architecture, parameters and memory");
+  add<ScoreCommand>(app, "score", "Measure perplexity on a file, and what rounding costs");
+  add<RoutingCommand>(app, "routing", "Show the load on each expert");
+  add<CompareCommand>(app, "compare", "Set the six feed-forward kinds, or several models, side by side");
   add<BenchCommand>(app, "bench", "Measure tokens per second");
+  add<VerifyCommand>(app, "verify", "Check a checkpoint against logits from PyTorch");
   add<ForwardCommand>(app, "forward", "Print the logits, loss and routing for a JSON request");
   add<SwigluCommand>(app, "swiglu", "Run the budget-matched SwiGLU block on a JSON case");
 }

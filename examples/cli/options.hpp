@@ -62,6 +62,10 @@ struct RunOptions {
     add_choice(app, "--cache", cache, kCacheNames, "Precision of cached keys and values (default f32)");
   }
 
+  [[nodiscard]] std::string weights_name() const {
+    return kWeightsNames.at(static_cast<std::size_t>(weights));
+  }
+  [[nodiscard]] std::string cache_name() const { return kCacheNames.at(static_cast<std::size_t>(cache)); }
   [[nodiscard]] bool lossy() const { return weights != Weights::stored || cache != CacheFormat::full; }
   [[nodiscard]] SessionOptions session(ThreadPool& pool) const {
     return {.pool = &pool, .cache = {.format = cache}};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <filesystem>
 #include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -49,6 +50,29 @@ inline std::string byte_size(std::int64_t bytes) {
   return size < 1e6   ? fixed(size / 1e3, 1) + " kB"
          : size < 1e9 ? fixed(size / 1e6, 1) + " MB"
                       : fixed(size / 1e9, 2) + " GB";
+}
+
+/// 3, 3, 2 as "2 x 3 + 2".
+inline std::string list_widths(const std::vector<Index>& widths) {
+  std::string text;
+  for (auto run = widths.begin(); run != widths.end();) {
+    const auto end = std::find_if(run, widths.end(), [&](Index width) { return width != *run; });
+    if (!text.empty()) text += " + ";
+    text += (end - run > 1 ? std::to_string(end - run) + " x " : "") + std::to_string(*run);
+    run = end;
+  }
+  return text;
+}
+
+/// What a person calls a file or model: its last part, or in Hugging Face's cache, the repository. Valid
+/// UTF-8.
+inline std::string short_name(const std::filesystem::path& path) {
+  auto whole = std::filesystem::absolute(path).lexically_normal();
+  if (!whole.has_filename()) whole = whole.parent_path();
+  if (whole.parent_path().filename() == "snapshots") whole = whole.parent_path().parent_path();
+  std::string name = path == "-" ? "standard input" : whole.filename().string();
+  if (name.starts_with("models--")) name.erase(0, name.rfind("--") + 2);  // models--OWNER--NAME
+  return Report::parse(Report(name).dump(-1, ' ', false, Report::error_handler_t::replace));
 }
 
 using Table = std::vector<std::vector<std::string>>;

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <iostream>
 
-#include "gyre/gyre.hpp"
+#include "gyre/kernels/swiglu.hpp"
 #include "input.hpp"
 #include "json_array.hpp"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <vector>
@@ -26,6 +27,7 @@ class Batch {
     feeds_.assign(feeds.begin(), feeds.end());
     run();
   }
+  void feed(std::initializer_list<Feed> feeds) { feed(std::span(feeds.begin(), feeds.size())); }
 
   /// What `next()` would give for each generation, in order. Valid until the next call.
   std::span<const std::optional<Token>> next(std::span<Generation<Scalar>> generations) {

@@ -14,6 +14,7 @@
 #include "gyre/core/error.hpp"
 #include "gyre/core/finite.hpp"
 #include "gyre/core/types.hpp"
+#include "gyre/kernels/softmax.hpp"
 #include "gyre/model/config.hpp"
 
 namespace gyre {
@@ -68,8 +69,9 @@ class Sampler {
   }
 
  private:
-  static constexpr Index kBlock = 64;         // scores that are summed, or skipped, together
-  static constexpr float kNegligible = 32.F;  // a token e^32 times less likely than the best is never drawn
+  static constexpr Index kBlock = 64;           // scores that are summed, or skipped, together
+  static constexpr float kNegligible = 1e-14F;  // of the best token's probability; less is never drawn
+  static constexpr float kFarBelow = -50;       // an exponent that gives a negligible probability
   static constexpr float kLowest = std::numeric_limits<float>::lowest();
   using Block = Eigen::Array<float, kBlock, 1, Eigen::DontAlign>;
 
@@ -93,15 +95,16 @@ class Sampler {
   Token choose() {
     const float largest = find_peaks();
     random_state_ = mix(mix(options_.seed) + static_cast<std::uint64_t>(position_++));
-    if (options_.temperature == 0 || options_.top_k == 1 ||
-        options_.top_p * static_cast<double>(vocab_size_) <= 1) {
-      const auto first_block = std::find(peaks_.begin(), peaks_.end(), largest) - peaks_.begin();
-      return static_cast<Token>(std::find(scores_.begin() + first_block * kBlock, scores_.end(), largest) -
-                                scores_.begin());
+    const auto best_block = std::find(peaks_.begin(), peaks_.end(), largest) - peaks_.begin();
+    const auto best = std::find(scores_.begin() + best_block * kBlock, scores_.end(), largest);
+    const bool best_fills_nucleus = options_.top_p * static_cast<double>(vocab_size_) <= 1;
+    if (options_.temperature == 0 || options_.top_k == 1 || best_fills_nucleus) {
+      return static_cast<Token>(best - scores_.begin());
     }
-    double mass = exponentiate(largest, top_k_cutoff());
+    to_probabilities(largest, top_k_cutoff());
+    double mass = keep_at_least(*best * kNegligible);
     const double nucleus = options_.top_p * mass;
-    if (options_.min_p > 0) mass = keep_at_least(static_cast<float>(options_.min_p));
+    if (options_.min_p > 0) mass = keep_at_least(*best * static_cast<float>(options_.min_p));
     // Top-p by rejection: a token is in the nucleus if the likelier ones do not fill it. If they do, only
     // they stay in the draw, so this takes about 1 + ln(1 / top_p) rounds.
     for (;;) {
@@ -150,43 +153,42 @@ class Sampler {
     return std::ssize(candidates_) < k ? kLowest : kth_candidate();
   }
 
-  /// Turns scores into weights: 1 for the largest, 0 below `cutoff`. Returns their sum.
-  double exponentiate(float largest, float cutoff) {
-    const double temperature = std::clamp(options_.temperature, 1e-30, 1e30);  // so float holds the rest
-    const auto coldness = static_cast<float>(1 / temperature);
-    cutoff = (std::max)(cutoff, largest - kNegligible * static_cast<float>(temperature));
-    double mass = 0;
+  /// The softmax at the temperature. Scores below `cutoff` come out negligible.
+  void to_probabilities(float largest, float cutoff) {
+    const auto coldness = static_cast<float>(1 / std::clamp(options_.temperature, 1e-30, 1e30));
     for (std::size_t index = 0; index < peaks_.size(); ++index) {
-      masses_[index] = 0;
-      if (peaks_[index] < cutoff) continue;
-      const Block weights = ((block(index).cwiseMax(cutoff) - largest) * coldness).exp();
-      mass += keep(index, weights, cutoff);
+      auto scores = block(index);
+      const Block exponents = ((scores - largest) * coldness).cwiseMax(kFarBelow);
+      scores = select_at_least(scores, cutoff, exponents, kFarBelow);
+      masses_[index] = peaks_[index] >= cutoff ? 1 : 0;
     }
-    return mass;
+    View<float> row = view_of(scores_.data(), 1, std::ssize(scores_));
+    softmax(row, row, workspace_);
   }
 
-  /// Zeroes the weights below `cutoff`. Returns the sum of the rest.
+  /// Zeroes the probabilities below `cutoff`. Returns the sum of the rest.
   double keep_at_least(float cutoff) {
     double mass = 0;
     for (std::size_t index = 0; index < masses_.size(); ++index) {
-      if (masses_[index] > 0) mass += keep(index, block(index), cutoff);
+      if (masses_[index] == 0) continue;
+      auto scores = block(index);
+      scores = select_at_least(scores, cutoff, scores, 0);
+      mass += masses_[index] = scores.sum();
     }
     return mass;
   }
 
-  /// Puts `weights` where a block reaches `cutoff` and 0 elsewhere. Returns the block's new mass.
-  float keep(std::size_t index, const Block& weights, float cutoff) {
-    auto scores = block(index);
-    Block kept;  // compilers vectorise this loop, while Eigen 3.4's select() stays scalar
+  /// (keys >= cutoff).select(values, otherwise), as a loop that compilers vectorise; Eigen 3.4 does not.
+  static Block select_at_least(const Block& keys, float cutoff, const Block& values, float otherwise) {
+    Block result;
     for (Index i = 0; i < kBlock; ++i) {
-      const float weight = weights[i];
-      kept[i] = scores[i] >= cutoff ? weight : 0.F;
+      const float value = values[i];
+      result[i] = keys[i] >= cutoff ? value : otherwise;
     }
-    scores = kept;
-    return masses_[index] = kept.sum();
+    return result;
   }
 
-  /// A token, in proportion to its weight. `mass` is the sum of all.
+  /// A token, in proportion to its probability. `mass` is the sum of all.
   std::size_t draw(double mass) {
     double point = mass * static_cast<double>(mix(random_state_++) >> 11U) * 0x1p-53;
     const std::size_t first = locate(masses_, point) * kBlock;
@@ -219,9 +221,10 @@ class Sampler {
   Index vocab_size_;
   Index position_;
   std::uint64_t random_state_ = 0;
-  std::vector<float> scores_;      // [blocks * kBlock] logits, then weights
+  Workspace workspace_;            // stays empty: the softmax runs in place
+  std::vector<float> scores_;      // [blocks * kBlock] logits, then probabilities
   std::vector<float> peaks_;       // [blocks] the largest logit of each
-  std::vector<float> masses_;      // [blocks] the summed weights of each; a block of mass 0 is not read
+  std::vector<float> masses_;      // [blocks] the summed probabilities of each; a block of mass 0 is not read
   std::vector<float> candidates_;  // for the top k
 };
 

@@ -72,8 +72,9 @@ class Session {
     if (has_guessed(token)) {
       ++row_;
     } else {
+      const auto fitting = guesses.first((std::min)(guesses.size(), room_for_guesses()));
       stage({&token, 1});
-      if (!compute_ahead(guesses)) compute(length_ + 1, 1);
+      if (!compute_ahead(fitting)) compute(length_ + 1, 1);
     }
     ++length_;
   }
@@ -125,7 +126,7 @@ class Session {
         logits_(parent.logits_),
         rows_(parent.rows_),
         row_(parent.row_) {
-    tokens_.reserve(to_size(cache_.capacity()));
+    tokens_.reserve(parent.tokens_.capacity());
   }
 
   [[nodiscard]] Index vocab_size() const { return model_.config().vocab_size; }
@@ -150,12 +151,23 @@ class Session {
     std::vector<Token> outgrown;  // keeps `tokens` alive
     if (to_size(length_ + count) > tokens_.capacity()) {
       cache_.reserve(length_ + count);
-      outgrown.reserve(to_size(cache_.capacity()));  // so this list grows only when the cache does
+      // The list grows only when the cache does. A model of no layers has a cache that never fills.
+      outgrown.reserve(to_size(cache_.layers().empty() ? 2 * (length_ + count) : cache_.capacity()));
       outgrown.assign(tokens_.begin(), tokens_.end());
       outgrown.swap(tokens_);
     }
-    tokens_.resize((std::max)(tokens_.size(), to_size(length_ + count)));
-    std::memmove(&tokens_[to_size(length_)], tokens.data(), tokens.size_bytes());
+    put(tokens, length_);
+  }
+
+  void put(std::span<const Token> tokens, Index position) {
+    tokens_.resize((std::max)(tokens_.size(), to_size(position) + tokens.size()));
+    std::memmove(&tokens_[to_size(position)], tokens.data(), tokens.size_bytes());
+  }
+
+  /// After one more token, without growing the cache or passing the context's end.
+  [[nodiscard]] std::size_t room_for_guesses() const {
+    const Index end = (std::min)(context_length_, static_cast<Index>(tokens_.capacity()));
+    return to_size((std::max)(end - length_ - 1, Index{0}));
   }
 
   /// What the cache lacks of the tokens before `end`.
@@ -171,15 +183,12 @@ class Session {
     rows_ = rows;
   }
 
-  /// Computes the staged token and as many of `guesses` as there is room for. False if it computed nothing.
+  /// Computes the staged token together with `guesses`. False if it computed nothing.
   bool compute_ahead(std::span<const Token> guesses) {
-    const Index room = (std::min)(context_length_, static_cast<Index>(tokens_.capacity())) - length_ - 1;
-    const Index count = (std::min)(std::ssize(guesses), room);
-    if (count == 0) return false;
-    tokens_.resize(to_size(length_ + 1));
-    tokens_.insert(tokens_.end(), guesses.begin(), guesses.begin() + count);
+    if (guesses.empty()) return false;
+    put(guesses, length_ + 1);
     try {
-      compute(length_ + 1 + count, 1 + count);
+      compute(length_ + 1 + std::ssize(guesses), 1 + std::ssize(guesses));
     } catch (const Error&) {
       return false;  // a mere guess, say one that overflows a half-precision cache, must not fail the step
     }

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "gyre/analysis/windows.hpp"
+
+namespace gyre {
+
+/// How often one layer's router chose each routed expert. A shared expert takes every token and is left out.
+struct LayerLoad {
+  Index layer = 0;
+  std::vector<Index> counts = {};  // they sum to tokens * top_k
+
+  [[nodiscard]] Index experts() const { return std::ssize(counts); }
+  [[nodiscard]] Index unused() const { return std::count(counts.begin(), counts.end(), 0); }
+
+  /// Of all the layer's choices.
+  [[nodiscard]] double share(Index expert) const {
+    const Index choices = std::accumulate(counts.begin(), counts.end(), Index{0});
+    return static_cast<double>(counts.at(to_size(expert))) /
+           static_cast<double>((std::max)(choices, Index{1}));
+  }
+
+  /// 1 is an even share.
+  [[nodiscard]] double relative_load(Index expert) const {
+    return share(expert) * static_cast<double>(experts());
+  }
+  [[nodiscard]] double peak_load() const {
+    return relative_load(std::max_element(counts.begin(), counts.end()) - counts.begin());
+  }
+};
+
+struct ExpertLoad {
+  Index tokens = 0;
+  std::vector<LayerLoad> layers = {};  // those with a router
+
+  [[nodiscard]] Index most_experts() const {
+    Index most = 0;
+    for (const LayerLoad& layer : layers) most = (std::max)(most, layer.experts());
+    return most;
+  }
+};
+
+/// Runs a model over `tokens` and counts its routers' choices.
+template <class Scalar>
+ExpertLoad expert_load(const Transformer<Scalar>& model, std::span<const Token> tokens,
+                       const ReadOptions& options = {}) {
+  const Config& config = model.config();
+  ExpertLoad load;
+  for (Index layer = 0; layer < config.layers(); ++layer) {
+    const FfnConfig& ffn = config.blocks[to_size(layer)].ffn;
+    if (ffn.sparse()) load.layers.push_back({layer, std::vector<Index>(to_size(ffn.routed_experts()))});
+  }
+  require(!load.layers.empty(), "the model has no router: all its layers are dense");
+  require(!tokens.empty(), "there are no tokens to route");
+  require_in_vocabulary(tokens, config.vocab_size);
+
+  auto cache = model.make_cache(1, {.format = options.cache});
+  Workspace workspace(options.pool);
+  const auto visit = [&](Index /*start*/, std::span<const Token> chunk, bool opens_window) {
+    if (opens_window) cache.front().clear();
+    const auto output = model.forward(
+        view_of(chunk.data(), 1, std::ssize(chunk)),
+        {.cache = &cache, .collect_routing = true, .hidden_states = true, .workspace = &workspace});
+    for (std::size_t layer = 0; layer < load.layers.size(); ++layer) {
+      for (const Token expert : output.routing[layer].reshaped())
+        ++load.layers[layer].counts[to_size(expert)];
+    }
+    load.tokens += std::ssize(chunk);
+  };
+  detail::for_each_chunk(tokens, config, options, visit);
+  return load;
+}
+
+}  // namespace gyre

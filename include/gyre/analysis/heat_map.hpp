@@ -1,0 +1,139 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <iomanip>
+#include <locale>
+#include <sstream>
+#include <string>
+#include <string_view>
+
+#include "gyre/analysis/expert_load.hpp"
+
+namespace gyre {
+namespace detail {
+
+inline std::string escape_xml(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    if (letter == '&' || letter == '<' || letter == '>') {
+      escaped += "&#" + std::to_string(letter) + ';';
+    } else {
+      escaped += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;  // XML has no control characters
+    }
+  }
+  return escaped;
+}
+
+/// Draws layers down and experts across. Lengths are in pixels.
+class HeatMap {
+ public:
+  HeatMap(const ExpertLoad& load, std::string_view title)
+      : cell_width_(std::clamp(kGridWidth / (std::max)(load.most_experts(), Index{1}), Index{6}, Index{96})),
+        cell_height_(cell_width_ >= kWideCell ? 28 : 16) {
+    const Index bottom = kTop + std::ssize(load.layers) * cell_height_;
+    const Index width = kMargin + (std::max)({kLeft + load.most_experts() * cell_width_, kLeft + Index{340},
+                                              kMargin + 9 * std::ssize(title)});
+    const Index height = bottom + 84;
+    svg_.imbue(std::locale::classic());
+    svg_ << std::fixed << std::setprecision(1) << R"(<svg xmlns="http://www.w3.org/2000/svg" width=")"
+         << width << R"(" height=")" << height << R"(" viewBox="0 0 )" << width << ' ' << height
+         << R"(" font-family="sans-serif" font-size="12">)" << '\n';
+    box(0, 0, width, height, "white");
+    text(kMargin, 30, R"(font-size="15" font-weight="bold")", escape_xml(title));
+    text(kMargin, 50, kQuiet, "Share of each router's choices, over ", load.tokens, " tokens");
+    draw_expert_axis(load.most_experts());
+    for (std::size_t row = 0; row < load.layers.size(); ++row) {
+      draw_layer(load.layers[row], kTop + static_cast<Index>(row) * cell_height_);
+    }
+    draw_legend(bottom + 34);
+    svg_ << "</svg>\n";
+  }
+
+  [[nodiscard]] std::string str() const { return svg_.str(); }
+
+ private:
+  static constexpr Index kMargin = 20;
+  static constexpr Index kLeft = 84;
+  static constexpr Index kTop = 88;
+  static constexpr Index kGridWidth = 896;
+  static constexpr Index kWideCell = 48;  // has room for its figure
+  static constexpr const char* kQuiet = R"(fill="#555")";
+  static constexpr const char* kCentred = R"(text-anchor="middle")";
+  static constexpr const char* kRight = R"(text-anchor="end")";
+
+  /// -1 at a quarter of an even share or less, 0 at an even share, 1 at four times that or more.
+  static double heat(double relative_load) { return std::log2(std::clamp(relative_load, 0.25, 4.0)) / 2; }
+
+  static std::string colour(double warmth) {
+    using Rgb = std::array<double, 3>;
+    constexpr Rgb kEven{243, 241, 236};
+    const Rgb extreme = warmth < 0 ? Rgb{33, 102, 172} : Rgb{190, 55, 25};
+    const auto channel = [&](std::size_t i) {
+      return std::to_string(std::lround(std::lerp(kEven[i], extreme[i], std::abs(warmth))));
+    };
+    return "rgb(" + channel(0) + ',' + channel(1) + ',' + channel(2) + ')';
+  }
+
+  template <class... Parts>
+  void text(Index x, Index y, const char* style, const Parts&... parts) {
+    svg_ << R"(<text x=")" << x << R"(" y=")" << y << R"(" )" << style << '>';
+    (svg_ << ... << parts) << "</text>\n";
+  }
+
+  template <class... Parts>
+  void box(Index x, Index y, Index width, Index height, const std::string& fill, const Parts&... tooltip) {
+    svg_ << R"(<rect x=")" << x << R"(" y=")" << y << R"(" width=")" << width << R"(" height=")" << height
+         << R"(" fill=")" << fill << R"(">)";
+    if constexpr (sizeof...(tooltip) > 0) ((svg_ << "<title>") << ... << tooltip) << "</title>";
+    svg_ << "</rect>\n";
+  }
+
+  void draw_expert_axis(Index experts) {
+    Index stride = 1;
+    while (stride * cell_width_ < 28) stride *= 2;
+    text(kLeft - 8, kTop - 8, kRight, "expert");
+    for (Index expert = 0; expert < experts; expert += stride) {
+      text(kLeft + expert * cell_width_ + cell_width_ / 2, kTop - 8, kCentred, expert);
+    }
+  }
+
+  void draw_layer(const LayerLoad& layer, Index y) {
+    const Index baseline = y + cell_height_ / 2 + 4;
+    text(kLeft - 8, baseline, kRight, "layer ", layer.layer);
+    for (Index expert = 0; expert < layer.experts(); ++expert) {
+      const Index x = kLeft + expert * cell_width_;
+      const double warmth = heat(layer.relative_load(expert));
+      const double percent = 100 * layer.share(expert);
+      box(x, y, cell_width_ - 1, cell_height_ - 1, colour(warmth), "layer ", layer.layer, ", expert ", expert,
+          ": ", layer.counts[to_size(expert)], " tokens, ", percent, '%');
+      if (cell_width_ < kWideCell) continue;
+      const char* style = std::abs(warmth) > 0.7 ? R"(text-anchor="middle" fill="white")" : kCentred;
+      text(x + cell_width_ / 2, baseline, style, percent, '%');
+    }
+  }
+
+  void draw_legend(Index y) {
+    constexpr Index kSwatch = 60;
+    constexpr std::array kLabels{"&#8804; 1/4", "1/2", "1", "2", "&#8805; 4"};
+    text(kLeft, y - 8, kQuiet, "Load, as a multiple of an even share");
+    for (Index step = 0; step < std::ssize(kLabels); ++step) {
+      box(kLeft + step * kSwatch, y, kSwatch - 1, 14, colour(static_cast<double>(step - 2) / 2));
+      text(kLeft + step * kSwatch + kSwatch / 2, y + 30, kCentred, kLabels[to_size(step)]);
+    }
+  }
+
+  Index cell_width_;
+  Index cell_height_;
+  std::ostringstream svg_;
+};
+
+}  // namespace detail
+
+/// An SVG picture of the load: blue for idle experts, red for busy ones. `title` is plain UTF-8 text.
+inline std::string heat_map_svg(const ExpertLoad& load, std::string_view title = "Expert load") {
+  return detail::HeatMap(load, title).str();
+}
+
+}  // namespace gyre

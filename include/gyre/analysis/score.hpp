@@ -1,0 +1,148 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+#include <span>
+#include <type_traits>
+
+#include "gyre/analysis/windows.hpp"
+
+namespace gyre {
+
+/// How far a model's predictions lie from a reference model's, on average over the tokens.
+struct Divergence {
+  double kl = 0;         // of the model from the reference, sum of p_ref log(p_ref / p), in nats
+  double agreement = 0;  // share of the positions where both find the same token likeliest
+  double reference_loss = 0;
+  [[nodiscard]] double reference_perplexity() const { return std::exp(reference_loss); }
+};
+
+struct Score {
+  Index predictions = 0;  // one for each token but the first
+  double loss = 0;        // mean negative log-likelihood, in nats
+  std::optional<Divergence> divergence = {};
+  [[nodiscard]] double perplexity() const { return std::exp(loss); }
+};
+
+namespace detail {
+
+/// The softmax of one row of logits. Sums are formed in double, since a divergence is a small difference.
+template <class Scalar>
+class Prediction {
+ public:
+  Prediction(const Scalar* logits, Index vocab_size)
+      : logits_(logits, vocab_size), peak_(logits_.maxCoeff()) {
+    mass_ = sum_over_pieces([&](Index first, Index count) { return weights(first, count).sum(); });
+  }
+
+  [[nodiscard]] double loss(Token token) const { return std::log(mass_) + peak_ - logits_[token]; }
+  [[nodiscard]] auto likeliest() const {
+    return std::find(logits_.data(), logits_.data() + logits_.size(), peak_) - logits_.data();
+  }
+
+  /// KL(this || other).
+  [[nodiscard]] double divergence_of(const Prediction& other) const {
+    const double gap = sum_over_pieces([&](Index first, Index count) {
+      return (weights(first, count) * (shifted(first, count) - other.shifted(first, count))).sum();
+    });
+    return gap / mass_ + std::log(other.mass_ / mass_);
+  }
+
+ private:
+  [[nodiscard]] auto shifted(Index first, Index count) const { return logits_.segment(first, count) - peak_; }
+
+  /// The floor keeps denormal numbers, which are slow, out of the sums.
+  [[nodiscard]] auto weights(Index first, Index count) const {
+    return shifted(first, count).cwiseMax(Scalar{-60}).exp();
+  }
+
+  template <class Piece>
+  [[nodiscard]] double sum_over_pieces(const Piece& piece) const {
+    constexpr Index kPiece = 128;
+    double sum = 0;
+    for (Index first = 0; first < logits_.size(); first += kPiece) {
+      sum += piece(first, (std::min)(kPiece, logits_.size() - first));
+    }
+    return sum;
+  }
+
+  Eigen::Map<const Eigen::Array<Scalar, Eigen::Dynamic, 1>> logits_;
+  Scalar peak_;
+  double mass_ = 0;  // sum of exp(logit - peak)
+};
+
+/// A model reading a text, with the logits of the latest chunk only.
+template <class Scalar>
+class Predictor {
+ public:
+  Predictor(const Transformer<Scalar>& model, CacheFormat format)
+      : model_(model), cache_(model.make_sequence_cache({.format = format})) {}
+
+  void read(std::span<const Token> chunk, bool opens_window, Workspace& workspace) {
+    if (opens_window) cache_.clear();
+    logits_.resize(std::ssize(chunk), model_.config().vocab_size);
+    const Segment<Scalar> segment{&cache_, chunk, logits_.rows()};
+    model_.step({&segment, 1}, view_of(logits_), workspace);
+  }
+
+  [[nodiscard]] Prediction<Scalar> after(Index row) const { return {&logits_(row, 0), logits_.cols()}; }
+
+ private:
+  const Transformer<Scalar>& model_;
+  SequenceCache<Scalar> cache_;
+  Matrix<Scalar> logits_;
+};
+
+}  // namespace detail
+
+/// How well a model predicts `tokens`, in memory that does not grow with their number. With a `reference`,
+/// which always gets a full-precision cache, also how far the model's predictions lie from that one's.
+template <class Scalar>
+Score score(const Transformer<Scalar>& model, std::span<const Token> tokens, const ReadOptions& options = {},
+            const std::type_identity_t<Transformer<Scalar>>* reference = nullptr) {
+  const Index vocab_size = model.config().vocab_size;
+  require(tokens.size() >= 2, "scoring needs at least 2 tokens, not ", tokens.size());
+  require_in_vocabulary(tokens, vocab_size);
+  detail::Predictor<Scalar> tested(model, options.cache);
+  std::optional<detail::Predictor<Scalar>> exact;
+  if (reference != nullptr) {
+    require(reference->config().vocab_size == vocab_size, "the reference has a vocabulary of ",
+            reference->config().vocab_size, ", the model one of ", vocab_size);
+    exact.emplace(*reference, CacheFormat::full);
+  }
+
+  enum Column { loss, kl, agreement, reference_loss, columns };
+  using Figures = Eigen::Array<double, 1, columns, Eigen::RowMajor | Eigen::DontAlign>;
+  std::array<Figures, detail::kReadChunk> rows;
+  Figures sum = Figures::Zero();
+  Index predictions = 0;
+  Workspace workspace(options.pool);
+  const auto visit = [&](Index start, std::span<const Token> chunk, bool opens_window) {
+    tested.read(chunk, opens_window, workspace);
+    if (exact) exact->read(chunk, opens_window, workspace);
+    workspace.for_each(std::ssize(chunk), 4 * vocab_size, [&](Index row) {
+      const Token next = tokens[to_size(start + row + 1)];
+      const auto prediction = tested.after(row);
+      Figures& figures = rows[to_size(row)];
+      figures = Figures(prediction.loss(next), 0, 0, 0);
+      if (!exact) return;
+      const auto truth = exact->after(row);
+      figures[kl] = truth.divergence_of(prediction);
+      figures[agreement] = truth.likeliest() == prediction.likeliest() ? 1 : 0;
+      figures[reference_loss] = truth.loss(next);
+    });
+    for (std::size_t row = 0; row < chunk.size(); ++row) sum += rows[row];
+    predictions += std::ssize(chunk);
+  };
+  detail::for_each_chunk(tokens.first(tokens.size() - 1), model.config(), options, visit);
+
+  const Figures mean = sum / static_cast<double>(predictions);
+  require(is_finite(mean.sum()), "cannot score: the model's logits are not finite");
+  Score result{.predictions = predictions, .loss = mean[loss]};
+  if (exact) result.divergence = {(std::max)(mean[kl], 0.0), mean[agreement], mean[reference_loss]};
+  return result;
+}
+
+}  // namespace gyre

@@ -1,0 +1,22 @@
+include(${CMAKE_CURRENT_LIST_DIR}/checks.cmake)
+
+set(weights [=["w_g": [[1,0,1],[0,1,1]], "w_v": [[1,1,0],[1,0,1]], "w_o": [[1,0],[0,1],[1,1]]]=])
+
+file(WRITE case.json "${byte_order_mark}{\"x\": [[[1, 2]]],\r\n${weights},\r\n\"base_params\": 12}\r\n")
+gyre(swiglu case.json)
+expect_number(2.193175 2.193177 output 0 0 0)
+expect_number(1.761593 1.761595 output 0 0 1)
+expect_number(2 2 hidden_width)
+expect_number(12 12 parameter_count)
+
+function(refuses_case x budget pattern)
+  file(WRITE bad.json "{\"x\": ${x}, ${weights}, \"base_params\": ${budget}}")
+  refuses(1 "${pattern}" swiglu bad.json)
+endfunction()
+refuses_case("[[1, 2], [3]]" 12 "x.1. is a list of 1")
+refuses_case("[1, null]" 12 "x.1. is null")
+refuses_case("[1, 2, 3]" 12 "3")
+refuses_case("[]" 12 "x has an empty list")
+refuses_case("[1, 2]" "\"12\"" "base_params")
+refuses_case("[1, 2" 12 "bad.json is not valid JSON")
+refuses(1 "cannot open absent.json" swiglu absent.json)

@@ -1,0 +1,15 @@
+include(${CMAKE_CURRENT_LIST_DIR}/checks.cmake)
+
+gyre(--version)
+expect_match("${out}" "^gyre [0-9]+[.][0-9]+[.][0-9]+")
+foreach(command bench compare forward inspect routing score swiglu)
+  gyre(${command} --help)
+  expect_match("${out}" "Usage: gyre ${command}")
+endforeach()
+
+refuses(2 "Usage")
+refuses(2 "frobnicate" frobnicate)
+refuses(2 "MODEL" inspect)
+refuses(2 "q3" inspect ${MODEL} --weights q3)
+refuses(2 "--threads" inspect ${MODEL} --threads 0)
+refuses(1 "nowhere" inspect nowhere)

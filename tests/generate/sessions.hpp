@@ -1,0 +1,62 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "gyre/generate/session.hpp"
+#include "gyre/model/presets.hpp"
+
+namespace gyre::test {
+
+using Tokens = std::vector<Token>;
+
+inline constexpr Index kTinyVocabulary = 37;
+
+/// Fresh weights, with logits made sharp enough that what is sampled depends on the context.
+template <class Scalar = float>
+Transformer<Scalar> tiny_model(FfnKind ffn = FfnKind::top2, std::uint64_t seed = 1) {
+  Config config = make_config(
+      {.vocab_size = kTinyVocabulary, .d_model = 20, .layers = 2, .heads = 2, .hidden = 30, .ffn = ffn});
+  config.embedding_scale = 0.1;
+  config.logit_scale = 20;
+  return {config, seed};
+}
+
+inline Tokens some_tokens(Index count, Index first = 0) {
+  Tokens tokens;
+  for (Index i = first; i < first + count; ++i)
+    tokens.push_back(static_cast<Token>((i * i + i / 3) % kTinyVocabulary));
+  return tokens;
+}
+
+template <class T>
+std::vector<T> copy_of(std::span<const T> values) {
+  return {values.begin(), values.end()};
+}
+
+template <class Scalar>
+Tokens drain(Generation<Scalar>& generation) {
+  Tokens tokens;
+  for (const Token token : generation) tokens.push_back(token);
+  return tokens;
+}
+
+template <class Scalar>
+Tokens continuation(const Transformer<Scalar>& model, const Tokens& prompt, const GenerateOptions& options,
+                    const SessionOptions& session_options = {}) {
+  Session session(model, session_options);
+  session.feed(prompt);
+  auto generation = session.generate(options);
+  return drain(generation);
+}
+
+/// Whether a session predicts, bit for bit, what one forward pass over its tokens does.
+template <class Scalar>
+bool matches_its_tokens(Session<Scalar>& session) {
+  const auto tokens = session.tokens();
+  const TokenMatrix ids = view_of(tokens.data(), 1, std::ssize(tokens));
+  const Matrix<Scalar> expected = session.model().forward(ids, {.last_only = true}).logits;
+  return copy_of(session.logits()) == std::vector(expected.data(), expected.data() + expected.size());
+}
+
+}  // namespace gyre::test
