@@ -4,6 +4,8 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "gyre/core/types.hpp"
+
 namespace gyre {
 
 /// Bad input: a shape, id, config or file. The message names the offending value.
@@ -27,6 +29,10 @@ void require(bool condition, const Parts&... parts) {
   if (!condition) [[unlikely]] {
     fail(parts...);
   }
+}
+
+inline void require_in_range(Index value, Index low, Index high, const char* what) {
+  require(value >= low && value <= high, what, " is ", value, "; it must be from ", low, " to ", high);
 }
 
 }  // namespace gyre

@@ -11,6 +11,12 @@ using Index = std::ptrdiff_t;
 /// An index into a model's vocabulary.
 using Token = std::int32_t;
 
+/// The widest layer, far above real models.
+inline constexpr Index kMaxWidth = Index{1} << 20;
+
+/// The longest sequence. A float counts exactly this far.
+inline constexpr Index kMaxPositions = Index{1} << 24;
+
 constexpr Index divide_up(Index value, Index divisor) { return (value + divisor - 1) / divisor; }
 constexpr Index round_up(Index value, Index multiple) { return divide_up(value, multiple) * multiple; }
 

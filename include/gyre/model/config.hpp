@@ -12,7 +12,6 @@
 namespace gyre {
 
 /// Limits of a config, far above real models. Within them no parameter count overflows.
-inline constexpr Index kMaxWidth = Index{1} << 20;  // any width but the vocabulary's
 inline constexpr Index kMaxVocabulary = Index{1} << 24;
 inline constexpr Index kMaxLayers = 1024;
 inline constexpr Index kMaxExperts = 1024;
@@ -78,10 +77,6 @@ struct Config {
 
   [[nodiscard]] Index layers() const { return std::ssize(blocks); }
 };
-
-inline void require_in_range(Index value, Index low, Index high, const char* what) {
-  require(value >= low && value <= high, what, " is ", value, "; it must be from ", low, " to ", high);
-}
 
 inline void validate(const AttentionConfig& config) {
   require_in_range(config.heads, 1, kMaxWidth, "heads");

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "gyre/core/format.hpp"
+#include "gyre/core/types.hpp"
+
+// How packed weights lie in memory. The layout is the same for every instruction set.
+//
+// A matrix is cut into panels of 64 outputs; the last may be narrower, in steps of 16. A float panel is
+// [in][width], so that a product reads it once from start to end.
+//
+// A quantized panel is a list of groups of up to 256 inputs, in blocks of 64 that a Hadamard transform has
+// rotated. Inputs are rotated alike, which keeps every product and spreads outliers over the block.
+//   group     bf16 scale[64], then its blocks;  weight = scale * (byte - 128)
+//   q8 block  uint32 [16][width]: the bytes of four inputs in each word
+//   q4 block  uint16 grid[64], then uint32 [8][width]: the codes of eight inputs in each word, the first four
+//             in the low nibbles. Each half of the block has one byte of grid, which maps its codes to bytes.
+
+namespace gyre::detail {
+
+inline constexpr Index kPanelWidth = 64;
+inline constexpr Index kWidthStep = 16;
+inline constexpr Index kBlock = 64;
+inline constexpr Index kGroup = 256;
+inline constexpr Index kHeaderBytes = 2 * kPanelWidth;  // the scales of a group, or the grids of a block
+
+constexpr Index block_bytes(Format format, Index width) {
+  return format == Format::q8 ? kBlock * width : kHeaderBytes + kBlock / 2 * width;
+}
+
+/// The bytes that `depth` inputs take in a panel of this width.
+constexpr Index panel_bytes(Format format, Index depth, Index width) {
+  if (!is_quantized(format)) return depth * width * element_bytes(format);
+  return divide_up(depth, kGroup) * kHeaderBytes + divide_up(depth, kBlock) * block_bytes(format, width);
+}
+
+/// The padded width of the panel that starts at output `first`.
+constexpr Index panel_width(Index outputs, Index first) {
+  return (std::min)(kPanelWidth, round_up(outputs - first, kWidthStep));
+}
+
+constexpr Index packed_bytes(Format format, Index inputs, Index outputs) {
+  const Index whole = outputs / kPanelWidth;
+  const Index rest = outputs % kPanelWidth;
+  return whole * panel_bytes(format, inputs, kPanelWidth) +
+         (rest > 0 ? panel_bytes(format, inputs, panel_width(rest, 0)) : 0);
+}
+
+/// Where a weight lies: in panels, or in the caller's matrix with one of its two indices contiguous.
+enum class Layout { panels, outputs_contiguous, inputs_contiguous };
+
+/// Weights [inputs, outputs] that someone else owns.
+struct WeightView {
+  const std::byte* data = nullptr;
+  Format format = Format::f32;
+  Layout layout = Layout::panels;
+  Index inputs = 0;
+  Index outputs = 0;
+  Index stride = 0;  // elements from one value of the other index to the next; not for panels
+
+  /// In panels: the weights from input `in`, the first of a group, of the panel that starts at output `out`.
+  [[nodiscard]] const std::byte* panel_at(Index in, Index out) const {
+    return data + out / kPanelWidth * panel_bytes(format, inputs, kPanelWidth) +
+           panel_bytes(format, in, panel_width(outputs, out));
+  }
+};
+
+/// Up to 256 inputs of one row, rotated and rounded for a product with quantized weights.
+struct InputGroup {
+  std::int8_t codes[kGroup];
+  float scale;
+  std::int32_t offset;  // starts the integer sum; takes the 128 back out of the weights' bytes
+};
+
+}  // namespace gyre::detail

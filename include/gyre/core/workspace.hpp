@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "gyre/core/buffer.hpp"
+#include "gyre/core/matrix.hpp"
+#include "gyre/core/thread_pool.hpp"
+
+namespace gyre {
+namespace detail {
+class Scratch;
+}
+
+/// What one caller brings to a kernel: scratch memory and, if it likes, threads. The memory is kept between
+/// calls, so only a call larger than any before allocates. Not for two threads at once.
+class Workspace {
+ public:
+  explicit Workspace(ThreadPool* pool = nullptr) : pool_(pool) {}
+
+  [[nodiscard]] int threads() const { return pool_ != nullptr ? pool_->size() : 1; }
+
+  /// Calls `body(begin, end)` over [0, count), on several threads if that repays handing work over.
+  template <class Body>
+  void parallel(Index count, Index cycles_per_item, const Body& body) const {
+    constexpr Index kCyclesWorthSharing = 3000;
+    if (pool_ != nullptr) {
+      pool_->run(count, divide_up(kCyclesWorthSharing, (std::max)(cycles_per_item, Index{1})), body);
+    } else if (count > 0) {
+      body(Index{0}, count);
+    }
+  }
+
+  /// The same, calling `body(index)` for each item.
+  template <class Body>
+  void for_each(Index count, Index cycles_per_item, const Body& body) const {
+    parallel(count, cycles_per_item, [&](Index begin, Index end) {
+      for (Index index = begin; index < end; ++index) body(index);
+    });
+  }
+
+ private:
+  friend class detail::Scratch;
+
+  /// The top of the stack that the buffers form.
+  struct Mark {
+    std::size_t buffer = 0;
+    Index used = 0;
+  };
+
+  std::byte* push(Index bytes) {
+    while (top_.buffer < buffers_.size() && top_.used + bytes > buffers_[top_.buffer].size()) {
+      top_ = {top_.buffer + 1, 0};
+    }
+    if (top_.buffer == buffers_.size()) {
+      buffers_.emplace_back((std::max)(bytes, buffers_.empty() ? 1024 : 2 * buffers_.back().size()));
+    }
+    std::byte* start = buffers_[top_.buffer].data() + top_.used;
+    top_.used += round_up(bytes, detail::kCacheLine);
+    return start;
+  }
+
+  ThreadPool* pool_;
+  std::vector<detail::Buffer> buffers_;
+  Mark top_;
+};
+
+namespace detail {
+
+/// Uninitialised memory from a workspace, given back at the end of the scope.
+class Scratch {
+ public:
+  explicit Scratch(Workspace& workspace) : workspace_(workspace), start_(workspace.top_) {}
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() { workspace_.top_ = start_; }
+
+  [[nodiscard]] Workspace& workspace() const { return workspace_; }
+
+  template <class T>
+  std::span<T> array(Index count) {
+    static_assert(std::is_trivially_destructible_v<T>);
+    return {reinterpret_cast<T*>(workspace_.push(count * Index{sizeof(T)})), to_size(count)};
+  }
+
+  /// Rows lie an odd number of cache lines apart, so that a column does not crowd into one cache set.
+  template <class Scalar>
+  View<Scalar> matrix(Index rows, Index cols) {
+    constexpr Index kPerLine = kCacheLine / Index{sizeof(Scalar)};
+    const Index stride = cols < kPerLine ? cols : (divide_up(cols, kPerLine) | 1) * kPerLine;
+    return {array<Scalar>(rows * stride).data(), rows, cols, stride};
+  }
+
+ private:
+  Workspace& workspace_;
+  Workspace::Mark start_;
+};
+
+}  // namespace detail
+}  // namespace gyre

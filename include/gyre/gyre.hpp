@@ -1,0 +1,15 @@
+#pragma once
+
+// All of gyre but its tokenizer and chat, which are in gyre/text.hpp.
+
+#include "gyre/analysis/architecture.hpp"
+#include "gyre/analysis/expert_load.hpp"
+#include "gyre/analysis/heat_map.hpp"
+#include "gyre/analysis/score.hpp"
+#include "gyre/analysis/throughput.hpp"
+#include "gyre/generate/batch.hpp"
+#include "gyre/generate/session.hpp"
+#include "gyre/io/load.hpp"
+#include "gyre/io/verify.hpp"
+#include "gyre/kernels.hpp"
+#include "gyre/model/transformer.hpp"

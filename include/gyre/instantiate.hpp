@@ -1,0 +1,20 @@
+#pragma once
+
+// Compiles gyre's heavy templates once for a whole program. Define GYRE_SEPARATE_COMPILATION everywhere, and
+// include this header in exactly one source file.
+
+#include "gyre/io/load.hpp"
+#include "gyre/model/transformer.hpp"
+
+namespace gyre {
+
+namespace detail {
+GYRE_LOOPS(template);
+}
+
+template class Transformer<float>;
+template class Transformer<double>;
+template Transformer<float> load<float>(const std::filesystem::path&, const LoadOptions&);
+template Transformer<double> load<double>(const std::filesystem::path&, const LoadOptions&);
+
+}  // namespace gyre

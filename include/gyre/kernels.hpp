@@ -1,0 +1,12 @@
+#pragma once
+
+// Every kernel. Needs Eigen alone.
+
+#include "gyre/kernels/attention.hpp"
+#include "gyre/kernels/linear.hpp"
+#include "gyre/kernels/mlp.hpp"
+#include "gyre/kernels/rms_norm.hpp"
+#include "gyre/kernels/rope.hpp"
+#include "gyre/kernels/route.hpp"
+#include "gyre/kernels/softmax.hpp"
+#include "gyre/kernels/swiglu.hpp"

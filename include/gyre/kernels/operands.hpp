@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "gyre/core/error.hpp"
+#include "gyre/core/format.hpp"
+#include "gyre/core/matrix.hpp"
+#include "gyre/core/workspace.hpp"
+#include "gyre/simd/dispatch.hpp"
+
+// Between Eigen's expressions and the rows that the inner loops take. What already has the right type and
+// order is used where it lies; the rest is copied through the workspace.
+
+namespace gyre {
+
+/// Any dense Eigen matrix, array, map, block or expression of float, double, half or bfloat16.
+template <class T>
+concept Dense = Real<typename T::Scalar> && requires(const T& x) {
+  x.matrix();
+};
+
+namespace detail {
+
+/// In memory, with its rows or its columns each in one piece.
+template <class T>
+concept Strided = (T::Flags & Eigen::DirectAccessBit) != 0 && T::InnerStrideAtCompileTime == 1;
+
+template <class T, class Scalar>
+concept RowsOf = ContiguousRows<T> && std::is_same_v<typename T::Scalar, Scalar>;
+
+/// to = from, which has its shape and does not overlap it.
+template <class From, class To>
+void copy(const From& from, To&& to) {
+  using Target = std::remove_cvref_t<To>;
+  using Scalar = typename Target::Scalar;
+  if constexpr (Strided<From> && Strided<Target> && bool{From::IsRowMajor} != bool{Target::IsRowMajor} &&
+                std::is_same_v<typename From::Scalar, Scalar> && !Half<Scalar>) {
+    dispatch(TransposeJob<Scalar>{from.data(), from.outerStride(), to.outerSize(), to.innerSize(), to.data(),
+                                  to.outerStride()});
+  } else {
+    to.matrix().noalias() = from.matrix().template cast<Scalar>();
+  }
+}
+
+template <class Scalar, Dense X>
+View<const Scalar> rows_of(const X& x, Scratch& scratch) {
+  if constexpr (RowsOf<X, Scalar>) {
+    return x;
+  } else {
+    View<Scalar> rows = scratch.matrix<Scalar>(x.rows(), x.cols());
+    copy(x, rows);
+    return rows;
+  }
+}
+
+/// A row or a column, as a std::vector.
+template <class Scalar, Dense X>
+std::vector<Scalar> vector_of(const X& x, const char* name) {
+  require(x.rows() == 1 || x.cols() == 1, name, " is ", x.rows(), " x ", x.cols(), ", not a vector");
+  std::vector<Scalar> numbers(to_size(x.size()));
+  view_of(numbers.data(), x.rows(), x.cols()) = x.matrix().template cast<Scalar>();
+  return numbers;
+}
+
+/// Weights [in, out] as the inner loops read them. Halves stay halves.
+template <class Scalar, Dense W>
+WeightView weights_of(const W& w, Scratch& scratch) {
+  using Stored = typename W::Scalar;
+  if constexpr (Strided<W> && std::is_same_v<Wide<Stored>, Scalar>) {
+    return {.data = reinterpret_cast<const std::byte*>(w.data()),
+            .format = kFormatOf<Stored>,
+            .layout = W::IsRowMajor ? Layout::outputs_contiguous : Layout::inputs_contiguous,
+            .inputs = w.rows(),
+            .outputs = w.cols(),
+            .stride = w.outerStride()};
+  } else {
+    using Copy = std::conditional_t<std::is_same_v<Wide<Stored>, Scalar>, Stored, Scalar>;
+    return weights_of<Scalar>(rows_of<Copy>(w, scratch), scratch);
+  }
+}
+
+template <class X>
+void require_shape(const X& x, Index rows, Index cols, const char* name) {
+  require(x.rows() == rows && x.cols() == cols, name, " is ", x.rows(), " x ", x.cols(), ", not ", rows,
+          " x ", cols);
+}
+
+template <class Scalar>
+bool overlap(View<const Scalar> a, View<const Scalar> b) {
+  if (a.size() == 0 || b.size() == 0) return false;
+  const auto begin = [](View<const Scalar> x) { return reinterpret_cast<std::uintptr_t>(x.data()); };
+  const auto end = [](View<const Scalar> x) {
+    return reinterpret_cast<std::uintptr_t>(x.row_data(x.rows() - 1) + x.cols());
+  };
+  return begin(a) < end(b) && begin(b) < end(a);
+}
+
+/// Whether a kernel can write each row over the row that it came from.
+enum class InPlace : bool { no, yes };
+
+/// Calls `kernel(out, inputs...)` on rows of Scalar. `out` may alias any input.
+template <class Scalar, InPlace Allowed = InPlace::no, class Out, class Kernel, Dense... Inputs>
+void on_rows(Workspace& workspace, Out& out, const Kernel& kernel, const Inputs&... inputs) {
+  Scratch scratch(workspace);
+  const auto call = [&](const auto&... rows) {
+    if constexpr (RowsOf<Out, Scalar>) {
+      const View<Scalar> direct(out);
+      const auto safe = [&](View<const Scalar> in) {
+        const bool same = in.data() == direct.data() && in.outerStride() == direct.outerStride();
+        return (Allowed == InPlace::yes && same) || !overlap<Scalar>(in, direct);
+      };
+      if ((safe(rows) && ...)) return kernel(direct, rows...);
+    }
+    const View<Scalar> result = scratch.matrix<Scalar>(out.rows(), out.cols());
+    kernel(result, rows...);
+    copy(result, out);
+  };
+  call(rows_of<Scalar>(inputs, scratch)...);
+}
+
+}  // namespace detail
+}  // namespace gyre

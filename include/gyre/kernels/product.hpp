@@ -1,0 +1,101 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "gyre/core/matrix.hpp"
+#include "gyre/core/workspace.hpp"
+#include "gyre/simd/dispatch.hpp"
+
+// Shares matrix products among threads. Every projection in gyre goes through `multiply`.
+
+namespace gyre::detail {
+
+template <class Scalar>
+Destination<Scalar> into(View<Scalar> out, Scalar scale = 1) {
+  return {out.row_data(0), out.outerStride(), false, scale};
+}
+
+/// Room for the quantized form of some rows, if weights of this format will need it.
+inline InputGroup* groups_for(Format format, Index rows, Index width, Scratch& scratch) {
+  return is_quantized(format) ? scratch.array<InputGroup>(rows * divide_up(width, kGroup)).data() : nullptr;
+}
+
+/// x, ready for any number of products. It is quantized into `groups`, if they are given.
+template <class Scalar>
+Operand<Scalar> prepare(View<const Scalar> x, InputGroup* groups, const Workspace& workspace) {
+  if constexpr (std::is_same_v<Scalar, float>) {
+    workspace.for_each(groups != nullptr ? x.rows() : 0, x.cols() / 2, [&](Index row) {
+      dispatch(QuantizeJob<float>{x.row_data(row), x.cols(), groups + row * divide_up(x.cols(), kGroup)});
+    });
+  }
+  return {.data = x.data(), .stride = x.outerStride(), .rows = x.rows(), .groups = groups};
+}
+
+template <class Scalar>
+Operand<Scalar> prepare(View<const Scalar> x, Format format, Scratch& scratch) {
+  return prepare(x, groups_for(format, x.rows(), x.cols(), scratch), scratch.workspace());
+}
+
+/// How a product is cut into pieces: one panel by one block of rows, panels first.
+template <class Scalar>
+struct Pieces {
+  Index panels;
+  Index blocks;
+  Index block_rows = 0;
+
+  explicit Pieces(const Product<Scalar>& product)
+      : panels(divide_up(product.linear.weights.outputs, kPanelWidth)),
+        blocks(divide_up(product.x.rows, kJobRows<Scalar>)) {
+    if (blocks > 0) block_rows = round_up(divide_up(product.x.rows, blocks), kRowStep);
+    if (blocks > 1) blocks = divide_up(product.x.rows, block_rows);
+  }
+  [[nodiscard]] Index count() const { return panels * blocks; }
+};
+
+template <class Scalar>
+void multiply_pieces(const Product<Scalar>& product, const Pieces<Scalar>& pieces, Index begin, Index end) {
+  while (begin < end) {
+    const Index first_row = begin / pieces.panels * pieces.block_rows;
+    const Index rows = (std::min)(pieces.block_rows, product.x.rows - first_row);
+    const Index first_panel = begin % pieces.panels;
+    const Index panels = (std::min)(pieces.panels - first_panel, end - begin);
+    const Index first = first_panel * kPanelWidth;
+    const Index last = (std::min)(first + panels * kPanelWidth, product.linear.weights.outputs);
+    begin += panels;
+    if constexpr (std::is_same_v<Scalar, float>) {
+      if (is_quantized(product.linear.weights.format)) {
+        dispatch(ProductJob<float, true>{&product, first_row, rows, first, last});
+        continue;
+      }
+    }
+    dispatch(ProductJob<Scalar, false>{&product, first_row, rows, first, last});
+  }
+}
+
+/// Runs independent products as one parallel loop. No output may overlap an input.
+template <class Scalar>
+void multiply(std::span<const Product<Scalar>> products, const Workspace& workspace) {
+  Index count = 0;
+  Index cycles = 0;
+  for (const Product<Scalar>& product : products) {
+    const WeightView& weights = product.linear.weights;
+    count += Pieces(product).count();
+    cycles += weights.inputs * weights.outputs * (product.x.rows + 4) / 32;  // reading costs about four rows
+  }
+  workspace.parallel(count, cycles / (std::max)(count, Index{1}), [&](Index begin, Index end) {
+    for (auto product = products.begin(); end > 0; ++product) {
+      const Pieces pieces(*product);
+      multiply_pieces(*product, pieces, (std::max)(begin, Index{0}), (std::min)(end, pieces.count()));
+      begin -= pieces.count();
+      end -= pieces.count();
+    }
+  });
+}
+
+template <class Scalar>
+void multiply(const Product<Scalar>& product, const Workspace& workspace) {
+  multiply(std::span(&product, 1), workspace);
+}
+
+}  // namespace gyre::detail

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <vector>
+
+#include "gyre/kernels/softmax.hpp"
+
+namespace gyre {
+
+/// Each token's experts, best first, and what their outputs are multiplied by. Both are [rows, k].
+template <class Scalar>
+struct Routes {
+  Matrix<std::int32_t> experts;
+  Matrix<Scalar> weights;
+};
+
+namespace reference {
+
+template <class Scalar>
+Routes<Scalar> route(const Matrix<Scalar>& scores, Index k, bool renormalize) {
+  const Matrix<Scalar> probabilities = softmax(scores);
+  Routes<Scalar> routes{Matrix<std::int32_t>(scores.rows(), k), Matrix<Scalar>(scores.rows(), k)};
+  std::vector<std::int32_t> order(to_size(scores.cols()));
+  for (Index row = 0; row < scores.rows(); ++row) {
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(),
+                     [&](Index a, Index b) { return scores(row, a) > scores(row, b); });
+    routes.experts.row(row) = view_of(order.data(), 1, k);
+    routes.weights.row(row) = probabilities(row, routes.experts.row(row));
+    if (renormalize) routes.weights.row(row) /= routes.weights.row(row).sum();
+  }
+  return routes;
+}
+
+}  // namespace reference
+
+namespace detail {
+
+/// Fills `best` with the indices of the k largest scores, largest first. A tie goes to the lower index.
+template <class Scalar>
+void top_k(const Scalar* scores, Index count, Index k, std::int32_t* best) {
+  for (Index index = 0; index < count; ++index) {
+    Index slot = (std::min)(index, k);
+    for (; slot > 0 && scores[index] > scores[best[slot - 1]]; --slot) {
+      if (slot < k) best[slot] = best[slot - 1];
+    }
+    if (slot < k) best[slot] = static_cast<std::int32_t>(index);
+  }
+}
+
+/// `probabilities` gets the softmax of the scores.
+template <class Scalar>
+void route_rows(View<const Scalar> scores, bool renormalize, View<Scalar> probabilities,
+                View<std::int32_t> experts, View<Scalar> weights, const Workspace& workspace) {
+  const Index k = experts.cols();
+  workspace.for_each(scores.rows(), 100 + 6 * scores.cols(), [&](Index row) {
+    dispatch(SoftmaxJob<Scalar>{scores.row_data(row), scores.cols(), probabilities.row_data(row)});
+    top_k(scores.row_data(row), scores.cols(), k, experts.row_data(row));
+    const auto probability = [&](Index slot) { return probabilities(row, experts(row, slot)); };
+    Scalar total = renormalize ? 0 : 1;
+    for (Index slot = 0; renormalize && slot < k; ++slot) total += probability(slot);
+    for (Index slot = 0; slot < k; ++slot) weights(row, slot) = probability(slot) / total;
+  });
+}
+
+}  // namespace detail
+
+/// The real-time form of `route`: k is the width of `experts` and `weights`.
+template <Dense Scores, class Experts, class Out>
+void route(const Scores& scores, bool renormalize, Experts&& experts, Out&& weights, Workspace& workspace) {
+  using Scalar = Wide<typename Scores::Scalar>;
+  require_in_range(experts.cols(), 1, scores.cols(), "k");
+  detail::require_shape(experts, scores.rows(), experts.cols(), "experts");
+  detail::require_shape(weights, scores.rows(), experts.cols(), "weights");
+  const auto kernel = [&](View<Scalar> result, View<const Scalar> rows) {
+    detail::Scratch scratch(workspace);
+    const auto chosen = scratch.matrix<std::int32_t>(rows.rows(), result.cols());
+    detail::route_rows(rows, renormalize, scratch.matrix<Scalar>(rows.rows(), rows.cols()), chosen, result,
+                       workspace);
+    experts = chosen.template cast<typename std::remove_cvref_t<Experts>::Scalar>();
+  };
+  detail::on_rows<Scalar>(workspace, weights, kernel, scores);
+}
+
+/// Picks the k best of scores [rows, experts]. Their weights are their softmax probabilities among all
+/// experts or, if `renormalize`, among the k.
+template <Dense Scores>
+Routes<typename Scores::Scalar> route(const Scores& scores, Index k, bool renormalize,
+                                      ThreadPool* pool = nullptr) {
+  require_in_range(k, 1, scores.cols(), "k");
+  Routes<typename Scores::Scalar> routes{Matrix<std::int32_t>(scores.rows(), k),
+                                         Matrix<typename Scores::Scalar>(scores.rows(), k)};
+  Workspace workspace(pool);
+  route(scores, renormalize, routes.experts, routes.weights, workspace);
+  return routes;
+}
+
+}  // namespace gyre

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "gyre/kernels/operands.hpp"
+
+namespace gyre {
+
+namespace reference {
+
+template <class Scalar>
+Matrix<Scalar> softmax(Matrix<Scalar> x) {
+  for (Index row = 0; row < x.rows(); ++row) {
+    x.row(row) = (x.row(row).array() - x.row(row).maxCoeff()).exp();
+    x.row(row) /= x.row(row).sum();
+  }
+  return x;
+}
+
+}  // namespace reference
+
+/// The softmax of each row. A share too small to matter is 2^-100 (double: 2^-900) of the largest, never 0.
+template <Dense X, class Out>
+void softmax(const X& x, Out&& out, Workspace& workspace) {
+  using Scalar = Wide<typename X::Scalar>;
+  require(x.cols() > 0, "x has 0 columns");
+  detail::require_shape(out, x.rows(), x.cols(), "out");
+  const auto kernel = [&](View<Scalar> result, View<const Scalar> rows) {
+    workspace.for_each(rows.rows(), 60 + rows.cols() / 2, [&](Index row) {
+      detail::dispatch(detail::SoftmaxJob<Scalar>{rows.row_data(row), rows.cols(), result.row_data(row)});
+    });
+  };
+  detail::on_rows<Scalar, detail::InPlace::yes>(workspace, out, kernel, x);
+}
+
+template <Dense X>
+Matrix<typename X::Scalar> softmax(const X& x, ThreadPool* pool = nullptr) {
+  Matrix<typename X::Scalar> out(x.rows(), x.cols());
+  Workspace workspace(pool);
+  softmax(x, out, workspace);
+  return out;
+}
+
+}  // namespace gyre

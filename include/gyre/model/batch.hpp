@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "gyre/core/error.hpp"
+#include "gyre/core/matrix.hpp"
+#include "gyre/model/cache.hpp"
+
+namespace gyre {
+
+/// [batch, time]
+using TokenMatrix = Matrix<Token>;
+
+/// 1 for a token, 0 for padding.
+using Mask = Matrix<Token>;
+
+/// Tokens that continue one sequence.
+template <class Scalar>
+struct Segment {
+  SequenceCache<Scalar>* cache = nullptr;
+  std::span<const Token> tokens = {};
+  Index outputs = 1;  // how many of the last tokens get a row of output
+};
+
+namespace detail {
+
+/// A batch without its padding.
+class VisibleTokens {
+ public:
+  /// The mask is empty, or covers the ids, or covers what `cache` holds and then the ids.
+  template <class Scalar>
+  VisibleTokens(const TokenMatrix& ids, const Mask& mask, const Cache<Scalar>* cache) {
+    const bool masked = mask.rows() > 0 || mask.cols() > 0;
+    const Index earlier = masked ? mask.cols() - ids.cols() : 0;
+    require(!masked || (mask.rows() == ids.rows() && earlier >= 0 && (earlier == 0 || cache != nullptr)),
+            "the mask is ", mask.rows(), " x ", mask.cols(), ", but the ids are ", ids.rows(), " x ",
+            ids.cols());
+    for (Index i = 0; i < mask.size(); ++i) require_in_range(mask.data()[i], 0, 1, "a value of the mask");
+    for (Index row = 0; row < ids.rows(); ++row) {
+      if (earlier > 0) {
+        const Index shown = std::count(&mask(row, 0), &mask(row, 0) + earlier, 1);
+        const Index held = (*cache)[to_size(row)].length();
+        require(shown == held, "row ", row, " of the mask shows ", shown,
+                " earlier tokens, but its cache holds ", held);
+      }
+      for (Index time = 0; time < ids.cols(); ++time) {
+        if (masked && mask(row, earlier + time) == 0) continue;
+        tokens_.push_back(ids(row, time));
+        places_.push_back(row * ids.cols() + time);
+      }
+      starts_.push_back(tokens_.size());
+    }
+  }
+
+  [[nodiscard]] std::span<const Token> of_row(Index row) const {
+    return std::span(tokens_).subspan(starts_[to_size(row)],
+                                      starts_[to_size(row + 1)] - starts_[to_size(row)]);
+  }
+
+  /// Where each visible token stood: row * time + its column.
+  [[nodiscard]] const std::vector<Index>& places() const { return places_; }
+
+ private:
+  std::vector<Token> tokens_;
+  std::vector<Index> places_;
+  std::vector<std::size_t> starts_{0};
+};
+
+/// x has a row for each token of the segments. Returns the `count` whose output is wanted, and closes up the
+/// others at the top of x.
+template <class Scalar>
+View<Scalar> take_wanted_rows(View<Scalar> x, std::span<const Segment<Scalar>> segments, Index count,
+                              Scratch& scratch) {
+  const View<Scalar> wanted = scratch.matrix<Scalar>(count, x.cols());
+  Index row = 0;
+  Index taken = 0;
+  for (const Segment<Scalar>& segment : segments) {
+    for (Index left = std::ssize(segment.tokens); left > 0; --left, ++row) {
+      Scalar* to = left <= segment.outputs ? wanted.row_data(taken++) : x.row_data(row - taken);
+      if (to != x.row_data(row)) std::copy_n(x.row_data(row), x.cols(), to);
+    }
+  }
+  return wanted;
+}
+
+/// Moves row i to row places[i], which rise, and fills the other rows with `blank`.
+template <class Scalar>
+void spread_rows(Matrix<Scalar>& matrix, std::span<const Index> places, Scalar blank) {
+  Index from = std::ssize(places) - 1;
+  for (Index row = matrix.rows() - 1; row > from; --row) {
+    Scalar* to = matrix.data() + row * matrix.cols();
+    if (from >= 0 && places[to_size(from)] == row) {
+      std::copy_n(matrix.data() + from-- * matrix.cols(), matrix.cols(), to);
+    } else {
+      std::fill_n(to, matrix.cols(), blank);
+    }
+  }
+}
+
+}  // namespace detail
+}  // namespace gyre

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "gyre/model/batch.hpp"
+#include "gyre/model/block.hpp"
+#include "gyre/model/cache.hpp"
+#include "gyre/model/parameters.hpp"
+#include "gyre/model/presets.hpp"
+#include "gyre/model/sources.hpp"
+
+namespace gyre {
+
+struct StepOptions {
+  bool hidden_states = false;     // rows of d_model after the final norm, instead of logits
+  RoutingLog* routing = nullptr;  // gets every token's routing
+};
+
+template <class Scalar>
+struct ForwardOptions {
+  Mask mask = {};                  // of the ids, or of the cached tokens and then the ids; empty: no padding
+  Cache<Scalar>* cache = nullptr;  // is continued
+  bool collect_routing = false;
+  bool last_only = false;      // output for each row's last visible token only
+  bool hidden_states = false;  // fill `hidden` instead of `logits`
+  Workspace* workspace = nullptr;
+};
+
+template <class Scalar>
+struct Output {
+  Matrix<Scalar> logits;  // [batch * time, vocab_size], or [batch, vocab_size]; 0 at padding
+  Matrix<Scalar> hidden;  // the same with d_model columns
+  Scalar aux_loss = 0;
+  std::vector<Matrix<std::int32_t>> routing;  // for each sparse layer [batch * time, top_k]; -1 at padding
+};
+
+/// A decoder-only transformer. Immutable, so threads share one freely; copies share the weights.
+template <class Scalar>
+class Transformer {
+ public:
+  Transformer(Config config, const TensorSource& source, const BuildOptions& options = {});
+
+  Transformer(Config config, std::uint64_t seed, const BuildOptions& options = {})
+      : Transformer(std::move(config), random_weights(seed), options) {}
+
+  /// From the caller's matrices, named and shaped as `parameters(config)` lists them.
+  Transformer(Config config, const NamedMatrices<Scalar>& matrices, const BuildOptions& options = {});
+
+  [[nodiscard]] const Config& config() const { return layers_->config; }
+  [[nodiscard]] ParameterCounts parameter_counts() const { return gyre::parameter_counts(config()); }
+  [[nodiscard]] std::vector<Parameter> parameters() const { return gyre::parameters(config()); }
+  [[nodiscard]] Index weight_bytes() const { return layers_->bytes; }
+  [[nodiscard]] Index cache_bytes_per_token(CacheFormat format = CacheFormat::full) const;
+
+  [[nodiscard]] SequenceCache<Scalar> make_sequence_cache(const CacheOptions& options = {}) const;
+  [[nodiscard]] Cache<Scalar> make_cache(Index batch = 1, const CacheOptions& options = {}) const;
+
+  /// A padded batch of ids [batch, time]. If this throws, the cache is as it was.
+  Output<Scalar> forward(const TokenMatrix& ids, const ForwardOptions<Scalar>& options = {}) const;
+
+  /// The one path under `forward` and sessions. Appends each segment to its cache and writes the rows asked
+  /// for to `out`, in order. With a warm workspace it allocates only to grow a cache or the routing log.
+  /// If it throws, the caches are as they were.
+  void step(std::span<const Segment<Scalar>> segments, View<Scalar> out, Workspace& workspace,
+            const StepOptions& options = {}) const;
+
+ private:
+  /// Rows that go through the layers together. This bounds the scratch memory.
+  static constexpr Index kChunkRows = 576;
+
+  struct Layers {
+    Config config;
+    Linear<Scalar> embedding;  // packed as a head, so that a tied one is held once
+    std::vector<Block<Scalar>> blocks;
+    RmsNorm<Scalar> norm;
+    Linear<Scalar> head;
+    Index bytes;
+  };
+
+  void check(std::span<const Segment<Scalar>> segments, View<Scalar> out, bool hidden_states,
+             detail::Scratch& scratch) const;
+  void run_chunk(std::span<const Segment<Scalar>> pieces, Index rows, View<Scalar> out, Workspace& workspace,
+                 const StepOptions& options) const;
+  void embed(std::span<const Segment<Scalar>> pieces, View<Scalar> x, const Workspace& workspace) const;
+
+  std::shared_ptr<const Layers> layers_;
+};
+
+}  // namespace gyre
+
+#include "gyre/model/transformer_build.inl"
+#include "gyre/model/transformer_forward.inl"
+
+#ifdef GYRE_SEPARATE_COMPILATION
+extern template class gyre::Transformer<float>;
+extern template class gyre::Transformer<double>;
+#endif

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <type_traits>
+
+#include "gyre/simd/instruction_set.hpp"
+#include "gyre/simd/jobs.hpp"
+#include "gyre/simd/sets/avx2.hpp"
+#include "gyre/simd/sets/avx512.hpp"
+#include "gyre/simd/sets/neon.hpp"
+#include "gyre/simd/sets/portable.hpp"
+
+namespace gyre::detail {
+
+/// Runs a job on the chosen instruction set.
+template <class Job>
+void dispatch(const Job& job) {
+  switch (instruction_set()) {
+#if defined(GYRE_X86)
+    case InstructionSet::avx512_vnni:
+      if constexpr (std::is_same_v<Job, ProductJob<float, true>>) return avx512_vnni::run(job);
+      [[fallthrough]];
+    case InstructionSet::avx512:
+      return avx512::run(job);
+    case InstructionSet::avx2:
+      return avx2::run(job);
+#elif defined(GYRE_NEON)
+    case InstructionSet::neon:
+      return neon::run(job);
+#endif
+    default:
+      return portable::run(job);
+  }
+}
+
+// `prefix` is `extern template` or `template`; see gyre/instantiate.hpp.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define GYRE_LOOPS_OF(prefix, Scalar)                     \
+  prefix void dispatch(const ProductJob<Scalar, false>&); \
+  prefix void dispatch(const PackJob<Scalar>&);           \
+  prefix void dispatch(const UnpackJob<Scalar>&);         \
+  prefix void dispatch(const TransposeJob<Scalar>&);      \
+  prefix void dispatch(const NormJob<Scalar>&);           \
+  prefix void dispatch(const SoftmaxJob<Scalar>&);        \
+  prefix void dispatch(const MixJob<Scalar>&);            \
+  prefix void dispatch(const RopeJob<Scalar>&);           \
+  prefix void dispatch(const RememberJob<Scalar>&);       \
+  prefix void dispatch(const AttendJob<Scalar>&)
+#define GYRE_LOOPS(prefix)                              \
+  prefix void dispatch(const ProductJob<float, true>&); \
+  prefix void dispatch(const QuantizeJob<float>&);      \
+  GYRE_LOOPS_OF(prefix, float);                         \
+  GYRE_LOOPS_OF(prefix, double)
+// NOLINTEND(bugprone-macro-parentheses)
+
+#ifdef GYRE_SEPARATE_COMPILATION
+GYRE_LOOPS(extern template);
+#endif
+
+}  // namespace gyre::detail

@@ -1,0 +1,183 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "gyre/core/activation.hpp"
+#include "gyre/core/panels.hpp"
+
+// What the inner loops are asked to do. A job is plain data, checked by its kernel, and runs on one thread.
+
+namespace gyre::detail {
+
+/// The input rows of a product.
+template <class Scalar>
+struct Operand {
+  const Scalar* data = nullptr;
+  Index stride = 0;
+  Index rows = 0;
+  const InputGroup* groups = nullptr;  // the same rows, back to back, if the weights are quantized
+  const Index* picks = nullptr;        // if set, row i of the product is row picks[i] of these
+};
+
+/// x W + bias
+template <class Scalar>
+struct Affine {
+  WeightView weights = {};
+  const Scalar* bias = nullptr;
+};
+
+/// Where a product goes: out = scale * result, or out += scale * result.
+template <class Scalar>
+struct Destination {
+  Scalar* data = nullptr;
+  Index stride = 0;
+  bool accumulate = false;
+  Scalar scale = 1;
+};
+
+/// activation(linear(x)) or, with a gate, activation(gate(x)) * linear(x).
+template <class Scalar>
+struct Product {
+  Operand<Scalar> x = {};
+  Affine<Scalar> linear = {};
+  Affine<Scalar> gate = {};
+  Activation activation = Activation::identity;
+  Destination<Scalar> out = {};
+};
+
+/// The most rows of a ProductJob. Their sums for one panel take 24 KB of stack.
+template <class Scalar>
+inline constexpr Index kJobRows = 384 / Index{sizeof(Scalar)};
+
+/// Row counts that are multiples of this fill every tile.
+inline constexpr Index kRowStep = 6;
+
+template <class Scalar, bool Quantized>
+struct ProductJob {
+  const Product<Scalar>* product;
+  Index first_row;
+  Index rows;
+  Index first_output;  // the start of a panel
+  Index end_output;
+};
+
+/// Rotates and rounds one row of inputs.
+template <class Scalar>
+struct QuantizeJob {
+  const Scalar* x;
+  Index width;
+  InputGroup* groups;
+};
+
+/// Writes the panel of `source` that starts at `first_output`, in `format`.
+template <class Scalar>
+struct PackJob {
+  WeightView source;
+  Index first_output;
+  Format format;
+  std::byte* panel;
+};
+
+/// Reads back all the weights of one output.
+template <class Scalar>
+struct UnpackJob {
+  WeightView weights;
+  Index output;
+  Scalar scale;
+  Scalar* out;  // [inputs]
+};
+
+/// Copies [rows, cols] from column-major to row-major.
+template <class Scalar>
+struct TransposeJob {
+  const Scalar* x;
+  Index x_stride;
+  Index rows;
+  Index cols;
+  Scalar* out;
+  Index out_stride;
+};
+
+template <class Scalar>
+struct NormJob {
+  const Scalar* x;
+  const Scalar* gain;
+  Index width;
+  Scalar epsilon;
+  Scalar* out;
+};
+
+template <class Scalar>
+struct SoftmaxJob {
+  const Scalar* x;
+  Index width;
+  Scalar* out;
+};
+
+/// A weighted sum of some rows, taken in order, into one row of `out`.
+template <class Scalar>
+struct MixJob {
+  const Scalar* x;
+  Index stride;
+  Index width;
+  const Index* rows;
+  const Scalar* weights;
+  Index count;
+  Destination<Scalar> out;
+  Index out_row;
+};
+
+/// Turns the heads of one token.
+template <class Scalar>
+struct RopeJob {
+  const Scalar* x;  // [heads, head_dim]
+  Index heads;
+  Index head_dim;
+  bool halves;
+  const Scalar* frequencies;  // halves: one a pair; neighbours: one a feature, the first of each pair negated
+  Scalar position;
+  Scalar magnitude;
+  Scalar* out;
+};
+
+/// A cache holds its positions in pages, which are also the tiles of attention's softmax. In a page, one
+/// head's keys are the panels of a matrix [head_dim, kPage]; its values are [kPage][head_dim, padded to 16].
+inline constexpr Index kPage = 256;
+
+/// Stores one head of one token in a page.
+template <class Scalar>
+struct RememberJob {
+  const Scalar* key;
+  const Scalar* value;
+  Index head_dim;
+  Format format;
+  std::byte* key_column;
+  std::byte* value_row;
+  Scalar* largest;  // raised to the largest magnitude stored
+};
+
+/// One head of one token, and its softmax over the pages so far.
+template <class Scalar>
+struct Query {
+  const Scalar* features;
+  Scalar* out;  // the weighted mean of the values so far
+  Index first;  // it sees positions [first, end)
+  Index end;
+  Scalar peak;   // the largest score so far
+  Scalar total;  // of exp(scale * (score - peak))
+};
+
+/// Lets queries, in order of position, attend to one head of one page.
+template <class Scalar>
+struct AttendJob {
+  std::span<Query<Scalar>> queries;
+  Index head_dim;
+  Scalar scale;
+  Format format;
+  Index first_position;
+  const std::byte* keys;
+  const std::byte* values;
+};
+
+}  // namespace gyre::detail

@@ -1,0 +1,15 @@
+// The inner loops, written once. Each instruction set includes them in its own namespace, after its
+// primitives, which docs/architecture.md lists. No lambda here may take or return a vector: it would not
+// inherit the set's target.
+
+// clang-format off
+#include "gyre/simd/loops/vectors.inl"
+#include "gyre/simd/loops/math.inl"
+#include "gyre/simd/loops/tiles.inl"
+#include "gyre/simd/loops/stage.inl"
+#include "gyre/simd/loops/quantize.inl"
+#include "gyre/simd/loops/pack.inl"
+#include "gyre/simd/loops/product.inl"
+#include "gyre/simd/loops/rows.inl"
+#include "gyre/simd/loops/attend.inl"
+// clang-format on

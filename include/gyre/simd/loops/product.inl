@@ -1,0 +1,133 @@
+// A product of some rows with some panels: sum into the stack, then add bias, activate and write.
+// Inputs go by in chunks whose weights stay in the first-level cache while every row meets them.
+
+/// The sums of a job's rows for outputs [first_output, first_output + width), as [rows][width].
+template <class Scalar>
+struct Sums {
+  Scalar* data;
+  Index rows;
+  Index first_output;
+  Index width;
+};
+
+template <class Scalar>
+inline constexpr Index kChunkDepth = 256 / Index{sizeof(Scalar)};
+
+template <class Stored, class Scalar>
+void sum_panel(const Scalar* const* x, const WeightView& weights, const Sums<Scalar>& sums) {
+  constexpr Index kDepth = 2 * kChunkDepth<Scalar>;
+  const auto* panel = reinterpret_cast<const Stored*>(weights.panel_at(0, sums.first_output));
+  for (Index k = 0; k < weights.inputs; k += kDepth) {
+    const Index depth = (std::min)(kDepth, weights.inputs - k);
+    const Stored* chunk = panel + k * sums.width;
+    multiply_tiles(FloatTiles<Scalar, Stored>{x, k, chunk, sums.width, depth, sums.data, sums.width, k == 0},
+                   sums.rows, sums.width, after(chunk, depth * sums.width * Index{sizeof(Stored)}));
+  }
+}
+
+template <class Scalar>
+void sum_in_place(const Scalar* const* x, const WeightView& weights, const Sums<Scalar>& sums) {
+  alignas(64) Scalar chunk[kChunkDepth<Scalar> * kPanelWidth];
+  const Index most = sums.width > kPanelWidth ? 8 : kChunkDepth<Scalar>;
+  for (Index k = 0; k < weights.inputs; k += most) {
+    const Index depth = (std::min)(most, weights.inputs - k);
+    for (Index o = 0; o < sums.width; o += kPanelWidth) {
+      stage(weights, k, depth, sums.first_output + o, chunk);
+      multiply_tiles(
+          FloatTiles<Scalar, Scalar>{x, k, chunk, kPanelWidth, depth, sums.data + o, sums.width, k == 0},
+          sums.rows, (std::min)(kPanelWidth, sums.width - o), after(chunk, 0));
+    }
+  }
+}
+
+template <class Scalar>
+void sum_products(const Scalar* const* x, const WeightView& weights, const Sums<Scalar>& sums) {
+  if (weights.layout != Layout::panels) return sum_in_place(x, weights, sums);
+  if constexpr (std::is_same_v<Scalar, float>) {
+    if (weights.format == Format::bf16) return sum_panel<Eigen::bfloat16>(x, weights, sums);
+    if (weights.format == Format::f16) return sum_panel<Eigen::half>(x, weights, sums);
+  }
+  sum_panel<Scalar>(x, weights, sums);
+}
+
+template <class Scalar>
+void sum_products(const InputGroup* const* x, const WeightView& weights, const Sums<Scalar>& sums) {
+  alignas(64) std::uint32_t expanded[kGroup / 4 * kPanelWidth];
+  const bool q4 = weights.format == Format::q4;
+  const std::byte* group = weights.panel_at(0, sums.first_output);
+  for (Index k = 0; k < weights.inputs; k += kGroup) {
+    const Index depth = round_up((std::min)(kGroup, weights.inputs - k), kBlock);
+    const Index bytes = panel_bytes(weights.format, depth, sums.width);
+    if (q4) expand_q4(group + kHeaderBytes, depth / kBlock, sums.width, expanded);
+    const ByteTiles tiles{
+        .x = x,
+        .group = k / kGroup,
+        .weights = q4 ? expanded : reinterpret_cast<const std::uint32_t*>(group + kHeaderBytes),
+        .weight_stride = q4 ? kPanelWidth : sums.width,
+        .depth = depth / 4,
+        .scales = reinterpret_cast<const Eigen::bfloat16*>(group),
+        .sums = sums.data,
+        .sum_stride = sums.width,
+        .fresh = k == 0};
+    multiply_tiles(tiles, sums.rows, sums.width, after(group, bytes));
+    group += bytes;
+  }
+}
+
+template <class Input, class Scalar>
+void sum_affine(const Input* const* x, const Affine<Scalar>& affine, const Sums<Scalar>& sums) {
+  sum_products(x, affine.weights, sums);
+  if (affine.bias == nullptr) return;
+  for (Index o = 0; o < sums.width; o += kLanes<Scalar>) {
+    const Index output = sums.first_output + o;
+    const Vector<Scalar> bias = load_up_to(affine.bias + output, affine.weights.outputs - output);
+    for (Scalar* sum = sums.data + o; sum < sums.data + sums.rows * sums.width; sum += sums.width)
+      store(sum, load(sum) + bias);
+  }
+}
+
+/// Writes the first `count` columns of the sums, times `factors` if there are any.
+template <class Scalar>
+void write_sums(Sums<Scalar> sums, const Scalar* factors, Index count, Destination<Scalar> out,
+                Index first_row) {
+  using V = Vector<Scalar>;
+  const V scale = broadcast(out.scale);
+  for (Index r = 0; r < sums.rows; ++r) {
+    Scalar* row = out.data + (first_row + r) * out.stride + sums.first_output;
+    for (Index o = 0; o < count; o += kLanes<Scalar>) {
+      V result = load(sums.data + r * sums.width + o);
+      if (factors != nullptr) result = result * load(factors + r * sums.width + o);
+      result = out.accumulate ? fma(result, scale, load_up_to(row + o, count - o)) : result * scale;
+      store_up_to(row + o, result, count - o);
+    }
+  }
+}
+
+template <class Scalar, bool Quantized>
+void run(const ProductJob<Scalar, Quantized>& job) {
+  const Product<Scalar>& product = *job.product;
+  const WeightView& weights = product.linear.weights;
+  const std::conditional_t<Quantized, InputGroup, Scalar>* x[kJobRows<Scalar>];
+  for (Index r = 0; r < job.rows; ++r) {
+    const Index row = product.x.picks != nullptr ? product.x.picks[job.first_row + r] : job.first_row + r;
+    if constexpr (Quantized)
+      x[r] = product.x.groups + row * divide_up(weights.inputs, kGroup);
+    else
+      x[r] = product.x.data + row * product.x.stride;
+  }
+  // A matrix with contiguous outputs is read along its rows, as many panels at once as the sums have room
+  // for.
+  const bool gated = product.gate.weights.data != nullptr;
+  const bool wide = weights.layout == Layout::outputs_contiguous;
+  const Index most = wide ? kJobRows<Scalar> / job.rows * kPanelWidth : kPanelWidth;
+  alignas(64) Scalar values[kJobRows<Scalar> * kPanelWidth];
+  alignas(64) Scalar gates[kJobRows<Scalar> * kPanelWidth];
+  for (Index first = job.first_output; first < job.end_output; first += most) {
+    const Index count = (std::min)(most, job.end_output - first);
+    const Sums<Scalar> sums{values, job.rows, first, round_up(count, kWidthStep)};
+    if (gated) sum_affine(x, product.gate, Sums<Scalar>{gates, sums.rows, first, sums.width});
+    sum_affine(x, product.linear, sums);
+    activate_all(product.activation, gated ? gates : values, sums.rows * sums.width);
+    write_sums(sums, gated ? gates : nullptr, count, product.out, job.first_row);
+  }
+}

@@ -1,0 +1,112 @@
+// What a product with quantized weights does on the way: rotate and round its inputs, and expand q4 to bytes.
+
+/// The Hadamard transform, unscaled, of Count vectors, each lane on its own.
+template <int Count, class V>
+GYRE_INLINE void hadamard_across(V* x) {
+  GYRE_UNROLL
+  for (int distance = 1; distance < Count; distance *= 2) {
+    GYRE_UNROLL
+    for (int pair = 0; pair < Count / 2; ++pair) {
+      const int i = 2 * pair - pair % distance;
+      const V first = x[i];
+      x[i] = first + x[i + distance];
+      x[i + distance] = first - x[i + distance];
+    }
+  }
+}
+
+/// The same of one vector's lanes.
+template <class V, int Distance = kLanes<Lane<V>> / 2>
+GYRE_INLINE V hadamard_within(V x) {
+  const V signs = alternate<Distance, 0>(constant<V>(1), constant<V>(-1), EachLane<V>{});
+  x = fma(x, signs, exchange<Distance>(x, EachLane<V>{}));
+  if constexpr (Distance > 1)
+    return hadamard_within<V, Distance / 2>(x);
+  else
+    return x;
+}
+
+/// Rotates a block, of which `count` numbers exist, into 64. Rotating twice multiplies by 64.
+template <class Scalar>
+GYRE_INLINE void rotate_block(const Scalar* x, Index count, Vector<Scalar>* rotated) {
+  constexpr int kVectors = kBlock / kLanes<Scalar>;
+  GYRE_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    const Index first = Index{v} * kLanes<Scalar>;
+    rotated[v] = hadamard_within(load_up_to(x + first, count - first));
+  }
+  hadamard_across<kVectors>(rotated);
+}
+
+/// The scale maps the largest of |a|, |b| and |a + b|, over neighbours a and b, to 127. Their products with
+/// two weights of 0 to 255 then sum to at most 255 * 128, so the 16-bit sums of x86 cannot saturate.
+template <class Scalar>
+void run(const QuantizeJob<Scalar>& job) {
+  using V = Vector<Scalar>;
+  constexpr Index kStep = kLanes<Scalar>;
+  for (Index first = 0; first < job.width; first += kGroup) {
+    const Index count = (std::min)(kGroup, job.width - first);
+    const Index vectors = round_up(count, kBlock) / kStep;
+    V rotated[kGroup / kStep];
+    V largest = constant<V>(std::numeric_limits<Scalar>::min() * 128);
+    for (Index i = 0; i < count; i += kBlock) {
+      V* block = rotated + i / kStep;
+      rotate_block(job.x + first + i, count - i, block);
+      V block_largest = constant<V>(0);
+      GYRE_UNROLL
+      for (Index v = 0; v < kBlock / kStep; ++v) {
+        const V pair_sum = block[v] + exchange<1>(block[v], EachLane<V>{});
+        block_largest = maximum(maximum(magnitude(block[v]), magnitude(pair_sum)), block_largest);
+      }
+      largest = maximum(largest, block_largest);
+    }
+    InputGroup& group = job.groups[first / kGroup];
+    const Scalar bound = largest_lane(largest);
+    const V to_code = broadcast(127 / bound);
+    V total = constant<V>(0);
+    for (Index v = 0; v < vectors; ++v) {
+      const V codes = nearest(rotated[v] * to_code);
+      store(group.codes + v * kStep, to_words(codes));
+      total = total + codes;
+    }
+    const Scalar sum = sum_of_lanes(total);  // NaN if an input is not finite; the scale hands that on
+    group.scale = bound / 127 + sum * 0;
+    group.offset = (kByteBias - 128) * (std::abs(sum) <= 128 * kGroup ? static_cast<std::int32_t>(sum) : 0);
+  }
+}
+
+/// A q4 grid maps code c to the byte first + c * step. Its low nibble is the step, from 0 to 15; its high
+/// nibble puts zero at a code from 5.5 to 9.25, in quarters.
+struct Grid {
+  Words step;
+  Words first;
+};
+
+GYRE_INLINE Grid grid_of(Words byte) {
+  const Words step = byte & 15U;
+  return {step, broadcast(128U) - (step * (((byte >> 4) & 15U) + broadcast(22U)) >> 2)};
+}
+
+/// Turns q4 blocks of a panel into q8 blocks of stride 64.
+template <class Word>
+void expand_q4(const std::byte* blocks, Index count, Index width, Word* bytes) {
+  for (Index block = 0; block < count; ++block) {
+    const std::byte* start = blocks + block * block_bytes(Format::q4, width);
+    const auto* codes = reinterpret_cast<const Word*>(start + kHeaderBytes);
+    for (Index column = 0; column < width; column += kLanes<Word>) {
+      const Words grids = load(reinterpret_cast<const std::uint16_t*>(start) + column);
+      GYRE_UNROLL
+      for (int half = 0; half < 2; ++half) {
+        const Grid grid = grid_of(grids >> 8 * half);
+        const Words firsts = grid.first * broadcast(0x0101'0101U);
+        GYRE_UNROLL
+        for (Index word = Index{4} * half; word < Index{4} * half + 4; ++word) {
+          const Words eight = load(codes + word * width + column);
+          Word* out = bytes + (block * kBlock / 4 + 2 * word) * kPanelWidth + column;
+          store(out, (eight & 0x0F0F'0F0FU) * grid.step + firsts);  // no byte carries into the next
+          store(out + kPanelWidth, ((eight >> 4) & 0x0F0F'0F0FU) * grid.step + firsts);
+        }
+      }
+    }
+  }
+}

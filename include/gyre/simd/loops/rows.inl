@@ -1,0 +1,60 @@
+// The loops that take one token at a time. Each may write over its input.
+
+template <class Scalar>
+void run(const NormJob<Scalar>& job) {
+  using V = Vector<Scalar>;
+  const auto [x, gain, width, epsilon, out] = job;
+  V squares = constant<V>(0);
+  for (Index i = 0; i < width; i += kLanes<Scalar>) {
+    const V features = load_up_to(x + i, width - i);
+    squares = fma(features, features, squares);
+  }
+  const V scale = broadcast(1 / std::sqrt(sum_of_lanes(squares) / static_cast<Scalar>(width) + epsilon));
+  for (Index i = 0; i < width; i += kLanes<Scalar>) {
+    store_up_to(out + i, load_up_to(x + i, width - i) * scale * load_up_to(gain + i, width - i), width - i);
+  }
+}
+
+template <class Scalar>
+void run(const SoftmaxJob<Scalar>& job) {
+  const auto [x, width, out] = job;
+  const Vector<Scalar> scale = broadcast(1 / exponentiate(x, width, Scalar{1}, out).total);
+  for (Index i = 0; i < width; i += kLanes<Scalar>)
+    store_up_to(out + i, load_up_to(out + i, width - i) * scale, width - i);
+}
+
+template <class Scalar>
+void run(const MixJob<Scalar>& job) {
+  const auto [x, stride, width, rows, weights, count, out, out_row] = job;
+  Scalar* row = out.data + out_row * out.stride;
+  for (Index i = 0; i < width; i += kLanes<Scalar>) {
+    Vector<Scalar> sum = out.accumulate ? load_up_to(row + i, width - i) : broadcast(Scalar{0});
+    for (Index n = 0; n < count; ++n) {
+      sum = fma(load_up_to(x + rows[n] * stride + i, width - i), broadcast(weights[n] * out.scale), sum);
+    }
+    store_up_to(row + i, sum, width - i);
+  }
+}
+
+template <class Scalar>
+void run(const RopeJob<Scalar>& job) {
+  using V = Vector<Scalar>;
+  const auto [x, heads, head_dim, halves, frequencies, position, magnitude, out] = job;
+  const Index count = halves ? head_dim / 2 : head_dim;
+  for (Index i = 0; i < count; i += kLanes<Scalar>) {
+    const Index left = count - i;
+    const Turn<V> turn = turn_by(load_up_to(frequencies + i, left) * broadcast(position));
+    const V cos = turn.cos * broadcast(magnitude);
+    const V sin = turn.sin * broadcast(magnitude);
+    for (Index at = i; at < heads * head_dim; at += head_dim) {
+      const V first = load_up_to(x + at, left);
+      if (halves) {
+        const V second = load_up_to(x + at + count, left);
+        store_up_to(out + at, fma(second, constant<V>(0) - sin, first * cos), left);
+        store_up_to(out + at + count, fma(first, sin, second * cos), left);
+      } else {
+        store_up_to(out + at, fma(exchange<1>(first, EachLane<V>{}), sin, first * cos), left);
+      }
+    }
+  }
+}

@@ -1,0 +1,62 @@
+// Brings a piece of the caller's matrix into the layout of a panel.
+
+/// out[i][o] = x[o][i] for i < rows and o < cols. Writes columns up to `out_cols`, with zeros past `cols`.
+template <class Stored, class Scalar>
+void copy_transposed(const Stored* x, Index x_stride, Index rows, Index cols, Scalar* out, Index out_stride,
+                     Index out_cols) {
+  using V = Vector<Scalar>;
+  constexpr int kSide = kLanes<Scalar>;
+  for (Index o = 0; o < out_cols; o += kSide) {
+    for (Index i = 0; i < rows; i += kSide) {
+      V square[kSide];
+      const bool whole = o + kSide <= cols && i + kSide <= rows;
+      if (whole) {
+        GYRE_UNROLL
+        for (int n = 0; n < kSide; ++n) square[n] = load(x + (o + n) * x_stride + i);
+        transpose(square);
+        GYRE_UNROLL
+        for (int n = 0; n < kSide; ++n) store(out + (i + n) * out_stride + o, square[n]);
+        continue;
+      }
+      for (Index row = i; row < (std::min)(i + kSide, rows); ++row) {
+        for (Index col = o; col < (std::min)(o + kSide, out_cols); ++col) {
+          out[row * out_stride + col] = col < cols ? static_cast<Scalar>(x[col * x_stride + row]) : Scalar{0};
+        }
+      }
+    }
+  }
+}
+
+template <class Scalar>
+void run(const TransposeJob<Scalar>& job) {
+  copy_transposed(job.x, job.x_stride, job.rows, job.cols, job.out, job.out_stride, job.cols);
+}
+
+template <class Stored, class Scalar>
+void stage_from(const WeightView& weights, Index first_input, Index depth, Index first_output,
+                Scalar* chunk) {
+  const auto* data = reinterpret_cast<const Stored*>(weights.data);
+  const Index outputs = weights.outputs - first_output;
+  const Index width = panel_width(weights.outputs, first_output);
+  if (weights.layout == Layout::inputs_contiguous) {
+    return copy_transposed(data + first_output * weights.stride + first_input, weights.stride, depth, outputs,
+                           chunk, kPanelWidth, width);
+  }
+  for (Index k = 0; k < depth; ++k) {
+    const Stored* row = data + (first_input + k) * weights.stride + first_output;
+    for (Index o = 0; o < width; o += kLanes<Scalar>)
+      store(chunk + k * kPanelWidth + o, load_up_to(row + o, outputs - o));
+  }
+}
+
+/// Fills chunk[depth][64], as far as the panel is wide. Doubles come from doubles only, floats from the rest.
+template <class Scalar>
+void stage(const WeightView& weights, Index first_input, Index depth, Index first_output, Scalar* chunk) {
+  if constexpr (std::is_same_v<Scalar, float>) {
+    if (weights.format == Format::bf16)
+      return stage_from<Eigen::bfloat16>(weights, first_input, depth, first_output, chunk);
+    if (weights.format == Format::f16)
+      return stage_from<Eigen::half>(weights, first_input, depth, first_output, chunk);
+  }
+  stage_from<Scalar>(weights, first_input, depth, first_output, chunk);
+}

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "gyre/simd/prelude.hpp"
+
+#ifdef GYRE_X86
+#include <immintrin.h>
+
+GYRE_BEGIN_TARGET("avx2,fma,f16c")
+namespace gyre::detail::avx2 {
+
+inline constexpr int kVectorBytes = 32;
+inline constexpr int kSumRegisters = 12;
+inline constexpr int kByteTileRows = 4;  // a byte product needs two registers of its own
+inline constexpr int kByteBias = 0;
+
+#include "gyre/simd/sets/native_vectors.inl"
+
+GYRE_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+GYRE_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
+GYRE_INLINE Floats maximum(Floats a, Floats b) { return _mm256_max_ps(b, a); }
+GYRE_INLINE Doubles maximum(Doubles a, Doubles b) { return _mm256_max_pd(b, a); }
+GYRE_INLINE Floats minimum(Floats a, Floats b) { return _mm256_min_ps(b, a); }
+GYRE_INLINE Doubles minimum(Doubles a, Doubles b) { return _mm256_min_pd(b, a); }
+GYRE_INLINE Floats nearest(Floats x) { return _mm256_round_ps(x, _MM_FROUND_NO_EXC); }
+GYRE_INLINE Doubles nearest(Doubles x) { return _mm256_round_pd(x, _MM_FROUND_NO_EXC); }
+
+GYRE_INLINE __m256i first_lanes(Index count) {
+  return __m256i(Ints{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<int>(count));
+}
+GYRE_INLINE Floats load_first(const float* from, Index count) {
+  return _mm256_maskload_ps(from, first_lanes(count));
+}
+
+GYRE_INLINE Words load(const std::uint16_t* from) {
+  return Words(_mm256_cvtepu16_epi32(load_bytes<__m128i>(from)));
+}
+GYRE_INLINE Floats load(const Eigen::half* from) { return _mm256_cvtph_ps(load_bytes<__m128i>(from)); }
+GYRE_INLINE void store(Eigen::half* to, Floats x) {
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm256_cvtps_ph(x, _MM_FROUND_NO_EXC));
+}
+GYRE_INLINE void store(std::int8_t* to, Words x) {
+  const __m128i shorts =
+      _mm_packs_epi32(_mm256_castsi256_si128(__m256i(x)), _mm256_extracti128_si256(__m256i(x), 1));
+  _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_packs_epi16(shorts, shorts));
+}
+
+GYRE_INLINE DotSums dot(DotSums sums, Words weights, Words inputs) {
+  const __m256i pairs = _mm256_maddubs_epi16(__m256i(weights), __m256i(inputs));
+  return sums + Ints(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+}
+
+#include "gyre/simd/loops/all.inl"
+
+}  // namespace gyre::detail::avx2
+GYRE_END_TARGET
+#endif

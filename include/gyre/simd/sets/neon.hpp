@@ -1,0 +1,49 @@
+#pragma once
+
+#include "gyre/simd/prelude.hpp"
+
+#ifdef GYRE_NEON
+#include <arm_neon.h>
+
+// Every 64-bit Arm CPU has NEON, so this set needs no target region.
+namespace gyre::detail::neon {
+
+inline constexpr int kVectorBytes = 16;
+inline constexpr int kSumRegisters = 24;
+inline constexpr int kByteTileRows = 6;
+inline constexpr int kByteBias = 128;  // sdot multiplies signed bytes
+
+#include "gyre/simd/sets/native_vectors.inl"
+
+GYRE_INLINE Floats fma(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+GYRE_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return vfmaq_f64(c, a, b); }
+GYRE_INLINE Floats maximum(Floats a, Floats b) { return vmaxq_f32(a, b); }
+GYRE_INLINE Doubles maximum(Doubles a, Doubles b) { return vmaxq_f64(a, b); }
+GYRE_INLINE Floats minimum(Floats a, Floats b) { return vminq_f32(a, b); }
+GYRE_INLINE Doubles minimum(Doubles a, Doubles b) { return vminq_f64(a, b); }
+GYRE_INLINE Floats nearest(Floats x) { return vrndnq_f32(x); }
+GYRE_INLINE Doubles nearest(Doubles x) { return vrndnq_f64(x); }
+
+GYRE_INLINE Words load(const std::uint16_t* from) { return vmovl_u16(load_bytes<uint16x4_t>(from)); }
+GYRE_INLINE Floats load(const Eigen::half* from) { return vcvt_f32_f16(load_bytes<float16x4_t>(from)); }
+GYRE_INLINE void store(Eigen::half* to, Floats x) {
+  const float16x4_t halves = vcvt_f16_f32(x);
+  std::memcpy(static_cast<void*>(to), &halves, sizeof(halves));
+}
+GYRE_INLINE void store(std::int8_t* to, Words x) {
+  const uint8x8_t bytes = vmovn_u16(vcombine_u16(vmovn_u32(x), vdup_n_u16(0)));
+  std::memcpy(to, &bytes, 4);
+}
+
+// Assembly, because GCC 12 and Clang 14 offer vdotq_s32 only under an -march flag.
+GYRE_INLINE DotSums dot(DotSums sums, Words weights, Words inputs) {
+  asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+      : "+w"(sums)
+      : "w"(weights ^ 0x8080'8080U), "w"(inputs));
+  return sums;
+}
+
+#include "gyre/simd/loops/all.inl"
+
+}  // namespace gyre::detail::neon
+#endif

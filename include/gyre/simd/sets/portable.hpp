@@ -1,0 +1,149 @@
+#pragma once
+
+#include "gyre/simd/prelude.hpp"
+
+// The primitives on Eigen's fixed-size arrays, at whatever vector width the host compiles for.
+namespace gyre::detail::portable {
+
+inline constexpr int kVectorBytes = 32;
+inline constexpr int kSumRegisters = 6;  // each is two 16-byte registers
+inline constexpr int kByteTileRows = 3;
+inline constexpr int kByteBias = 128;
+
+/// Wraps an array so that operators give values, not expression templates.
+template <class T>
+struct Lanes {
+  static constexpr int kCount = kVectorBytes / sizeof(T);
+  using Array = Eigen::Array<T, kCount, 1, Eigen::DontAlign>;
+  Array array;
+
+  T operator[](Index lane) const { return array.data()[lane]; }
+
+  template <class Function>
+  GYRE_INLINE static Lanes from(const Function& of_lane) {
+    Lanes result;
+    for (int lane = 0; lane < kCount; ++lane) result.array.data()[lane] = static_cast<T>(of_lane(lane));
+    return result;
+  }
+
+  GYRE_INLINE Lanes operator+(const Lanes& other) const { return {array + other.array}; }
+  GYRE_INLINE Lanes operator-(const Lanes& other) const { return {array - other.array}; }
+  GYRE_INLINE Lanes operator*(const Lanes& other) const { return {array * other.array}; }
+  GYRE_INLINE Lanes operator/(const Lanes& other) const { return {array / other.array}; }
+  GYRE_INLINE Lanes operator&(T mask) const {
+    return from([&](int i) { return (*this)[i] & mask; });
+  }
+  GYRE_INLINE Lanes operator<<(int bits) const {
+    return from([&](int i) { return (*this)[i] << bits; });
+  }
+  GYRE_INLINE Lanes operator>>(int bits) const {
+    return from([&](int i) { return (*this)[i] >> bits; });
+  }
+};
+
+using Floats = Lanes<float>;
+using Words = Lanes<std::uint32_t>;
+using DotSums = Floats;  // exact: a group's sum stays below 2^24
+
+template <class T>
+GYRE_INLINE Lanes<T> load(const T* from) {
+  Lanes<T> x;
+  std::memcpy(x.array.data(), from, kVectorBytes);
+  return x;
+}
+template <class T>
+GYRE_INLINE void store(T* to, const Lanes<T>& x) {
+  std::memcpy(to, x.array.data(), kVectorBytes);
+}
+template <class T>
+GYRE_INLINE Lanes<T> broadcast(T x) {
+  return {Lanes<T>::Array::Constant(x)};
+}
+
+template <class T>
+GYRE_INLINE Lanes<T> fma(const Lanes<T>& a, const Lanes<T>& b, const Lanes<T>& c) {
+  return {a.array * b.array + c.array};
+}
+template <class T>
+GYRE_INLINE Lanes<T> maximum(const Lanes<T>& a, const Lanes<T>& b) {
+  return {a.array.cwiseMax(b.array)};
+}
+template <class T>
+GYRE_INLINE Lanes<T> minimum(const Lanes<T>& a, const Lanes<T>& b) {
+  return {a.array.cwiseMin(b.array)};
+}
+template <class T>
+GYRE_INLINE Lanes<T> nearest(const Lanes<T>& x) {
+  return {x.array.rint()};
+}
+template <class T>
+Lanes<T> scale_by_power_of_two(const Lanes<T>& x, const Lanes<T>& whole) {
+  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  using Limits = std::numeric_limits<T>;
+  const Lanes<T> biased = whole + broadcast(1 / Limits::epsilon() + (Limits::max_exponent - 1));
+  return x * Lanes<T>::from([&](int i) {
+           return std::bit_cast<T>(std::bit_cast<Bits>(biased[i]) << (Limits::digits - 1));
+         });
+}
+template <class T>
+Lanes<T> select_less(const Lanes<T>& a, const Lanes<T>& b, const Lanes<T>& then, const Lanes<T>& otherwise) {
+  return Lanes<T>::from([&](int i) { return a[i] < b[i] ? then[i] : otherwise[i]; });
+}
+template <int... Picks, class T>
+GYRE_INLINE Lanes<T> shuffle(const Lanes<T>& a, const Lanes<T>& b) {
+  const T picked[] = {(Picks < Lanes<T>::kCount ? a : b)[Picks % Lanes<T>::kCount]...};
+  return load(picked);
+}
+
+inline Floats as_floats(const Words& x) {
+  return Floats::from([&](int i) { return std::bit_cast<float>(x[i]); });
+}
+inline Words as_words(const Floats& x) {
+  return Words::from([&](int i) { return std::bit_cast<std::uint32_t>(x[i]); });
+}
+inline Floats to_floats(const Words& x) {
+  return Floats::from([&](int i) { return static_cast<std::int32_t>(x[i]); });
+}
+inline Words to_words(const Floats& whole) {  // as in scale_by_power_of_two; a cast of NaN would be undefined
+  return Words::from(
+      [&](int i) { return std::bit_cast<std::uint32_t>(whole[i] + 0x1.8P23F) - 0x4B40'0000U; });
+}
+
+inline Words load(const std::uint16_t* from) {
+  std::uint16_t shorts[Words::kCount];
+  std::memcpy(shorts, from, sizeof(shorts));
+  return Words::from([&](int i) { return shorts[i]; });
+}
+inline Floats load(const Eigen::half* from) {
+  return Floats::from([&](int i) { return from[i]; });
+}
+inline void store(Eigen::half* to, const Floats& x) {
+  for (int i = 0; i < Floats::kCount; ++i) to[i] = Eigen::half(x[i]);
+}
+template <std::integral Narrow>
+requires(sizeof(Narrow) < 4) void store(Narrow* to, const Words& x) {
+  Narrow narrow[Words::kCount];
+  for (int i = 0; i < Words::kCount; ++i) narrow[i] = static_cast<Narrow>(x[i]);
+  std::memcpy(to, narrow, sizeof(narrow));
+}
+
+inline Floats to_floats(const DotSums& sums) { return sums; }
+inline DotSums start_dot(std::int32_t offset) {
+  return DotSums::from([&](int) { return offset; });
+}
+inline DotSums dot(const DotSums& sums, const Words& weights, const Words& inputs) {
+  return sums + DotSums::from([&](int i) {
+           int sum = 0;
+           GYRE_UNROLL
+           for (int shift = 0; shift < 32; shift += 8) {
+             const auto weight =
+                 static_cast<std::int16_t>(static_cast<int>(weights[i] >> shift & 255U) - kByteBias);
+             sum += weight * static_cast<std::int8_t>(inputs[0] >> shift);
+           }
+           return sum;
+         });
+}
+
+#include "gyre/simd/loops/all.inl"
+
+}  // namespace gyre::detail::portable
