@@ -1,6 +1,7 @@
 """Holds gyre's tokenizer against `tokenizers`: equal ids on 1 MB of mixed text, and speed on one thread.
 
-Build the target benchmark_tokenizer, then: tokenizer.py PROGRAM [--check ids|speed|repeats] [TOKENIZER.json ...]
+    python tests/benchmarks/tokenizer.py build/tests/benchmark_tokenizer [TOKENIZER.json ...]
+
 Beside the files given, it trains a tokenizer in each style of tests/reference/tokenizer_styles.py.
 """
 
@@ -65,8 +66,8 @@ class Bench:
             results.append(self.run(path, text))
         ours, theirs = min(result["encode_seconds"] for result in results), min(peer_seconds)
         load, size = min(result["load_seconds"] for result in results), len(text.encode()) / 1e6
-        report = f"{size / ours:.1f} MB/s against {size / theirs:.1f}: {theirs / ours:.1f}x; loads in {load * 1e3:.0f} ms"
-        return theirs >= 2 * ours, report
+        rates = f"{size / ours:.1f} MB/s against {size / theirs:.1f}"
+        return theirs >= 2 * ours, f"{rates}: {theirs / ours:.1f}x; loads in {load * 1e3:.0f} ms"
 
     def repeats(self, path: Path, _text: str) -> tuple[bool, str]:
         """Four times as many repeats of a character must take well under the 16 times of quadratic work."""

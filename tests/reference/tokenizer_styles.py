@@ -1,4 +1,4 @@
-"""Small tokenizers in the styles of real models, trained with `tokenizers`, and awkward text to try them on."""
+"""Small tokenizers in the styles of real models, trained with `tokenizers`, and awkward text for them."""
 
 import json
 import random

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <functional>
+#include <iostream>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "generate.hpp"
+#include "gyre/text/chat.hpp"
+
+namespace gyre::cli {
+
+struct ChatCommand {
+  Path model;
+  std::optional<std::string> system_prompt;
+  bool force_chatml = false;
+  GenerateOptions generation{.max_tokens = 1024};
+  std::vector<std::string> stops;
+  RunOptions running;
+
+  void declare(CLI::App& app) {
+    add_model_path(app, model);
+    app.add_option_function<std::string>(
+        "--system", [this](const std::string& text) { system_prompt = text; },
+        "The system prompt (default: the chat template's)");
+    app.add_flag("--chatml", force_chatml, "Use plain ChatML, whatever the model's chat template");
+    add_generate_options(app, generation);
+    add_stop_strings(app, stops);
+    running.declare(app);
+    app.footer(kHelp);
+  }
+
+  void run() const {
+    ChatFormat format = force_chatml ? ChatFormat{} : load_chat_format(model);
+    if (system_prompt) format.system_prompt = system_prompt;
+    const Tokenizer tokenizer = Tokenizer::load(model);
+    ThreadPool pool(running.threads);
+    Session session(load_model(model, running.weights, pool), running.session(pool));
+    Chat chat(session, tokenizer, format);
+
+    const bool interactive = is_terminal(Stream::input);
+    if (interactive) std::cerr << kHelp << '\n';
+    for (std::string line; ask(line, interactive) && line != "/exit";) {
+      try {
+        if (line == "/reset") {
+          chat.reset();
+        } else if (!line.empty()) {
+          answer(chat, line);
+        }
+      } catch (const Error& error) {
+        if (!interactive) throw;
+        std::cerr << "gyre: " << error.what() << '\n';
+      }
+    }
+  }
+
+  static constexpr const char* kHelp =
+      "Each line is a message. /reset starts again; /exit or the end of input leaves.";
+
+  static bool ask(std::string& line, bool interactive) {
+    if (interactive) std::cerr << "\n> ";
+    if (!std::getline(std::cin, line)) {
+      if (interactive) std::cerr << '\n';
+      return false;
+    }
+    if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+    if (line.ends_with('\r')) line.pop_back();
+    return true;
+  }
+
+  void answer(Chat<float>& chat, const std::string& message) const {
+    ProgressBar bar("reading");
+    chat.say(message, std::ref(bar));
+    TextGeneration<float>& reply = chat.reply(generation, stops);
+    print_pieces(reply);
+    std::cout << std::endl;
+    if (reply.stop_reason() == StopReason::max_tokens) std::cerr << "[cut short by --max-tokens]\n";
+    if (reply.stop_reason() == StopReason::context_full)
+      std::cerr << "[the context is full; /reset starts again]\n";
+  }
+};
+
+}  // namespace gyre::cli

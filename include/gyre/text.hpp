@@ -1,0 +1,6 @@
+#pragma once
+
+// Text in and out: the tokenizer, streamed text and chat. Link gyre::text.
+#include "gyre/text/chat.hpp"
+#include "gyre/text/generate_text.hpp"
+#include "gyre/text/tokenizer.hpp"
