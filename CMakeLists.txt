@@ -3,17 +3,16 @@ project(gyre VERSION 0.1.0 DESCRIPTION "Header-only transformer kernels for the 
 
 option(GYRE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GYRE_BUILD_EXAMPLES "Build the examples and the gyre command" ${PROJECT_IS_TOP_LEVEL})
+option(GYRE_BUILD_HOST_TESTS "Add the slow tests that build gyre as other projects do" OFF)
 option(GYRE_BUILD_FUZZERS "Build the fuzzers along with the tests (needs Clang)" OFF)
 option(GYRE_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(GYRE_FETCH "Download pinned sources of required packages that are not installed" ON)
 
-include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 
 add_library(gyre_kernels INTERFACE)
 add_library(gyre::kernels ALIAS gyre_kernels)
-target_include_directories(gyre_kernels INTERFACE
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(gyre_kernels INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(gyre_kernels INTERFACE cxx_std_20)
 target_link_libraries(gyre_kernels INTERFACE Eigen3::Eigen Threads::Threads)
 
@@ -35,6 +34,9 @@ else()
   message(STATUS "gyre: skipping gyre::text, which needs PCRE2 and utf8proc")
 endif()
 
+if(GYRE_INSTALL)
+  include(cmake/install.cmake)
+endif()
 if(GYRE_BUILD_TESTS OR GYRE_BUILD_EXAMPLES)
   include(cmake/programs.cmake)
 endif()
@@ -46,7 +48,4 @@ if(GYRE_BUILD_EXAMPLES)
 endif()
 if(GYRE_BUILD_TESTS)
   add_subdirectory(tests)
-endif()
-if(GYRE_INSTALL)
-  include(cmake/install.cmake)
 endif()

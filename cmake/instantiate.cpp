@@ -1,3 +1,1 @@
-#if __has_include(<gyre/instantiate.hpp>)
 #include <gyre/instantiate.hpp>
-#endif
