@@ -39,12 +39,12 @@ Operand<Scalar> prepare(View<const Scalar> x, Format format, Scratch& scratch) {
 
 /// How a product is cut into pieces: one panel by one block of rows, panels first.
 template <class Scalar>
-struct Pieces {
+struct ProductPieces {
   Index panels;
   Index blocks;
   Index block_rows = 0;
 
-  explicit Pieces(const Product<Scalar>& product)
+  explicit ProductPieces(const Product<Scalar>& product)
       : panels(divide_up(product.linear.weights.outputs, kPanelWidth)),
         blocks(divide_up(product.x.rows, kJobRows<Scalar>)) {
     if (blocks > 0) block_rows = round_up(divide_up(product.x.rows, blocks), kRowStep);
@@ -54,7 +54,8 @@ struct Pieces {
 };
 
 template <class Scalar>
-void multiply_pieces(const Product<Scalar>& product, const Pieces<Scalar>& pieces, Index begin, Index end) {
+void multiply_pieces(const Product<Scalar>& product, const ProductPieces<Scalar>& pieces, Index begin,
+                     Index end) {
   while (begin < end) {
     const Index first_row = begin / pieces.panels * pieces.block_rows;
     const Index rows = (std::min)(pieces.block_rows, product.x.rows - first_row);
@@ -80,12 +81,12 @@ void multiply(std::span<const Product<Scalar>> products, const Workspace& worksp
   Index cycles = 0;
   for (const Product<Scalar>& product : products) {
     const WeightView& weights = product.linear.weights;
-    count += Pieces(product).count();
+    count += ProductPieces(product).count();
     cycles += weights.inputs * weights.outputs * (product.x.rows + 4) / 32;  // reading costs about four rows
   }
   workspace.parallel(count, cycles / (std::max)(count, Index{1}), [&](Index begin, Index end) {
     for (auto product = products.begin(); end > 0; ++product) {
-      const Pieces pieces(*product);
+      const ProductPieces pieces(*product);
       multiply_pieces(*product, pieces, (std::max)(begin, Index{0}), (std::min)(end, pieces.count()));
       begin -= pieces.count();
       end -= pieces.count();
