@@ -64,7 +64,7 @@ class Checkpoint {
           if (progress) progress(done += bytes, total);
         });
     return [placement = placement_, count](const std::string& name, const std::vector<Index>& shape) {
-      const detail::Pieces& pieces = placement->pieces_of(name);
+      const detail::TensorPieces& pieces = placement->pieces_of(name);
       require_shape(name, pieces, shape);
       const auto read = [pieces, count](Index first_row, Index rows, void* into) {
         (*count)(read_pieces(pieces, first_row, rows, static_cast<std::byte*>(into)));
@@ -105,7 +105,7 @@ class Checkpoint {
     }
   }
 
-  static void require_shape(const std::string& name, const detail::Pieces& pieces,
+  static void require_shape(const std::string& name, const detail::TensorPieces& pieces,
                             const std::vector<Index>& shape) {
     std::vector<Index> stored = pieces.front().shape;
     for (std::size_t piece = 1; piece < pieces.size(); ++piece) stored.front() += pieces[piece].rows();
@@ -115,7 +115,7 @@ class Checkpoint {
   }
 
   /// Returns how many stored bytes it read.
-  static Index read_pieces(const detail::Pieces& pieces, Index first_row, Index rows, std::byte* into) {
+  static Index read_pieces(const detail::TensorPieces& pieces, Index first_row, Index rows, std::byte* into) {
     const Format format = detail::format_of_pieces(pieces);
     Index bytes = 0;
     for (const detail::StoredTensor& piece : pieces) {

@@ -25,6 +25,11 @@ inline constexpr std::array<std::pair<std::string_view, Activation>, 9> kActivat
     {"linear", Activation::identity},
 }};
 
+inline std::string_view activation_name(Activation activation) {
+  const auto names_it = [&](const auto& entry) { return entry.second == activation; };
+  return std::find_if(kActivationNames.begin(), kActivationNames.end(), names_it)->first;
+}
+
 inline Activation read_activation(const Settings& settings, const char* key, Activation fallback) {
   const auto name = settings.get<std::string>(key);
   if (!name) return fallback;

@@ -12,7 +12,7 @@
 namespace gyre::detail {
 
 /// The tensors whose rows, one after another, make up a parameter.
-using Pieces = std::vector<StoredTensor>;
+using TensorPieces = std::vector<StoredTensor>;
 
 /// Finds one block's parameters under the names that transformers gives them.
 struct HubBlock {
@@ -21,7 +21,7 @@ struct HubBlock {
   std::string prefix;  // "model.layers.N."
 
   /// `parameter` is named without its block's prefix.
-  [[nodiscard]] Pieces take(const Parameter& parameter) const {
+  [[nodiscard]] TensorPieces take(const Parameter& parameter) const {
     constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kModules{{
         {"norm1", "input_layernorm"},
         {"norm2", "post_attention_layernorm"},
@@ -49,10 +49,10 @@ struct HubBlock {
     return names;
   }
 
-  [[nodiscard]] Pieces take_router(Index d_model) const {
+  [[nodiscard]] TensorPieces take_router(Index d_model) const {
     const auto names = prefixed({"mlp.gate.weight", "block_sparse_moe.gate.weight",
                                  "block_sparse_moe.router.layer.weight", "block_sparse_moe.router.weight"});
-    Pieces pieces{tensors.take(names, {ffn.routed_experts(), d_model})};
+    TensorPieces pieces{tensors.take(names, {ffn.routed_experts(), d_model})};
     if (ffn.shared_expert)
       pieces.push_back(tensors.take({prefix + "mlp.shared_expert_gate.weight"}, {1, d_model}));
     return pieces;

@@ -65,13 +65,22 @@ inline const Pickled* entry_of(const Pickled& dict, std::string_view key) {
   return nullptr;
 }
 
-/// The config in a training checkpoint: a dict, or an object such as a dataclass or a Namespace. May be
-/// empty.
+/// The attributes of an object such as a dataclass or a Namespace; any other value as it is.
+inline const Pickled* attributes_of(const Pickled* value) {
+  return value != nullptr && value->kind == Pickled::Kind::call ? value->state : value;
+}
+
+/// The model's config among what a training checkpoint keeps beside the weights. Empty if there is none.
 inline nlohmann::json pickled_config(const Pickled& checkpoint) {
   for (const char* key : {"model_config", "config", "cfg", "model_args", "hyper_parameters", "args"}) {
-    const Pickled* config = entry_of(checkpoint, key);
-    if (config != nullptr && config->kind == Pickled::Kind::call) config = config->state;
-    if (config != nullptr && config->kind == Pickled::Kind::dict) return PickledToJson().convert(*config);
+    const Pickled* outer = attributes_of(entry_of(checkpoint, key));
+    if (outer == nullptr) continue;
+    for (const Pickled* config : {attributes_of(entry_of(*outer, "model")), outer}) {
+      if (config == nullptr) continue;
+      const auto has = [&](const char* name) { return entry_of(*config, name) != nullptr; };
+      if (has("d_model") || (has("model_type") && has("hidden_size")))
+        return PickledToJson().convert(*config);
+    }
   }
   return nlohmann::json::object();
 }

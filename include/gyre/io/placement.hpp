@@ -10,7 +10,7 @@
 namespace gyre::detail {
 
 /// The format in which a parameter is read: its pieces' own, or one that holds them all exactly.
-inline Format format_of_pieces(const Pieces& pieces) {
+inline Format format_of_pieces(const TensorPieces& pieces) {
   return pieces.front().format == pieces.back().format ? *pieces.front().format : Format::f64;
 }
 
@@ -21,7 +21,7 @@ class Placement {
 
   Placement(const Config& config, const TensorTable& tensors, bool hub_names, Index file_bytes) {
     TensorPicker picker(tensors);
-    const auto add = [&](const std::string& name, Pieces pieces) {
+    const auto add = [&](const std::string& name, TensorPieces pieces) {
       for (const StoredTensor& piece : pieces)
         bytes_ += piece.rows() * piece.cols() * element_bytes(*piece.format);
       require(bytes_ / kMaxExpansion <= file_bytes,
@@ -46,7 +46,7 @@ class Placement {
       const HubBlock hub{picker, config.blocks[layer].ffn, "model.layers." + std::to_string(layer) + '.'};
       for_each_parameter(config.blocks[layer], config.d_model, "", [&](const Parameter& parameter) {
         const std::string name = prefix + parameter.name;
-        add(name, hub_names ? hub.take(parameter) : Pieces{picker.take({name}, parameter.shape)});
+        add(name, hub_names ? hub.take(parameter) : TensorPieces{picker.take({name}, parameter.shape)});
       });
     }
     add("norm.weight", {picker.take({hub_names ? "model.norm.weight" : "norm.weight"}, {config.d_model})});
@@ -56,7 +56,7 @@ class Placement {
   /// Of all parameters, as they are stored.
   [[nodiscard]] Index bytes() const { return bytes_; }
 
-  [[nodiscard]] const Pieces& pieces_of(const std::string& name) const {
+  [[nodiscard]] const TensorPieces& pieces_of(const std::string& name) const {
     const auto found = pieces_.find(name);
     if (found == pieces_.end()) fail("the checkpoint has no parameter ", in_quotes(name));
     return found->second;
@@ -71,7 +71,7 @@ class Placement {
   }
 
  private:
-  std::map<std::string, Pieces> pieces_;
+  std::map<std::string, TensorPieces> pieces_;
   std::optional<StoredTensor> tied_copy_;
   Index bytes_ = 0;
 };

@@ -1,0 +1,29 @@
+// Any bytes either are refused as a config.json, or give a valid Config.
+// Seed it with the config.json files and the shard index in tests/fixtures.
+#include <cstdint>
+#include <cstdlib>
+
+#include "gyre/io/model_config.hpp"
+#include "gyre/io/rename.hpp"
+#include "gyre/io/weight_files.hpp"
+#include "gyre/model/parameters.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace gyre::detail;
+  gyre::Config config;
+  try {
+    const nlohmann::json keys = parse_json_object({reinterpret_cast<const char*>(data), size});
+    if (keys.contains("weight_map")) list_shards(keys);
+    const auto file = std::make_shared<ByteSource>(std::span<const std::byte>());
+    TensorTable tensors{{"module.blocks.0.ffn.router.weight", {.file = file, .shape = {3, 8}}}};
+    const Settings settings(keys);
+    config = read_model_config(settings, renamed(std::move(tensors), NameMap(settings), {})).config;
+  } catch (const gyre::Error&) {
+    return 0;
+  }
+  if (config.layers() > 2) config.blocks.resize(2);  // counting is slow under sanitizers
+  const gyre::ParameterCounts counts = gyre::parameter_counts(config);
+  if (counts.active_min <= 0 || counts.active_min > counts.active_max || counts.active_max > counts.total)
+    std::abort();
+  return 0;
+}

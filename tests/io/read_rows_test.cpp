@@ -1,0 +1,32 @@
+#include <numeric>
+
+#include "io/checkpoints.hpp"
+
+namespace gyre::test {
+
+TEST_CASE("any view reads as its logical values") {
+  std::vector<float> storage(1'000'000);
+  std::iota(storage.begin(), storage.end(), 0.0F);
+  const auto file = std::make_shared<detail::ByteSource>(std::as_bytes(std::span(storage)));
+  const std::vector<Index> strides{0, 1, 2, 5, 7, 30'000, 70'000};
+  for (const std::vector<Index>& shape : std::vector<std::vector<Index>>{{7, 5}, {1, 5}, {7, 1}}) {
+    for (const Index row_stride : strides) {
+      for (const Index col_stride : strides) {
+        CAPTURE(shape, row_stride, col_stride);
+        const detail::StoredTensor view{.file = file,
+                                        .format = Format::f32,
+                                        .shape = shape,
+                                        .strides = {row_stride, col_stride},
+                                        .offset = 12};
+        Matrix<double> numbers(shape[0], shape[1]);
+        read_rows(view, Format::f64, numbers.data());
+        const auto logical = [&](Index row, Index col) {
+          return static_cast<double>(3 + row * row_stride + col * col_stride);
+        };
+        CHECK(distance(numbers, Matrix<double>::NullaryExpr(shape[0], shape[1], logical)) == 0);
+      }
+    }
+  }
+}
+
+}  // namespace gyre::test

@@ -1,0 +1,210 @@
+"""Writes tests/fixtures/families: a tiny checkpoint of each family, and what transformers computes from it.
+
+A case is a checkpoint with some keys of its config.json changed or dropped.
+"""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from kernel_fixtures import FIXTURES, Case, sample, write_fixture
+from transformers import AutoConfig, AutoModelForCausalLM
+
+FOLDER = FIXTURES / "families"
+IDS = [3, 9, 1, 4, 10, 0, 7, 7, 2, 5, 8, 6, 1, 9, 3, 0, 10, 4, 2, 8, 5, 6, 7, 1]
+KEPT_POSITIONS = 3  # the last ones, which depend on all before them
+EAGER = {"attn_implementation": "eager", "experts_implementation": "eager"}
+
+SIZES: Case = {
+    "vocab_size": 11,
+    "hidden_size": 16,
+    "intermediate_size": 6,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "num_key_value_heads": 1,
+    "max_position_embeddings": 64,
+    "pad_token_id": 0,
+    "bos_token_id": 1,
+    "eos_token_id": 2,
+}
+WINDOW: Case = {"use_sliding_window": True, "sliding_window": 5}
+EXPERTS: Case = {"num_experts": 3, "num_experts_per_tok": 2}
+LOCAL_EXPERTS: Case = {"num_local_experts": 3, "num_experts_per_tok": 2}
+MULTIPLIERS: Case = {
+    "embedding_multiplier": 3.0,
+    "residual_multiplier": 0.5,
+    "attention_multiplier": 0.2,
+    "logits_scaling": 4.0,
+}
+FAMILIES: dict[str, Case] = {
+    "llama": {"attention_bias": True, "mlp_bias": True},
+    "mistral": {"sliding_window": 5, "head_dim": 6},
+    "qwen2": {**WINDOW, "max_window_layers": 1, "tie_word_embeddings": True},
+    "qwen3": {**WINDOW, "max_window_layers": 1, "head_dim": 10},
+    "smollm3": {**WINDOW, "num_hidden_layers": 4},
+    "granite": MULTIPLIERS,
+    "mixtral": {**LOCAL_EXPERTS, "sliding_window": 5},
+    "qwen2_moe": {
+        **EXPERTS,
+        **WINDOW,
+        "num_hidden_layers": 3,
+        "mlp_only_layers": [1],
+        "moe_intermediate_size": 4,
+        "shared_expert_intermediate_size": 5,
+    },
+    "qwen3_moe": {**EXPERTS, **WINDOW, "decoder_sparse_step": 2, "moe_intermediate_size": 4},
+    "olmoe": {**EXPERTS, "clip_qkv": 1.0},
+    "granitemoe": {**LOCAL_EXPERTS, **MULTIPLIERS},
+}
+FUSED = ("mixtral", "granitemoe")  # also saved with the names of a plain state dict
+
+# Keys that no tensor's shape depends on, so that each family's default can stand in.
+DEFAULTED = [
+    *WINDOW,
+    *MULTIPLIERS,
+    "rope_parameters",
+    "rms_norm_eps",
+    "hidden_act",
+    "max_position_embeddings",
+    "max_window_layers",
+    "layer_types",
+    "no_rope_layers",
+    "no_rope_layer_interval",
+    "clip_qkv",
+    "norm_topk_prob",
+    "router_aux_loss_coef",
+    "qkv_bias",
+]
+LLAMA3: Case = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+ORIGINAL = "original_max_position_embeddings"
+
+
+def rope(kind: str, **keys: object) -> Case:
+    return {"rope_parameters": {"rope_type": kind, "rope_theta": 100.0, **keys}}
+
+
+def edits() -> Iterator[tuple[str, str, Case, list[str]]]:
+    """Each case's family, name, changed keys and dropped keys."""
+    for family in FAMILIES:
+        yield family, "as saved", {}, []
+        yield family, "defaults", {}, DEFAULTED
+    for family in ("qwen2", "qwen3", "smollm3", "qwen2_moe"):
+        yield family, "pattern of windows", {}, ["layer_types", "no_rope_layers"]
+    for family in ("qwen2_moe", "qwen3_moe", "olmoe"):
+        yield family, "renormalised", {"norm_topk_prob": True}, []
+    listed = {"layer_types": ["sliding_attention", "full_attention"]}
+    yield "qwen2", "listed windows", listed, []
+    yield "mistral", "listed windows", listed, []
+    yield "mistral", "null window", {"sliding_window": None}, []
+    yield "smollm3", "listed layers without RoPE", {"no_rope_layers": [0, 1, 0, 1]}, ["layer_types"]
+    yield "qwen3_moe", "the hub's count of experts", {"num_experts": 3}, ["num_local_experts"]
+    yield "llama", "null head_dim", {"head_dim": None}, []
+    yield "llama", "another activation", {"hidden_act": "gelu_pytorch_tanh"}, []
+    yield "llama", "another epsilon", {"rms_norm_eps": 0.1}, []
+    old = ["rope_parameters"]
+    yield "llama", "4.x base", {"rope_theta": 50, "rope_scaling": None}, old
+    yield "llama", "4.x linear", {"rope_theta": 50, "rope_scaling": {"type": "linear", "factor": 3.0}}, old
+    yield "llama", "inner base over outer", {**rope("default"), "rope_theta": 7.0}, []
+    yield (
+        "llama",
+        "rope_scaling over all",
+        {**rope("default"), "rope_scaling": {"type": "linear", "factor": 2.0}},
+        [],
+    )
+    yield "llama", "linear", rope("linear", factor=4.0), []
+    yield "llama", "llama3", rope("llama3", **LLAMA3, **{ORIGINAL: 32}), []
+    yield "llama", "yarn", rope("yarn", factor=2.0, **{ORIGINAL: 32}), []
+    yield "llama", "yarn over the context", rope("yarn", factor=4.0, beta_fast=4.0, truncate=False), []
+    yield "llama", "yarn with mscale", rope("yarn", factor=4.0, mscale=2.0, mscale_all_dim=0.5), []
+    yield "llama", "yarn with attention_factor", rope("yarn", factor=4.0, attention_factor=1.5), []
+    yield (
+        "llama",
+        "yarn with the outer context",
+        {**rope("yarn", factor=4.0, **{ORIGINAL: 32}), ORIGINAL: 16},
+        [],
+    )
+
+
+def randomize(model: torch.nn.Module) -> None:
+    """Values exact in bfloat16, and large enough for every part to move the logits."""
+    for name, parameter in model.named_parameters():
+        parameter.copy_(sample(*parameter.shape, bound=0.5) + ("norm" in name))
+
+
+def write_checkpoint(family: str) -> None:
+    config = AutoConfig.for_model(family, **{**SIZES, **FAMILIES[family]})
+    model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16, **EAGER)
+    randomize(model)
+    model.save_pretrained(FOLDER / family)
+    if family in FUSED:
+        model.save_pretrained(FOLDER / f"{family}_fused", save_original_format=False)
+
+
+def active_parameters(model: Any) -> int:
+    """All but the routed experts that a token does not choose."""
+    count = 0
+    for name, parameter in model.named_parameters():
+        routed = ".experts." in name  # [experts, ...]
+        count += parameter[: model.config.num_experts_per_tok].numel() if routed else parameter.numel()
+    return count
+
+
+def golden(family: str, name: str, changes: Case, dropped: list[str]) -> Case:
+    saved = json.loads((FOLDER / family / "config.json").read_text())
+    dropped = [key for key in dropped if key in saved]
+    with tempfile.TemporaryDirectory() as scratch:
+        shutil.copy(FOLDER / family / "model.safetensors", scratch)
+        kept = {key: value for key, value in saved.items() if key not in dropped}
+        Path(scratch, "config.json").write_text(json.dumps(kept | changes))
+        model = AutoModelForCausalLM.from_pretrained(scratch, dtype=torch.float32, **EAGER)
+    # transformers' granitemoe reports no router scores, and so no loss.
+    has_loss = hasattr(model.config, "router_aux_loss_coef") and family != "granitemoe"
+    output = model(
+        torch.tensor([IDS]), use_cache=False, **({"output_router_logits": True} if has_loss else {})
+    )
+    return {
+        "family": family,
+        "name": name,
+        "changes": changes,
+        "dropped": dropped,
+        "ids": IDS,
+        "logits": [[round(x, 6) for x in row] for row in output.logits[0, -KEPT_POSITIONS:].tolist()],
+        "aux_loss": model.config.router_aux_loss_coef * output.aux_loss.item() if has_loss else None,
+        "total": model.num_parameters(),
+        "active": active_parameters(model),
+        "context_length": model.config.max_position_embeddings,
+        "epsilon": model.config.rms_norm_eps,
+    }
+
+
+def defaults(family: str) -> Case:
+    """The model that a config of nothing but its model_type describes."""
+    config = AutoConfig.for_model(family)
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(config, **EAGER)
+    return {
+        "family": family,
+        "total": model.num_parameters(),
+        "active": active_parameters(model),
+        "heads": config.num_attention_heads,
+        "window": getattr(config, "sliding_window", None) or None,
+    }
+
+
+@torch.no_grad()
+def main() -> None:
+    torch.manual_seed(0)
+    for family in FAMILIES:
+        write_checkpoint(family)
+    for path in FOLDER.glob("*/generation_config.json"):
+        path.unlink()
+    write_fixture(FOLDER / "cases.json", [golden(*edit) for edit in edits()])
+    write_fixture(FOLDER / "defaults.json", [defaults(family) for family in FAMILIES])
+
+
+if __name__ == "__main__":
+    main()
