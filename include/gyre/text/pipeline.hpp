@@ -22,7 +22,7 @@ struct Frame {
 };
 
 /// Bytes [begin, end) of a text.
-struct ByteRange {
+struct TextRange {
   std::size_t begin;
   std::size_t end;
 };
@@ -40,7 +40,7 @@ struct Pipeline {
 
   /// Appends the tokens of the valid `text` to `out`. No special token overlaps a range of `plain`, which
   /// are in order and not empty.
-  void encode(std::string_view text, std::span<const ByteRange> plain, std::vector<Token>& out) const {
+  void encode(std::string_view text, std::span<const TextRange> plain, std::vector<Token>& out) const {
     StepRunner normalize(normalizer);
     StepRunner pre_tokenize(pre_tokenizer);
     MergeRun run;

@@ -64,7 +64,7 @@ class Tokenizer {
   /// `text` must be UTF-8.
   [[nodiscard]] std::vector<Token> encode(std::string_view text, const EncodeOptions& options = {}) const {
     detail::require_utf8(text, "the text");
-    const detail::ByteRange all{0, text.size()};
+    const detail::TextRange all{0, text.size()};
     const detail::Frame no_frame;
     const detail::Frame& frame = options.add_bos ? pipeline_->frame : no_frame;
     std::vector<Token> tokens = frame.before;
@@ -76,7 +76,7 @@ class Tokenizer {
   /// Encodes the parts as one text, so that words merge across them as they did in training. Adds no BOS.
   [[nodiscard]] std::vector<Token> encode_parts(std::span<const TextPart> parts) const {
     std::string text;
-    std::vector<detail::ByteRange> plain;
+    std::vector<detail::TextRange> plain;
     for (const TextPart& part : parts) {
       detail::require_utf8(part.text, "the text");
       if (!part.special_tokens && !part.text.empty())
