@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <iomanip>
+#include <iostream>
+
+#include "forward.hpp"
+#include "gyre/io/verify.hpp"
+
+namespace gyre::cli {
+
+struct VerifyCommand {
+  Path model_path;
+  Path sample_path;
+  double tolerance = VerifyOptions().tolerance;
+  RunOptions options;
+  bool json = false;
+
+  void declare(CLI::App& app) {
+    add_model_path(app, model_path);
+    app.add_option("SAMPLE", sample_path, "JSON with input_ids, their logits, and optionally attention_mask")
+        ->required()
+        ->type_name("");
+    add_number(app, "--tolerance", tolerance, 0, "The error allowed, as a share of the largest logit");
+    options.declare(app);
+    add_json_flag(app, json);
+  }
+
+  void run() const {
+    const Checkpoint checkpoint(model_path);
+    const Sample sample = read_sample(checkpoint.config().vocab_size);
+    ThreadPool pool(options.threads);
+    ProgressBar bar("trying other settings");
+    const Verification result = verify(checkpoint, sample,
+                                       {.tolerance = tolerance,
+                                        .build = {.weights = options.weights, .pool = &pool},
+                                        .cache = options.cache,
+                                        .progress = std::ref(bar)});
+    json ? print_json(report(result)) : print(result);
+    require(result.matches, "the model does not reproduce the sample's logits");
+  }
+
+  [[nodiscard]] Sample read_sample(Index vocab_size) const {
+    const nlohmann::json file = read_request(sample_path);
+    const ForwardRequest request(file, vocab_size);
+    const JsonArray<float> logits(file, "logits", 3);
+    require(logits.shape()[0] == request.ids.rows(), "logits has a batch of ", logits.shape()[0],
+            ", but input_ids has one of ", request.ids.rows());
+    return {request.ids, logits.matrix(), request.mask};
+  }
+
+  static Report report(const Verification& result) {
+    Report report{{"matches", result.matches},
+                  {"error", result.error},
+                  {"largest_logit", result.largest_logit},
+                  {"settings_tried", result.settings_tried}};
+    if (result.keys.empty()) return report;
+    report["keys"] = Report::parse('{' + result.keys + '}');
+    report["error_with_keys"] = result.error_with_keys;
+    return report;
+  }
+
+  static void print(const Verification& result) {
+    std::cout << std::setprecision(3) << "The largest error is " << result.error << ", in logits of up to "
+              << result.largest_logit << (result.matches ? ": a match.\n" : ": no match.\n");
+    if (!result.keys.empty()) {
+      std::cout << "These keys in config.json bring it down to " << result.error_with_keys << ":\n  "
+                << result.keys << '\n';
+    } else if (result.settings_tried > 0) {
+      std::cout << "None of " << result.settings_tried << " other feed-forward settings matches.\n";
+    }
+  }
+};
+
+}  // namespace gyre::cli
