@@ -13,7 +13,7 @@ enum class Format { f64, f32, bf16, f16, q8, q4 };
 /// The format asked for when weights are packed: as they came, or rounded to 8 or 4 bits.
 enum class Weights { stored, q8, q4 };
 
-/// The format of cached keys and values: the model's own scalar, or IEEE half precision.
+/// The format of cached keys and values: the model's own scalar, or 16-bit block floating point.
 enum class CacheFormat { full, f16 };
 
 template <class T>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <cstdint>
 #include <exception>
 #include <mutex>
 #include <thread>
@@ -24,8 +25,9 @@ class ThreadPool {
   explicit ThreadPool(int threads = default_thread_count()) : size_(threads) {
     require(threads >= 1 && threads <= kMaxThreads, "a pool has 1 to ", kMaxThreads, " threads, not ",
             threads);
+    shares_ = std::vector<Share>(to_size(threads));
     try {
-      for (int i = 1; i < threads; ++i) workers_.emplace_back([this] { serve(); });
+      for (int i = 1; i < threads; ++i) workers_.emplace_back([this, i] { serve(i); });
     } catch (...) {
       stop();
       throw;
@@ -37,62 +39,95 @@ class ThreadPool {
 
   [[nodiscard]] int size() const { return size_; }
 
-  /// Calls `body(begin, end)` on ranges that together cover [0, count), of `grain` items or more but for the
-  /// last. Rethrows the first exception of any. A caller that finds the pool busy runs its loop alone.
+  /// Calls `body(begin, end)` on ranges that together cover [0, count), of about `grain` items or more.
+  /// Rethrows the first exception of any. A caller that finds the pool busy runs its loop alone.
   template <class Body>
   void run(Index count, Index grain, const Body& body) {
     if (count <= 0) return;
-    if (size_ == 1 || count <= grain || busy_.test_and_set(std::memory_order_acquire))
+    const Index units = (std::min)(count / (std::max)(grain, Index{1}), kMaxUnits);
+    if (size_ == 1 || units < 2 || busy_.test_and_set(std::memory_order_acquire))
       return body(Index{0}, count);
     share({.call = [](const void* erased, Index begin,
                       Index end) { (*static_cast<const Body*>(erased))(begin, end); },
            .body = &body,
-           .count = count},
-          grain);
+           .count = count,
+           .units = units < size_ ? units : units - units % size_});
   }
 
  private:
+  static constexpr Index kMaxUnits = 1 << 12;
+
+  /// A loop's items, cut into units of about equal length.
   struct Loop {
     void (*call)(const void* body, Index begin, Index end) = nullptr;
     const void* body = nullptr;
     Index count = 0;
+    Index units = 0;
   };
 
-  void share(const Loop& loop, Index grain) {
-    loop_ = loop;
-    grain_.store((std::max)(grain, Index{1}), std::memory_order_relaxed);
-    unfinished_.store(loop.count, std::memory_order_relaxed);
-    unclaimed_.store(loop.count);
-    if (sleepers_.load() > 0) wake_all();
-    work();
+  struct alignas(4) Units {
+    std::int16_t begin;
+    std::int16_t end;
+  };
+
+  /// Each thread starts on the same share of every loop, so the data of that share stays in its cache.
+  struct alignas(128) Share {
+    std::atomic<Units> unclaimed{Units{0, 0}};
+    Loop loop;  // cannot change while units claimed from it are unfinished
+  };
+
+  void share(const Loop& loop) {
+    unfinished_.store(loop.units, std::memory_order_relaxed);
+    const auto boundary = [&](Index thread) {
+      return static_cast<std::int16_t>(divide_up(loop.units * thread, size_));
+    };
+    for (Index thread = size_ - 1; thread >= 0; --thread) {
+      shares_[to_size(thread)].loop = loop;
+      shares_[to_size(thread)].unclaimed.store({boundary(thread), boundary(thread + 1)},
+                                               std::memory_order_release);
+    }
+    if (sleepers_.load() > 0) wake_all();  // one that is only now falling asleep misses this loop, no more
+    work(0);
     while (!spin_until([this] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
     }
-    const std::exception_ptr error = std::exchange(error_, nullptr);
+    const std::exception_ptr error = error_ ? std::exchange(error_, nullptr) : nullptr;
     busy_.clear(std::memory_order_release);
     if (error) std::rethrow_exception(error);
   }
 
-  /// Claims ranges until none is left. They shrink as the loop runs out, so the threads finish together.
-  void work() {
-    Index done = 0;
-    for (Index left = unclaimed_.load(); left > 0;) {
-      const Index fair_share = (std::max)(left / (Index{2} * size_), grain_.load(std::memory_order_relaxed));
-      const Index items = (std::min)(left, fair_share);
-      if (!unclaimed_.compare_exchange_weak(left, left - items)) continue;
-      try {  // loop_ cannot change while claimed items are unfinished
-        loop_.call(loop_.body, loop_.count - left, loop_.count - left + items);
-      } catch (...) {
-        const std::lock_guard lock(mutex_);
-        if (!error_) error_ = std::current_exception();
+  /// Works through a thread's own share from the front, then through the others' from the back.
+  void work(int thread) {
+    for (int offset = 0; offset < size_; ++offset) {
+      Share& share = shares_[to_size((thread + offset) % size_)];
+      Index done = 0;
+      for (Units left = share.unclaimed.load(); left.begin < left.end;) {
+        const int claim = (left.end - left.begin + 1) / 2;
+        const auto cut = static_cast<std::int16_t>(offset == 0 ? left.begin + claim : left.end - claim);
+        const Units front{left.begin, cut};
+        const Units back{cut, left.end};
+        if (!share.unclaimed.compare_exchange_weak(left, offset == 0 ? back : front)) continue;
+        call(share.loop, offset == 0 ? front : back);
+        done += claim;
+        left = share.unclaimed.load();
       }
-      done += items;
-      left -= items;
+      if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);
     }
-    if (done > 0) unfinished_.fetch_sub(done, std::memory_order_release);
   }
 
-  void serve() {
-    const auto called = [this] { return unclaimed_.load() > 0 || stopping_.load(); };
+  void call(const Loop& loop, Units units) {
+    try {
+      loop.call(loop.body, loop.count * units.begin / loop.units, loop.count * units.end / loop.units);
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      if (!error_) error_ = std::current_exception();
+    }
+  }
+
+  void serve(int thread) {
+    const auto called = [&] {
+      const Units own = shares_[to_size(thread)].unclaimed.load();
+      return own.begin < own.end || stopping_.load();
+    };
     while (!stopping_.load()) {
       if (!spin_until(called)) {
         std::unique_lock lock(mutex_);
@@ -101,7 +136,7 @@ class ThreadPool {
         wake_.wait(lock, [&] { return wake_count_ != seen || called(); });
         --sleepers_;
       }
-      work();
+      work(thread);
     }
   }
 
@@ -130,14 +165,11 @@ class ThreadPool {
     for (std::thread& worker : workers_) worker.join();
   }
 
-  // What workers poll, and then read, fills one cache line; what the caller polls is on another.
-  alignas(64) std::atomic<Index> unclaimed_ = 0;
-  std::atomic<Index> grain_ = 1;
-  Loop loop_;
   int size_;
+  std::vector<Share> shares_;
   std::atomic<int> sleepers_ = 0;
   std::atomic<bool> stopping_ = false;
-  alignas(64) std::atomic<Index> unfinished_ = 0;
+  alignas(128) std::atomic<Index> unfinished_ = 0;  // units; kept off the line that idle workers poll
   std::atomic_flag busy_;
 
   std::mutex mutex_;  // guards wake_count_, and error_ while a loop runs

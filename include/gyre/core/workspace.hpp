@@ -25,7 +25,7 @@ class Workspace {
   /// Calls `body(begin, end)` over [0, count), on several threads if that repays handing work over.
   template <class Body>
   void parallel(Index count, Index cycles_per_item, const Body& body) const {
-    constexpr Index kCyclesWorthSharing = 3000;
+    constexpr Index kCyclesWorthSharing = 1500;
     if (pool_ != nullptr) {
       pool_->run(count, divide_up(kCyclesWorthSharing, (std::max)(cycles_per_item, Index{1})), body);
     } else if (count > 0) {

@@ -72,38 +72,52 @@ inline constexpr Index kQueryBlock = 48;
 /// cache's last positions.
 template <class Scalar>
 void attend_block(View<const Scalar> q, const KvCache<Scalar>& cache, const AttentionOptions& options,
-                  Index kv_head, Index begin, Index end, View<Scalar> out) {
+                  Index kv_head, Index begin, Index end, View<std::int16_t> mantissas, View<Scalar> out) {
   const Index head_dim = cache.head_dim();
   const Index group = q.cols() / head_dim / cache.kv_heads();
   std::array<Query<Scalar>, kQueryBlock> storage;
   const std::span queries(storage.data(), to_size(end - begin));
+  const auto scale = static_cast<Scalar>(options.scale_for(head_dim));
   Index row = begin / group;
   Index member = begin % group;
   for (Query<Scalar>& query : queries) {
-    const Index column = (kv_head * group + member) * head_dim;
+    const Index head = kv_head * group + member;
     const Index position = cache.length() - q.rows() + row;
-    query = {q.row_data(row) + column,
-             out.row_data(row) + column,
-             options.first_seen_from(position),
-             position + 1,
-             0,
-             0};
-    if (++member == group) member = 0, ++row;
+    query = {.features = q.row_data(row) + head * head_dim,
+             .mantissas = mantissas.row_data(row) + head * round_up(head_dim, kWidthStep),
+             .out = out.row_data(row) + head * head_dim,
+             .first = options.first_seen_from(position),
+             .end = position + 1,
+             .scale = scale,
+             .peak = 0,
+             .total = 0};
+    member = member + 1 < group ? member + 1 : 0;
+    if (member == 0) ++row;
   }
-  const auto scale = static_cast<Scalar>(options.scale_for(head_dim));
-  for (Index page = queries.front().first / kPage * kPage; page < queries.back().end; page += kPage) {
-    dispatch(AttendJob<Scalar>{queries, head_dim, scale, cache.format(), page, cache.key_at(page, kv_head, 0),
-                               cache.value_at(page, kv_head, 0)});
+  const auto visit_pages = [&]<bool Rounded>(std::bool_constant<Rounded> /*rounded*/) {
+    for (Index first = queries.front().first / kPage * kPage; first < queries.back().end; first += kPage) {
+      dispatch(AttendJob<Scalar, Rounded>{queries, cache.page(first, kv_head), first});
+    }
+  };
+  if constexpr (std::is_same_v<Scalar, float>) {
+    if (cache.format() == CacheFormat::f16) {
+      dispatch(RoundQueriesJob<Scalar>{queries, head_dim});
+      return visit_pages(std::true_type{});
+    }
   }
+  visit_pages(std::false_type{});
 }
 
 /// The runs' caches are of one shape and already hold the rows' keys and values. `out` lies apart from q.
 template <class Scalar>
 void attend(View<const Scalar> q, std::span<const Run<Scalar>> runs, const AttentionOptions& options,
-            View<Scalar> out, const Workspace& workspace) {
+            View<Scalar> out, Workspace& workspace) {
   if (q.rows() == 0) return;
   const Index kv_heads = runs.front().cache->kv_heads();
-  const Index heads = q.cols() / runs.front().cache->head_dim();
+  const Index head_dim = runs.front().cache->head_dim();
+  const Index heads = q.cols() / head_dim;
+  Scratch scratch(workspace);
+  const auto mantissas = scratch.matrix<std::int16_t>(q.rows(), heads * round_up(head_dim, kWidthStep));
   const Index block = (std::min)(kQueryBlock, divide_up(q.rows() * heads, workspace.threads()));
   const auto queries_in = [&](const Run<Scalar>& run) { return run.rows * (heads / kv_heads); };
   Index count = 0;
@@ -119,7 +133,8 @@ void attend(View<const Scalar> q, std::span<const Run<Scalar>> runs, const Atten
       for (Index item = (std::max)(begin, Index{0}); item < (std::min)(end, kv_heads * blocks); ++item) {
         const Index first = (blocks - 1 - item % blocks) * block;  // the longest work first
         attend_block(q.slice(row, run->rows), *run->cache, options, item / blocks, first,
-                     (std::min)(first + block, queries_in(*run)), out.slice(row, run->rows));
+                     (std::min)(first + block, queries_in(*run)), mantissas.slice(row, run->rows),
+                     out.slice(row, run->rows));
       }
       begin -= kv_heads * blocks;
       end -= kv_heads * blocks;
@@ -144,7 +159,13 @@ void causal_attention(const Q& q, const K& k, const V& v, KvCache<Scalar>& cache
     const Run<Scalar> run{&cache, queries.rows()};
     detail::attend<Scalar>(queries, {&run, 1}, options, result, workspace);
   };
-  detail::on_rows<Scalar>(workspace, out, kernel, q);
+  const Index length = cache.length();
+  try {
+    detail::on_rows<Scalar>(workspace, out, kernel, q);
+  } catch (...) {
+    cache.truncate(length);
+    throw;
+  }
 }
 
 /// Continues the sequence in `cache`.

@@ -20,12 +20,10 @@ template <class Scalar>
 class KvCache {
  public:
   KvCache(Index kv_heads, Index head_dim, const CacheOptions& options = {})
-      : kv_heads_(kv_heads),
-        head_dim_(head_dim),
-        format_(options.format == CacheFormat::f16 ? Format::f16 : kFormatOf<Scalar>) {
+      : kv_heads_(kv_heads), head_dim_(head_dim), format_(options.format) {
     require_in_range(kv_heads, 1, kMaxWidth, "kv_heads");
     require_in_range(head_dim, 1, kMaxWidth / kv_heads, "head_dim");
-    require(format_ != Format::f16 || std::is_same_v<Scalar, float>,
+    require(format_ != CacheFormat::f16 || std::is_same_v<Scalar, float>,
             "an f16 cache runs in float, not in double");
     reserve(options.capacity);
   }
@@ -59,12 +57,10 @@ class KvCache {
 
   [[nodiscard]] Index kv_heads() const { return kv_heads_; }
   [[nodiscard]] Index head_dim() const { return head_dim_; }
-  [[nodiscard]] Format format() const { return format_; }
+  [[nodiscard]] CacheFormat format() const { return format_; }
   [[nodiscard]] Index length() const { return length_; }
   [[nodiscard]] Index capacity() const { return std::ssize(pages_) * detail::kPage; }
-  [[nodiscard]] Index bytes_per_position() const {
-    return kv_heads_ * (head_dim_ + value_stride()) * element_bytes(format_);
-  }
+  [[nodiscard]] Index bytes_per_position() const { return kv_heads_ * head_at(nullptr).bytes_per_position(); }
 
   void reserve(Index positions) {
     require_in_range(positions, 0, kMaxPositions, "the cache's length");
@@ -86,22 +82,33 @@ class KvCache {
     detail::Scratch scratch(workspace);
     const View<const Scalar> key_rows = detail::rows_of<Scalar>(keys, scratch);
     const View<const Scalar> value_rows = detail::rows_of<Scalar>(values, scratch);
-    const Index first = length_;
-    make_room(keys.rows());
-    workspace.for_each(keys.rows(), 2 * keys.cols(), [&](Index row) {
-      write(first + row, key_rows.row_data(row), value_rows.row_data(row));
+    const Index end = length_ + keys.rows();
+    make_room(end);
+    // Threads take whole stretches of positions, since neighbours share cache lines and even words.
+    constexpr Index kStretch = 16;
+    const Index skipped = length_ / kStretch;
+    const Index stretches = keys.rows() > 0 ? divide_up(end, kStretch) - skipped : 0;
+    workspace.for_each(stretches, (std::min)(keys.rows(), kStretch) * keys.cols(), [&](Index stretch) {
+      const Index first = (std::max)((skipped + stretch) * kStretch, length_);
+      const Index count = (std::min)((skipped + stretch + 1) * kStretch, end) - first;
+      for (Index head = 0; head < kv_heads_; ++head) {
+        detail::dispatch(detail::RememberJob<Scalar>{
+            page(first, head), first % detail::kPage, count,
+            key_rows.row_data(first - length_) + head * head_dim_, key_rows.outerStride(),
+            value_rows.row_data(first - length_) + head * head_dim_, value_rows.outerStride()});
+      }
     });
-    length_ += keys.rows();
+    length_ = end;
   }
 
   /// Copies [length, kv_heads * head_dim] into `out`.
   template <class Out>
   void read_keys(Out&& out) const {
-    read(out, [&](Index position, Index head, Index feature) { return key_at(position, head, feature); });
+    read(out, &detail::HeadPage<Scalar>::key);
   }
   template <class Out>
   void read_values(Out&& out) const {
-    read(out, [&](Index position, Index head, Index feature) { return value_at(position, head, feature); });
+    read(out, &detail::HeadPage<Scalar>::value);
   }
 
   [[nodiscard]] Matrix<Scalar> keys() const {
@@ -115,74 +122,56 @@ class KvCache {
     return out;
   }
 
-  /// Where a number lies, in the layout that simd/jobs.hpp describes.
-  [[nodiscard]] std::byte* key_at(Index position, Index head, Index feature) const {
-    const Index column = position % detail::kPanelWidth;
-    const Index panel_start = (position % detail::kPage - column) * head_dim_;
-    return element(position, head, panel_start + feature * detail::kPanelWidth + column);
-  }
-  [[nodiscard]] std::byte* value_at(Index position, Index head, Index feature) const {
-    return element(position, head,
-                   detail::kPage * head_dim_ + position % detail::kPage * value_stride() + feature);
+  /// One head's part of the page that holds a position.
+  [[nodiscard]] detail::HeadPage<Scalar> page(Index position, Index head) const {
+    const Index head_bytes = detail::kPage * head_at(nullptr).bytes_per_position();
+    return head_at(pages_[to_size(position / detail::kPage)].data() + head * head_bytes);
   }
 
  private:
-  [[nodiscard]] Index value_stride() const { return round_up(head_dim_, detail::kWidthStep); }
-
-  [[nodiscard]] std::byte* element(Index position, Index head, Index offset) const {
-    const Index head_start = head * detail::kPage * (head_dim_ + value_stride());
-    return pages_[to_size(position / detail::kPage)].data() + (head_start + offset) * element_bytes(format_);
+  [[nodiscard]] detail::HeadPage<Scalar> head_at(std::byte* data) const {
+    return {data, head_dim_, format_ == CacheFormat::f16};
   }
 
-  /// Attention reads a little past the last key, so a panel that is begun but not filled starts as zeros.
-  void make_room(Index rows) {
-    const Index end = length_ + rows;
+  /// Attention multiplies a little past the last key, and stray denormals there would be slow. So a panel of
+  /// float keys that is begun but not filled starts as zeros.
+  void make_room(Index end) {
     reserve(end);
     const Index last_panel = end - end % detail::kPanelWidth;
-    for (Index head = 0; last_panel >= length_ && last_panel < end && head < kv_heads_; ++head) {
-      std::memset(key_at(last_panel, head, 0), 0,
-                  to_size(head_dim_ * detail::kPanelWidth * element_bytes(format_)));
-    }
-  }
-
-  void write(Index position, const Scalar* keys, const Scalar* values) {
-    constexpr Scalar kLargestHalf = 65504;
-    Scalar largest = 0;
+    if (format_ != CacheFormat::full || last_panel < length_ || last_panel == end) return;
     for (Index head = 0; head < kv_heads_; ++head) {
-      detail::dispatch(detail::RememberJob<Scalar>{keys + head * head_dim_, values + head * head_dim_,
-                                                   head_dim_, format_, key_at(position, head, 0),
-                                                   value_at(position, head, 0), &largest});
+      std::fill_n(page(last_panel, head).template keys<Scalar>(last_panel % detail::kPage),
+                  head_dim_ * detail::kPanelWidth, Scalar{0});
     }
-    require(format_ != Format::f16 || largest <= kLargestHalf, "a key or value of size ", largest,
-            " at position ", position, " overflows the f16 cache; use the full-precision cache");
   }
 
-  template <class Out, class Locate>
-  void read(Out& out, const Locate& locate) const {
+  template <class Out, class Member>
+  void read(Out& out, Member number) const {
     detail::require_shape(out, length_, kv_heads_ * head_dim_, "out");
     for (Index position = 0; position < length_; ++position) {
-      for (Index column = 0; column < out.cols(); ++column) {
-        const std::byte* number = locate(position, column / head_dim_, column % head_dim_);
-        out(position, column) = static_cast<typename Out::Scalar>(
-            format_ == Format::f16 ? static_cast<Scalar>(*reinterpret_cast<const Eigen::half*>(number))
-                                   : *reinterpret_cast<const Scalar*>(number));
+      for (Index head = 0; head < kv_heads_; ++head) {
+        const detail::HeadPage<Scalar> held = page(position, head);
+        for (Index feature = 0; feature < head_dim_; ++feature) {
+          out(position, head * head_dim_ + feature) =
+              static_cast<typename Out::Scalar>((held.*number)(position % detail::kPage, feature));
+        }
       }
     }
   }
 
   void copy_positions(const KvCache& other) {
     reserve(other.length_);
-    for (std::size_t page = 0; page < to_size(divide_up(other.length_, detail::kPage)); ++page) {
-      std::memcpy(pages_[page].data(), other.pages_[page].data(), to_size(pages_[page].size()));
+    for (std::size_t i = 0; i < to_size(divide_up(other.length_, detail::kPage)); ++i) {
+      std::memcpy(pages_[i].data(), other.pages_[i].data(), to_size(pages_[i].size()));
     }
     length_ = other.length_;
   }
 
   Index kv_heads_ = 0;
   Index head_dim_ = 0;
-  Format format_ = kFormatOf<Scalar>;
+  CacheFormat format_ = CacheFormat::full;
   Index length_ = 0;
-  std::vector<detail::Buffer> pages_;  // each: for every head, its keys and then its values
+  std::vector<detail::Buffer> pages_;  // each [kv_heads] as core/pages.hpp lays them out
 };
 
 }  // namespace gyre

@@ -40,25 +40,26 @@ Operand<Scalar> prepare(View<const Scalar> x, Format format, Scratch& scratch) {
 /// How a product is cut into pieces: one panel by one block of rows, panels first.
 template <class Scalar>
 struct ProductPieces {
-  Index panels;
+  Index rows;
   Index blocks;
-  Index block_rows = 0;
+  Index panels;
 
   explicit ProductPieces(const Product<Scalar>& product)
-      : panels(divide_up(product.linear.weights.outputs, kPanelWidth)),
-        blocks(divide_up(product.x.rows, kJobRows<Scalar>)) {
-    if (blocks > 0) block_rows = round_up(divide_up(product.x.rows, blocks), kRowStep);
-    if (blocks > 1) blocks = divide_up(product.x.rows, block_rows);
-  }
+      : rows(product.x.rows),
+        blocks(divide_up(rows, kJobRows<Scalar>)),
+        panels(divide_up(product.linear.weights.outputs, kPanelWidth)) {}
   [[nodiscard]] Index count() const { return panels * blocks; }
+  [[nodiscard]] Index first_row(Index block) const {
+    return (std::min)(round_up(rows * block / blocks, kRowStep), rows);
+  }
 };
 
 template <class Scalar>
 void multiply_pieces(const Product<Scalar>& product, const ProductPieces<Scalar>& pieces, Index begin,
                      Index end) {
   while (begin < end) {
-    const Index first_row = begin / pieces.panels * pieces.block_rows;
-    const Index rows = (std::min)(pieces.block_rows, product.x.rows - first_row);
+    const Index first_row = pieces.first_row(begin / pieces.panels);
+    const Index rows = pieces.first_row(begin / pieces.panels + 1) - first_row;
     const Index first_panel = begin % pieces.panels;
     const Index panels = (std::min)(pieces.panels - first_panel, end - begin);
     const Index first = first_panel * kPanelWidth;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "gyre/core/matrix.hpp"
@@ -28,16 +30,6 @@ struct LayerRouting {
     }
     tokens += experts.rows();
   }
-
-  /// experts * the sum over them of (selections a token) * (mean probability): top_k when perfectly balanced.
-  [[nodiscard]] double imbalance() const {
-    double sum = 0;
-    for (std::size_t expert = 0; expert < selections.size(); ++expert) {
-      sum += static_cast<double>(selections[expert]) * probabilities[expert];
-    }
-    const auto count = static_cast<double>(tokens);
-    return tokens > 0 ? static_cast<double>(selections.size()) * sum / (count * count) : 0;
-  }
 };
 
 /// One entry for each block; a dense block's stays empty. Steps add to it.
@@ -45,23 +37,44 @@ struct RoutingLog {
   std::vector<LayerRouting> layers;
 };
 
-/// The load-balancing term that training adds to its loss, with its coefficient.
-inline double aux_loss(const Config& config, const RoutingLog& log) {
+namespace detail {
+
+/// experts * the sum over them of (selections a token) * (mean probability), over the tokens of all these
+/// layers: top_k when perfectly balanced.
+inline double imbalance(std::span<const LayerRouting> layers) {
+  double tokens = 0;
+  std::size_t experts = 0;
+  for (const LayerRouting& layer : layers) {
+    tokens += static_cast<double>(layer.tokens);
+    experts = (std::max)(experts, layer.selections.size());
+  }
   double sum = 0;
-  LayerRouting pooled;
+  for (std::size_t expert = 0; expert < experts; ++expert) {
+    double selections = 0;
+    double probability = 0;
+    for (const LayerRouting& layer : layers) {
+      if (expert >= layer.selections.size()) continue;
+      selections += static_cast<double>(layer.selections[expert]);
+      probability += layer.probabilities[expert];
+    }
+    sum += selections * probability;
+  }
+  return tokens > 0 ? static_cast<double>(experts) * sum / (tokens * tokens) : 0;
+}
+
+}  // namespace detail
+
+/// The load-balancing term that training adds to its loss, with its coefficient. Allocates nothing, so
+/// `forward` cannot fail here, after its caches have advanced.
+inline double aux_loss(const Config& config, const RoutingLog& log) {
+  if (config.aux_loss == AuxLoss::pooled) return config.aux_coefficient * detail::imbalance(log.layers);
+  double sum = 0;
   for (const LayerRouting& layer : log.layers) {
     if (layer.tokens == 0) continue;
     const Index top_k = std::ssize(layer.chosen) / layer.tokens;
-    sum += layer.imbalance() / static_cast<double>(top_k * config.layers());
-    pooled.tokens += layer.tokens;
-    pooled.selections.resize((std::max)(pooled.selections.size(), layer.selections.size()));
-    pooled.probabilities.resize(pooled.selections.size());
-    for (std::size_t expert = 0; expert < layer.selections.size(); ++expert) {
-      pooled.selections[expert] += layer.selections[expert];
-      pooled.probabilities[expert] += layer.probabilities[expert];
-    }
+    sum += detail::imbalance({&layer, 1}) / static_cast<double>(top_k * config.layers());
   }
-  return config.aux_coefficient * (config.aux_loss == AuxLoss::pooled ? pooled.imbalance() : sum);
+  return config.aux_coefficient * sum;
 }
 
 }  // namespace gyre

@@ -11,13 +11,17 @@
 
 namespace gyre::detail {
 
+template <class Job>
+inline constexpr bool kMultipliesIntegers =
+    std::is_same_v<Job, ProductJob<float, true>> || std::is_same_v<Job, AttendJob<float, true>>;
+
 /// Runs a job on the chosen instruction set.
 template <class Job>
 void dispatch(const Job& job) {
   switch (instruction_set()) {
 #if defined(GYRE_X86)
     case InstructionSet::avx512_vnni:
-      if constexpr (std::is_same_v<Job, ProductJob<float, true>>) return avx512_vnni::run(job);
+      if constexpr (kMultipliesIntegers<Job>) return avx512_vnni::run(job);
       [[fallthrough]];
     case InstructionSet::avx512:
       return avx512::run(job);
@@ -44,10 +48,12 @@ void dispatch(const Job& job) {
   prefix void dispatch(const MixJob<Scalar>&);            \
   prefix void dispatch(const RopeJob<Scalar>&);           \
   prefix void dispatch(const RememberJob<Scalar>&);       \
-  prefix void dispatch(const AttendJob<Scalar>&)
+  prefix void dispatch(const AttendJob<Scalar, false>&)
 #define GYRE_LOOPS(prefix)                              \
   prefix void dispatch(const ProductJob<float, true>&); \
   prefix void dispatch(const QuantizeJob<float>&);      \
+  prefix void dispatch(const AttendJob<float, true>&);  \
+  prefix void dispatch(const RoundQueriesJob<float>&);  \
   GYRE_LOOPS_OF(prefix, float);                         \
   GYRE_LOOPS_OF(prefix, double)
 // NOLINTEND(bugprone-macro-parentheses)

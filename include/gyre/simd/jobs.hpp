@@ -4,6 +4,7 @@
 #include <span>
 
 #include "gyre/core/activation.hpp"
+#include "gyre/core/pages.hpp"
 #include "gyre/core/panels.hpp"
 
 // What the inner loops are asked to do. A job is plain data, checked by its kernel, and runs on one thread.
@@ -141,43 +142,44 @@ struct RopeJob {
   Scalar* out;
 };
 
-/// A cache holds its positions in pages, which are also the tiles of attention's softmax. In a page, one
-/// head's keys are the panels of a matrix [head_dim, kPage]; its values are [kPage][head_dim, padded to 16].
-inline constexpr Index kPage = 256;
-
-/// Stores one head of one token in a page.
+/// Stores one head of `count` tokens, which stay within one panel of the page.
 template <class Scalar>
 struct RememberJob {
-  const Scalar* key;
-  const Scalar* value;
-  Index head_dim;
-  Format format;
-  std::byte* key_column;
-  std::byte* value_row;
-  Scalar* largest;  // raised to the largest magnitude stored
+  HeadPage<Scalar> page;
+  Index position;  // in the page
+  Index count;
+  const Scalar* keys;
+  Index key_stride;
+  const Scalar* values;
+  Index value_stride;
 };
 
 /// One head of one token, and its softmax over the pages so far.
 template <class Scalar>
 struct Query {
   const Scalar* features;
-  Scalar* out;  // the weighted mean of the values so far
-  Index first;  // it sees positions [first, end)
+  std::int16_t* mantissas;  // [padded]; stand for the features against a rounded cache
+  Scalar* out;              // the weighted mean of the values so far
+  Index first;              // it sees positions [first, end)
   Index end;
+  Scalar scale;  // of its scores
   Scalar peak;   // the largest score so far
   Scalar total;  // of exp(scale * (score - peak))
 };
 
-/// Lets queries, in order of position, attend to one head of one page.
+/// Fills the queries' mantissas, and folds what those leave out into their scales.
 template <class Scalar>
-struct AttendJob {
+struct RoundQueriesJob {
   std::span<Query<Scalar>> queries;
   Index head_dim;
-  Scalar scale;
-  Format format;
+};
+
+/// Lets queries, in order of position, attend to one head of one page.
+template <class Scalar, bool Rounded>
+struct AttendJob {
+  std::span<Query<Scalar>> queries;
+  HeadPage<Scalar> page;
   Index first_position;
-  const std::byte* keys;
-  const std::byte* values;
 };
 
 }  // namespace gyre::detail

@@ -11,5 +11,6 @@
 #include "gyre/simd/loops/pack.inl"
 #include "gyre/simd/loops/product.inl"
 #include "gyre/simd/loops/rows.inl"
+#include "gyre/simd/loops/remember.inl"
 #include "gyre/simd/loops/attend.inl"
 // clang-format on

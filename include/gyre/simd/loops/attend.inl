@@ -1,32 +1,5 @@
-// Writes to a page of the cache, and attends to one. Each page gets a softmax of its own, which is then
-// blended into the query's running mean; pages lie at fixed positions, so chunking changes no bit.
-
-template <class Stored, class Scalar>
-void remember(const RememberJob<Scalar>& job) {
-  using V = Vector<Scalar>;
-  const auto [key, value, head_dim, format, key_column, value_row, largest] = job;
-  V magnitudes = broadcast(*largest);
-  for (Index i = 0; i < round_up(head_dim, kWidthStep); i += kLanes<Scalar>) {
-    const V keys = load_up_to(key + i, head_dim - i);
-    const V values = load_up_to(value + i, head_dim - i);
-    magnitudes = maximum(magnitudes, maximum(magnitude(keys), magnitude(values)));
-    store(reinterpret_cast<Stored*>(value_row) + i, values);
-    Stored lanes[kLanes<Scalar>];
-    store(lanes, keys);
-    for (Index n = 0; n < (std::min)(Index{kLanes<Scalar>}, head_dim - i); ++n) {
-      reinterpret_cast<Stored*>(key_column)[(i + n) * kPanelWidth] = lanes[n];
-    }
-  }
-  *largest = largest_lane(magnitudes);
-}
-
-template <class Scalar>
-void run(const RememberJob<Scalar>& job) {
-  if constexpr (std::is_same_v<Scalar, float>) {
-    if (job.format == Format::f16) return remember<Eigen::half>(job);
-  }
-  remember<Scalar>(job);
-}
+// Attention to one page of a cache. Each page gets a softmax of its own, which is then blended into the
+// query's running mean; pages lie at fixed positions, so chunking changes no bit.
 
 /// How a page's sums of weighted values enter a query's mean: mean = keep * mean + add * sums.
 template <class Scalar>
@@ -36,11 +9,11 @@ struct Blend {
 };
 
 template <class Scalar>
-GYRE_INLINE Blend<Scalar> take_in(Query<Scalar>& query, Exponentials<Scalar> page, Scalar scale) {
+GYRE_INLINE Blend<Scalar> take_in(Query<Scalar>& query, Exponentials<Scalar> page) {
   if (query.total == 0) query.peak = page.peak;
   const bool higher = page.peak > query.peak;
-  const Scalar decay =
-      exp2(broadcast(-std::abs(page.peak - query.peak) * scale * std::numbers::log2e_v<Scalar>))[0];
+  const Scalar gap = std::abs(page.peak - query.peak) * query.scale;
+  const Scalar decay = exp2(broadcast(-gap * std::numbers::log2e_v<Scalar>))[0];
   const Scalar earlier = higher ? query.total * decay : query.total;
   const Scalar weight = higher ? 1 : decay;
   query.peak = higher ? page.peak : query.peak;
@@ -49,69 +22,132 @@ GYRE_INLINE Blend<Scalar> take_in(Query<Scalar>& query, Exponentials<Scalar> pag
   return {earlier * inverse, weight * inverse};
 }
 
-template <class Stored, class Scalar>
-void attend_tile(const AttendJob<Scalar>& job, Query<Scalar>* queries, Index rows) {
+/// Folds the values' scales into softmax weights and rounds those so that they sum to a head's length, which
+/// keeps their products within 32 bits. Returns the scale of the result. Writes whole vectors.
+template <class Scalar>
+GYRE_INLINE Scalar round_weights(const Scalar* weights, const Scalar* value_scales, Index count,
+                                 std::int16_t* rounded) {
   using V = Vector<Scalar>;
-  const Index head_dim = job.head_dim;
-  const Index value_stride = round_up(head_dim, kWidthStep);
-  const auto* keys = reinterpret_cast<const Stored*>(job.keys);
-  const auto* values = reinterpret_cast<const Stored*>(job.values);
-  const Index first = (std::max)(queries[0].first - job.first_position, Index{0});
-  const Index end = (std::min)(queries[rows - 1].end - job.first_position, kPage);
-  if (first >= end) return;
-
-  alignas(64) Scalar scores[kFloatTileRows][kPage];
-  const Scalar* x[kFloatTileRows];
-  for (Index r = 0; r < rows; ++r) x[r] = queries[r].features;
-  for (Index at = first - first % kPanelWidth; at < end; at += kPanelWidth) {
-    const Stored* panel = keys + at * head_dim;
-    multiply_tiles(
-        FloatTiles<Scalar, Stored>{x, 0, panel, kPanelWidth, head_dim, scores[0] + at, kPage, true}, rows,
-        panel_width(end, at), after(panel, head_dim * kPanelWidth * Index{sizeof(Stored)}));
+  V scaled[kPage / kLanes<Scalar>];
+  V totals = constant<V>(0);
+  const Index vectors = divide_up(count, kLanes<Scalar>);
+  for (Index v = 0; v < vectors; ++v) {
+    const Index i = v * kLanes<Scalar>;
+    scaled[v] = load_up_to(weights + i, count - i) * load_up_to(value_scales + i, count - i);
+    totals = totals + scaled[v];
   }
+  const Scalar total = sum_of_lanes(totals);
+  const V factor = broadcast(kRoundedLength / total);
+  for (Index v = 0; v < vectors; ++v) {
+    store(reinterpret_cast<std::uint16_t*>(rounded) + v * kLanes<Scalar>,
+          to_words(nearest(scaled[v] * factor)));
+  }
+  return total * (1 / kRoundedLength);
+}
 
-  Blend<Scalar> blends[kFloatTileRows];
+/// A few queries, and the positions [first, end) of a page that any of them sees.
+template <class Scalar>
+struct Meeting {
+  Query<Scalar>* queries;
+  Index rows;
+  HeadPage<Scalar> page;
+  Index first;
+  Index end;
+  Scalar* scores;  // [rows][kPage]
+};
+
+template <bool Rounded, class Scalar>
+GYRE_INLINE void score_keys(const Meeting<Scalar>& meeting) {
+  using Stored = std::conditional_t<Rounded, std::uint32_t, Scalar>;
+  const auto& [queries, rows, page, first, end, scores] = meeting;
+  const std::conditional_t<Rounded, std::int16_t, Scalar>* x[kFloatTileRows];
   for (Index r = 0; r < rows; ++r) {
-    const Index own_first = std::clamp(queries[r].first - job.first_position, first, end);
-    const Index own_end = std::clamp(queries[r].end - job.first_position, first, end);
-    Scalar* seen = scores[r] + own_first;
-    if (own_first < own_end) {
-      blends[r] = take_in(queries[r], exponentiate(seen, own_end - own_first, job.scale, seen), job.scale);
-    }
-    std::fill(scores[r] + first, seen, Scalar{0});
-    std::fill(scores[r] + own_end, scores[r] + end, Scalar{0});
-    x[r] = scores[r];
+    if constexpr (Rounded)
+      x[r] = queries[r].mantissas;
+    else
+      x[r] = queries[r].features;
   }
+  for (Index at = first - first % kPanelWidth; at < end; at += kPanelWidth) {
+    const TileOperands<Stored, Scalar> keys{
+        page.template keys<Stored>(at), kPanelWidth, page.key_depth(), scores + at, kPage, true};
+    const Upcoming upcoming = after(keys.weights, keys.depth * kPanelWidth * Index{sizeof(Stored)}, rows);
+    if constexpr (Rounded)
+      multiply_tiles(ShortTiles{keys, x, page.key_scales() + at}, rows, panel_width(end, at), upcoming);
+    else
+      multiply_tiles(FloatTiles<Scalar, Scalar>{keys, x, 0}, rows, panel_width(end, at), upcoming);
+  }
+}
 
+/// `weights` point at each query's weight for position `first`.
+template <class Weight, class Scalar>
+GYRE_INLINE void blend_values(const Meeting<Scalar>& meeting, const Weight* const* weights,
+                              const Blend<Scalar>* blends) {
+  using V = Vector<Scalar>;
+  constexpr bool kRounded = std::is_integral_v<Weight>;
+  using Stored = std::conditional_t<kRounded, std::uint32_t, Scalar>;
+  const auto& [queries, rows, page, first, end, scores] = meeting;
+  const Index head_dim = page.head_dim;
   alignas(64) Scalar sums[kFloatTileRows][kPanelWidth];
   for (Index at = 0; at < head_dim; at += kPanelWidth) {
-    const Stored* strip = values + first * value_stride + at;
-    const Upcoming upcoming{reinterpret_cast<std::uintptr_t>(strip) + 8192,
-                            (end - first) * value_stride * Index{sizeof(Stored)}};
-    multiply_tiles(
-        FloatTiles<Scalar, Stored>{x, first, strip, value_stride, end - first, sums[0], kPanelWidth, true},
-        rows, panel_width(head_dim, at), upcoming);
+    const TileOperands<Stored, Scalar> values{page.template values<Stored>(first) + at,
+                                              page.padded(),
+                                              divide_up(end - first, kRounded ? 2 : 1),
+                                              sums[0],
+                                              kPanelWidth,
+                                              true};
+    const Upcoming upcoming =
+        after(values.weights, values.depth * page.padded() * Index{sizeof(Stored)}, rows);
+    if constexpr (kRounded)
+      multiply_tiles(ShortTiles{values, weights, nullptr}, rows, panel_width(head_dim, at), upcoming);
+    else
+      multiply_tiles(FloatTiles<Scalar, Scalar>{values, weights, 0}, rows, panel_width(head_dim, at),
+                     upcoming);
     for (Index r = 0; r < rows; ++r) {
       const auto [keep, add] = blends[r];
-      for (Index i = at; add != 0 && i < (std::min)(at + kPanelWidth, head_dim); i += kLanes<Scalar>) {
-        const V mean =
-            keep == 0 ? constant<V>(0) : load_up_to(queries[r].out + i, head_dim - i) * broadcast(keep);
-        store_up_to(queries[r].out + i, fma(load(sums[r] + i - at), broadcast(add), mean), head_dim - i);
+      Scalar* out = queries[r].out;
+      for (Index i = at; i < (std::min)(at + kPanelWidth, head_dim) && queries[r].total != 0;
+           i += kLanes<Scalar>) {
+        const V mean = keep == 0 ? constant<V>(0) : load_up_to(out + i, head_dim - i) * broadcast(keep);
+        store_up_to(out + i, fma(load(sums[r] + i - at), broadcast(add), mean), head_dim - i);
       }
     }
   }
 }
 
-template <class Scalar>
-void run(const AttendJob<Scalar>& job) {
-  for (Index first = 0; first < std::ssize(job.queries); first += kFloatTileRows) {
-    const Index rows = (std::min)(Index{kFloatTileRows}, std::ssize(job.queries) - first);
-    if constexpr (std::is_same_v<Scalar, float>) {
-      if (job.format == Format::f16) {
-        attend_tile<Eigen::half>(job, job.queries.data() + first, rows);
-        continue;
+template <class Scalar, bool Rounded>
+void run(const AttendJob<Scalar, Rounded>& job) {
+  using Weight = std::conditional_t<Rounded, std::int16_t, Scalar>;
+  alignas(64) Scalar scores[kFloatTileRows * kPage];
+  alignas(64) std::int16_t rounded[kFloatTileRows][kPage + 32];
+  for (Index done = 0; done < std::ssize(job.queries); done += kFloatTileRows) {
+    Query<Scalar>* queries = job.queries.data() + done;
+    const Index rows = (std::min)(Index{kFloatTileRows}, std::ssize(job.queries) - done);
+    const Index first =
+        (std::max)(queries[0].first - job.first_position, Index{0}) / 2 * 2;  // values pair up
+    const Index end = (std::min)(queries[rows - 1].end - job.first_position, kPage);
+    if (first >= end) continue;
+    const Meeting<Scalar> meeting{queries, rows, job.page, first, end, scores};
+    score_keys<Rounded>(meeting);
+
+    Blend<Scalar> blends[kFloatTileRows];
+    const Weight* weights[kFloatTileRows];
+    for (Index r = 0; r < rows; ++r) {
+      const Index own_first = std::clamp(queries[r].first - job.first_position, first, end);
+      const Index count = std::clamp(queries[r].end - job.first_position, own_first, end) - own_first;
+      Scalar* seen = scores + r * kPage + own_first;
+      if (count > 0) blends[r] = take_in(queries[r], exponentiate(seen, count, queries[r].scale, seen));
+      Weight* row = nullptr;
+      if constexpr (Rounded) {
+        row = rounded[r];
+        if (count > 0)
+          blends[r].add *= round_weights(seen, job.page.value_scales() + own_first, count, row + own_first);
+      } else {
+        row = scores + r * kPage;
       }
+      std::fill(row + first, row + own_first, Weight{0});
+      std::fill(row + own_first + count, row + round_up(end, 2), Weight{0});
+      weights[r] = row + first;
     }
-    attend_tile<Scalar>(job, job.queries.data() + first, rows);
+    blend_values(meeting, weights, blends);
   }
 }

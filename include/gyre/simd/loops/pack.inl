@@ -60,7 +60,9 @@ template <class Scalar>
 Words choose_grid(const Scalar* bytes) {
   using V = Vector<Scalar>;
   const Range<V> range = range_of_column(bytes, kBlock / 2);
-  const V spanning_step = (range.high - range.low) * constant<V>(1 / 15.4);
+  const V reach = maximum(range.high - constant<V>(128), constant<V>(128) - range.low);
+  const V spanning_step =  // a grid ends at most 9.5 steps from zero, however narrow the range
+      maximum((range.high - range.low) * constant<V>(1 / 15.4), reach * constant<V>(1 / 9.5));
   const V centre = (range.high + range.low) * constant<V>(0.5) - constant<V>(128);
   V best = constant<V>(0);
   V least_error = constant<V>(1e9);

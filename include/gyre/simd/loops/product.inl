@@ -20,8 +20,9 @@ void sum_panel(const Scalar* const* x, const WeightView& weights, const Sums<Sca
   for (Index k = 0; k < weights.inputs; k += kDepth) {
     const Index depth = (std::min)(kDepth, weights.inputs - k);
     const Stored* chunk = panel + k * sums.width;
-    multiply_tiles(FloatTiles<Scalar, Stored>{x, k, chunk, sums.width, depth, sums.data, sums.width, k == 0},
-                   sums.rows, sums.width, after(chunk, depth * sums.width * Index{sizeof(Stored)}));
+    const FloatTiles<Stored, Scalar> tiles{{chunk, sums.width, depth, sums.data, sums.width, k == 0}, x, k};
+    multiply_tiles(tiles, sums.rows, sums.width,
+                   after(chunk, depth * sums.width * Index{sizeof(Stored)}, sums.rows));
   }
 }
 
@@ -33,9 +34,9 @@ void sum_in_place(const Scalar* const* x, const WeightView& weights, const Sums<
     const Index depth = (std::min)(most, weights.inputs - k);
     for (Index o = 0; o < sums.width; o += kPanelWidth) {
       stage(weights, k, depth, sums.first_output + o, chunk);
-      multiply_tiles(
-          FloatTiles<Scalar, Scalar>{x, k, chunk, kPanelWidth, depth, sums.data + o, sums.width, k == 0},
-          sums.rows, (std::min)(kPanelWidth, sums.width - o), after(chunk, 0));
+      const FloatTiles<Scalar, Scalar> tiles{
+          {chunk, kPanelWidth, depth, sums.data + o, sums.width, k == 0}, x, k};
+      multiply_tiles(tiles, sums.rows, (std::min)(kPanelWidth, sums.width - o), after(chunk, 0, sums.rows));
     }
   }
 }
@@ -59,17 +60,12 @@ void sum_products(const InputGroup* const* x, const WeightView& weights, const S
     const Index depth = round_up((std::min)(kGroup, weights.inputs - k), kBlock);
     const Index bytes = panel_bytes(weights.format, depth, sums.width);
     if (q4) expand_q4(group + kHeaderBytes, depth / kBlock, sums.width, expanded);
-    const ByteTiles tiles{
-        .x = x,
-        .group = k / kGroup,
-        .weights = q4 ? expanded : reinterpret_cast<const std::uint32_t*>(group + kHeaderBytes),
-        .weight_stride = q4 ? kPanelWidth : sums.width,
-        .depth = depth / 4,
-        .scales = reinterpret_cast<const Eigen::bfloat16*>(group),
-        .sums = sums.data,
-        .sum_stride = sums.width,
-        .fresh = k == 0};
-    multiply_tiles(tiles, sums.rows, sums.width, after(group, bytes));
+    const auto* words = q4 ? expanded : reinterpret_cast<const std::uint32_t*>(group + kHeaderBytes);
+    const ByteTiles tiles{{words, q4 ? kPanelWidth : sums.width, depth / 4, sums.data, sums.width, k == 0},
+                          x,
+                          k / kGroup,
+                          reinterpret_cast<const Eigen::bfloat16*>(group)};
+    multiply_tiles(tiles, sums.rows, sums.width, after(group, bytes, q4 ? kJobRows<Scalar> : sums.rows));
     group += bytes;
   }
 }

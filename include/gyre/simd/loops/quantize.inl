@@ -48,7 +48,7 @@ void run(const QuantizeJob<Scalar>& job) {
     const Index count = (std::min)(kGroup, job.width - first);
     const Index vectors = round_up(count, kBlock) / kStep;
     V rotated[kGroup / kStep];
-    V largest = constant<V>(std::numeric_limits<Scalar>::min() * 128);
+    V largest = constant<V>((std::numeric_limits<Scalar>::min)() * 128);
     for (Index i = 0; i < count; i += kBlock) {
       V* block = rotated + i / kStep;
       rotate_block(job.x + first + i, count - i, block);

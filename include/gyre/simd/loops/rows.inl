@@ -1,15 +1,20 @@
 // The loops that take one token at a time. Each may write over its input.
 
 template <class Scalar>
-void run(const NormJob<Scalar>& job) {
-  using V = Vector<Scalar>;
-  const auto [x, gain, width, epsilon, out] = job;
-  V squares = constant<V>(0);
-  for (Index i = 0; i < width; i += kLanes<Scalar>) {
-    const V features = load_up_to(x + i, width - i);
+GYRE_INLINE Scalar sum_of_squares(const Scalar* x, Index count) {
+  Vector<Scalar> squares = broadcast(Scalar{0});
+  for (Index i = 0; i < count; i += kLanes<Scalar>) {
+    const Vector<Scalar> features = load_up_to(x + i, count - i);
     squares = fma(features, features, squares);
   }
-  const V scale = broadcast(1 / std::sqrt(sum_of_lanes(squares) / static_cast<Scalar>(width) + epsilon));
+  return sum_of_lanes(squares);
+}
+
+template <class Scalar>
+void run(const NormJob<Scalar>& job) {
+  const auto [x, gain, width, epsilon, out] = job;
+  const Vector<Scalar> scale =
+      broadcast(1 / std::sqrt(sum_of_squares(x, width) / static_cast<Scalar>(width) + epsilon));
   for (Index i = 0; i < width; i += kLanes<Scalar>) {
     store_up_to(out + i, load_up_to(x + i, width - i) * scale * load_up_to(gain + i, width - i), width - i);
   }

@@ -1,84 +1,96 @@
-// The register tiles under every product. Each sum runs through its inputs in order, whatever the tile's
-// shape, so a row's result does not depend on the rows beside it.
+// The register tile under every product. Each sum runs through its inputs in order, whatever the tile's
+// shape, so a row's result does not depend on the rows beside it. Each kind of tile has four small
+// functions: to find a row's inputs, and to start, extend and finish a vector of sums.
 
-template <int Bytes>
-GYRE_INLINE void prefetch_lines(std::uintptr_t address) {
-  GYRE_UNROLL
-  for (int line = 0; line < Bytes; line += 64) prefetch(address + to_size(line));
+template <class Stored, class Scalar>
+GYRE_INLINE const Scalar* inputs_of(const FloatTiles<Stored, Scalar>& tiles, Index row) {
+  return tiles.x[row] + tiles.first_input;
+}
+template <class Scalar>
+GYRE_INLINE Vector<Scalar> start_sums(const Scalar* /*inputs*/, const Scalar* out, bool fresh) {
+  return fresh ? broadcast(Scalar{0}) : load(out);
+}
+template <class Scalar>
+GYRE_INLINE Vector<Scalar> extend_sums(Vector<Scalar> sums, Vector<Scalar> weights, const Scalar* inputs,
+                                       Index k) {
+  return fma(broadcast(inputs[k]), weights, sums);
+}
+template <class Stored, class Scalar>
+GYRE_INLINE Vector<Scalar> finish_sums(Vector<Scalar> sums, const FloatTiles<Stored, Scalar>& /*tiles*/,
+                                       const Scalar* /*inputs*/, Index /*column*/, const Scalar* /*out*/) {
+  return sums;
 }
 
-/// `upcoming.bytes` is how far the prefetch advances with each input.
-template <int Rows, int Vectors, class Scalar, class Stored>
-GYRE_TILE void multiply_tile(const FloatTiles<Scalar, Stored>& tiles, Index row, Index column,
-                             Upcoming upcoming) {
-  using V = Vector<Scalar>;
-  constexpr Index kStep = kLanes<Scalar>;
-  const Index sum_stride = tiles.sum_stride;
-  Scalar* out = tiles.sums + row * sum_stride + column;
-  const Scalar* x[Rows];
-  V sums[Rows][Vectors];
-  GYRE_UNROLL
-  for (int r = 0; r < Rows; ++r) {
-    x[r] = tiles.x[row + r] + tiles.first_input;
-    GYRE_UNROLL
-    for (int v = 0; v < Vectors; ++v)
-      sums[r][v] = tiles.fresh ? constant<V>(0) : load(out + r * sum_stride + v * kStep);
-  }
-  for (Index k = 0; k < tiles.depth; ++k) {
-    prefetch_lines<Vectors * kStep * sizeof(Stored)>(upcoming.address + to_size(k * upcoming.bytes));
-    V weights[Vectors];
-    GYRE_UNROLL
-    for (int v = 0; v < Vectors; ++v)
-      weights[v] = load(tiles.weights + k * tiles.weight_stride + column + v * kStep);
-    GYRE_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      const V input = broadcast(x[r][k]);
-      GYRE_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = fma(input, weights[v], sums[r][v]);
-    }
-  }
-  GYRE_UNROLL
-  for (int r = 0; r < Rows; ++r) {
-    GYRE_UNROLL
-    for (int v = 0; v < Vectors; ++v) store(out + r * sum_stride + v * kStep, sums[r][v]);
-  }
+GYRE_INLINE Words broadcast_word(const void* from) {
+  std::uint32_t word = 0;
+  std::memcpy(&word, from, sizeof(word));
+  return broadcast(word);
 }
 
-template <int Rows, int Vectors>
-GYRE_TILE void multiply_tile(const ByteTiles& tiles, Index row, Index column, Upcoming upcoming) {
-  constexpr Index kStep = kLanes<float>;
-  const InputGroup* x[Rows];
-  DotSums sums[Rows][Vectors];
+GYRE_INLINE const InputGroup* inputs_of(const ByteTiles& tiles, Index row) {
+  return tiles.x[row] + tiles.group;
+}
+GYRE_INLINE DotSums start_sums(const InputGroup* inputs, const float* /*out*/, bool /*fresh*/) {
+  return start_dot(inputs->offset);
+}
+GYRE_INLINE DotSums extend_sums(DotSums sums, Words weights, const InputGroup* inputs, Index k) {
+  return dot_bytes(sums, weights, broadcast_word(inputs->codes + 4 * k));
+}
+GYRE_INLINE Floats finish_sums(DotSums sums, const ByteTiles& tiles, const InputGroup* inputs, Index column,
+                               const float* out) {
+  const Floats scales = load(tiles.scales + column) * broadcast(inputs->scale);
+  return fma(to_floats(sums), scales, tiles.fresh ? broadcast(0.0F) : load(out));
+}
+
+GYRE_INLINE const std::int16_t* inputs_of(const ShortTiles& tiles, Index row) { return tiles.x[row]; }
+GYRE_INLINE DotSums start_sums(const std::int16_t* /*inputs*/, const float* /*out*/, bool /*fresh*/) {
+  return start_dot(0);
+}
+GYRE_INLINE DotSums extend_sums(DotSums sums, Words weights, const std::int16_t* inputs, Index k) {
+  return dot_shorts(sums, weights, broadcast_word(inputs + 2 * k));
+}
+GYRE_INLINE Floats finish_sums(DotSums sums, const ShortTiles& tiles, const std::int16_t* /*inputs*/,
+                               Index column, const float* /*out*/) {
+  return tiles.scales != nullptr ? to_floats(sums) * load(tiles.scales + column) : to_floats(sums);
+}
+
+/// Here `upcoming.bytes` is how far the prefetch advances with each step.
+template <int Rows, int Vectors, class Tiles>
+GYRE_TILE void multiply_tile(const Tiles& shared, Index row, Index column, Upcoming upcoming) {
+  const Tiles tiles = shared;  // which no store can alias
+  constexpr Index kStep = kVectorBytes / sizeof(*tiles.sums);
+  constexpr int kStepBytes = Vectors * kStep * sizeof(*tiles.weights);
+  auto* out = tiles.sums + row * tiles.sum_stride + column;
+  decltype(inputs_of(tiles, 0)) x[Rows];
+  decltype(start_sums(x[0], out, true)) sums[Rows][Vectors];
   GYRE_UNROLL
   for (int r = 0; r < Rows; ++r) {
-    x[r] = tiles.x[row + r] + tiles.group;
-    GYRE_UNROLL
-    for (int v = 0; v < Vectors; ++v) sums[r][v] = start_dot(x[r]->offset);
-  }
-  for (Index k = 0; k < tiles.depth; ++k) {
-    prefetch_lines<Vectors * kVectorBytes>(upcoming.address + to_size(k * upcoming.bytes));
-    Words weights[Vectors];
+    x[r] = inputs_of(tiles, row + r);
     GYRE_UNROLL
     for (int v = 0; v < Vectors; ++v)
-      weights[v] = load(tiles.weights + k * tiles.weight_stride + column + v * kStep);
-    GYRE_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      std::uint32_t four_inputs = 0;
-      std::memcpy(&four_inputs, x[r]->codes + 4 * k, 4);
-      const Words inputs = broadcast(four_inputs);
-      GYRE_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = dot(sums[r][v], weights[v], inputs);
-    }
+      sums[r][v] = start_sums(x[r], out + r * tiles.sum_stride + v * kStep, tiles.fresh);
   }
-  const ByteTiles local = tiles;  // the stores below could otherwise alias its fields
-  GYRE_UNROLL
-  for (int v = 0; v < Vectors; ++v) {
-    const Floats scales = load(local.scales + column + v * kStep);
+  const auto* next = tiles.weights + column;
+  Index k = 0;
+  do {
+    prefetch<64>(upcoming.address);
+    if (kStepBytes > 64 && upcoming.bytes > 64) prefetch<kStepBytes - 64>(upcoming.address + 64);
+    upcoming.address += to_size(upcoming.bytes);
+    decltype(load(next)) weights[Vectors];
+    GYRE_UNROLL
+    for (int v = 0; v < Vectors; ++v) weights[v] = load(next + v * kStep);
+    next += tiles.weight_stride;
     GYRE_UNROLL
     for (int r = 0; r < Rows; ++r) {
-      float* out = local.sums + (row + r) * local.sum_stride + column + v * kStep;
-      const Floats before = local.fresh ? broadcast(0.0F) : load(out);
-      store(out, fma(to_floats(sums[r][v]), scales * broadcast(x[r]->scale), before));
+      GYRE_UNROLL
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = extend_sums(sums[r][v], weights[v], x[r], k);
+    }
+  } while (++k < tiles.depth);
+  GYRE_UNROLL
+  for (int r = 0; r < Rows; ++r, out += tiles.sum_stride) {
+    GYRE_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      store(out + v * kStep, finish_sums(sums[r][v], tiles, x[r], column + v * kStep, out + v * kStep));
     }
   }
 }
@@ -95,7 +107,7 @@ GYRE_INLINE void multiply_columns(const Tiles& tiles, Index row, Index column, I
   if constexpr (kWidth > kWidthStep) multiply_columns<Rows, Vectors / 2>(tiles, row, column, width, upcoming);
 }
 
-/// Covers rows [row, rows) with tiles of Rows rows, then with one that is lower and, if it can be, wider.
+/// Covers rows [row, rows) with tiles of Rows rows, then with lower ones, which may be wider.
 template <int Rows, class Tiles>
 GYRE_INLINE void multiply_rows(const Tiles& tiles, Index row, Index rows, Index width, Upcoming upcoming) {
   constexpr unsigned kPanelVectors = kPanelWidth * sizeof(*tiles.sums) / kVectorBytes;
@@ -105,15 +117,16 @@ GYRE_INLINE void multiply_rows(const Tiles& tiles, Index row, Index rows, Index 
     multiply_columns<Rows, kVectors>(tiles, row, 0, width, upcoming);
     upcoming.address += to_size(upcoming.bytes * tiles.depth);
   }
-  if constexpr (Rows > 1) multiply_rows<Rows - 1>(tiles, row, rows, width, upcoming);
+  if constexpr (Rows > 1) multiply_rows<Rows == 6 ? 4 : Rows - 1>(tiles, row, rows, width, upcoming);
 }
 
 inline constexpr int kFloatTileRows = kSumRegisters < 12 ? 3 : 6;
 
-/// `width` is a multiple of 16, up to 64.
+/// `width` is a multiple of 16, up to 64; the depth is positive.
 template <class Tiles>
 void multiply_tiles(const Tiles& tiles, Index rows, Index width, Upcoming upcoming) {
-  constexpr int kRows = std::is_same_v<Tiles, ByteTiles> ? kByteTileRows : kFloatTileRows;
+  constexpr int kRows =
+      std::is_integral_v<std::remove_pointer_t<decltype(tiles.weights)>> ? kIntegerTileRows : kFloatTileRows;
   const Index steps = divide_up(rows, kRows) * tiles.depth;
-  multiply_rows<kRows>(tiles, 0, rows, width, {upcoming.address, divide_up(upcoming.bytes, steps)});
+  multiply_rows<kRows>(tiles, 0, rows, width, {upcoming.address, upcoming.bytes / steps});
 }

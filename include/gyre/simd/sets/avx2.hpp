@@ -10,7 +10,7 @@ namespace gyre::detail::avx2 {
 
 inline constexpr int kVectorBytes = 32;
 inline constexpr int kSumRegisters = 12;
-inline constexpr int kByteTileRows = 4;  // a byte product needs two registers of its own
+inline constexpr int kIntegerTileRows = 4;  // a byte product needs two registers of its own
 inline constexpr int kByteBias = 0;
 
 #include "gyre/simd/sets/native_vectors.inl"
@@ -44,9 +44,12 @@ GYRE_INLINE void store(std::int8_t* to, Words x) {
   _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_packs_epi16(shorts, shorts));
 }
 
-GYRE_INLINE DotSums dot(DotSums sums, Words weights, Words inputs) {
+GYRE_INLINE DotSums dot_bytes(DotSums sums, Words weights, Words inputs) {
   const __m256i pairs = _mm256_maddubs_epi16(__m256i(weights), __m256i(inputs));
   return sums + Ints(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+}
+GYRE_INLINE DotSums dot_shorts(DotSums sums, Words weights, Words inputs) {
+  return sums + Ints(_mm256_madd_epi16(__m256i(weights), __m256i(inputs)));
 }
 
 #include "gyre/simd/loops/all.inl"

@@ -16,9 +16,12 @@ namespace gyre::detail::avx512 {
 
 #include "gyre/simd/sets/avx512_primitives.inl"
 
-GYRE_INLINE DotSums dot(DotSums sums, Words weights, Words inputs) {
+GYRE_INLINE DotSums dot_bytes(DotSums sums, Words weights, Words inputs) {
   const __m512i pairs = _mm512_maddubs_epi16(__m512i(weights), __m512i(inputs));
   return sums + Ints(_mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
+}
+GYRE_INLINE DotSums dot_shorts(DotSums sums, Words weights, Words inputs) {
+  return sums + Ints(_mm512_madd_epi16(__m512i(weights), __m512i(inputs)));
 }
 
 #include "gyre/simd/loops/all.inl"
@@ -31,8 +34,11 @@ namespace gyre::detail::avx512_vnni {
 
 #include "gyre/simd/sets/avx512_primitives.inl"
 
-GYRE_INLINE DotSums dot(DotSums sums, Words weights, Words inputs) {
+GYRE_INLINE DotSums dot_bytes(DotSums sums, Words weights, Words inputs) {
   return Ints(_mm512_dpbusd_epi32(__m512i(sums), __m512i(weights), __m512i(inputs)));
+}
+GYRE_INLINE DotSums dot_shorts(DotSums sums, Words weights, Words inputs) {
+  return Ints(_mm512_dpwssd_epi32(__m512i(sums), __m512i(weights), __m512i(inputs)));
 }
 
 #include "gyre/simd/loops/all.inl"

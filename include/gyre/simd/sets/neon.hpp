@@ -10,7 +10,7 @@ namespace gyre::detail::neon {
 
 inline constexpr int kVectorBytes = 16;
 inline constexpr int kSumRegisters = 24;
-inline constexpr int kByteTileRows = 6;
+inline constexpr int kIntegerTileRows = 6;
 inline constexpr int kByteBias = 128;  // sdot multiplies signed bytes
 
 #include "gyre/simd/sets/native_vectors.inl"
@@ -36,11 +36,16 @@ GYRE_INLINE void store(std::int8_t* to, Words x) {
 }
 
 // Assembly, because GCC 12 and Clang 14 offer vdotq_s32 only under an -march flag.
-GYRE_INLINE DotSums dot(DotSums sums, Words weights, Words inputs) {
+GYRE_INLINE DotSums dot_bytes(DotSums sums, Words weights, Words inputs) {
   asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
       : "+w"(sums)
       : "w"(weights ^ 0x8080'8080U), "w"(inputs));
   return sums;
+}
+GYRE_INLINE DotSums dot_shorts(DotSums sums, Words weights, Words inputs) {
+  const int16x8_t pair = vreinterpretq_s16_u32(inputs);
+  sums = vmlal_laneq_s16(sums, vreinterpret_s16_u16(vmovn_u32(weights)), pair, 0);
+  return vmlal_laneq_s16(sums, vreinterpret_s16_u16(vshrn_n_u32(weights, 16)), pair, 1);
 }
 
 #include "gyre/simd/loops/all.inl"

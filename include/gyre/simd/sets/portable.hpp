@@ -7,7 +7,7 @@ namespace gyre::detail::portable {
 
 inline constexpr int kVectorBytes = 32;
 inline constexpr int kSumRegisters = 6;  // each is two 16-byte registers
-inline constexpr int kByteTileRows = 3;
+inline constexpr int kIntegerTileRows = 3;
 inline constexpr int kByteBias = 128;
 
 /// Wraps an array so that operators give values, not expression templates.
@@ -131,17 +131,25 @@ inline Floats to_floats(const DotSums& sums) { return sums; }
 inline DotSums start_dot(std::int32_t offset) {
   return DotSums::from([&](int) { return offset; });
 }
-inline DotSums dot(const DotSums& sums, const Words& weights, const Words& inputs) {
-  return sums + DotSums::from([&](int i) {
-           int sum = 0;
-           GYRE_UNROLL
-           for (int shift = 0; shift < 32; shift += 8) {
-             const auto weight =
-                 static_cast<std::int16_t>(static_cast<int>(weights[i] >> shift & 255U) - kByteBias);
-             sum += weight * static_cast<std::int8_t>(inputs[0] >> shift);
-           }
-           return sum;
-         });
+
+/// Adds, to each lane, the products of the Parts in its word of weights and in the word of inputs.
+template <class Part, int Bias>
+GYRE_INLINE DotSums dot_parts(DotSums sums, const Words& weights, const Words& inputs) {
+  constexpr int kBits = 8 * sizeof(Part);
+  GYRE_UNROLL
+  for (int shift = 0; shift < 32; shift += kBits) {
+    const Floats part = Floats::from([&](int i) {
+      return static_cast<std::int32_t>((weights[i] >> shift ^ Bias) << (32 - kBits)) >> (32 - kBits);
+    });
+    sums = fma(part, broadcast<float>(static_cast<Part>(inputs[0] >> shift)), sums);
+  }
+  return sums;
+}
+GYRE_INLINE DotSums dot_bytes(const DotSums& sums, const Words& weights, const Words& inputs) {
+  return dot_parts<std::int8_t, kByteBias>(sums, weights, inputs);
+}
+GYRE_INLINE DotSums dot_shorts(const DotSums& sums, const Words& weights, const Words& inputs) {
+  return dot_parts<std::int16_t, 0>(sums, weights, inputs);
 }
 
 #include "gyre/simd/loops/all.inl"

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <cstdint>
+
+#include "gyre/core/panels.hpp"
+#include "gyre/simd/targets.hpp"
+
+// What the register tiles are given: sums[rows, width] of x[rows, depth] * weights[depth, width].
+
+namespace gyre::detail {
+
+/// The weights of some tiles, and where their sums go.
+template <class Stored, class Scalar>
+struct TileOperands {
+  const Stored* weights;
+  Index weight_stride;
+  Index depth;
+  Scalar* sums;
+  Index sum_stride;
+  bool fresh;  // the sums start from zero, not from what is there
+};
+
+template <class Stored, class Scalar>
+struct FloatTiles : TileOperands<Stored, Scalar> {
+  const Scalar* const* x;  // a pointer to each row
+  Index first_input;       // where in those rows depth starts
+};
+
+/// One group of quantized inputs and weights: four bytes in each word.
+struct ByteTiles : TileOperands<std::uint32_t, float> {
+  const InputGroup* const* x;
+  Index group;
+  const Eigen::bfloat16* scales;  // [width]
+};
+
+/// Two 16-bit integers in each word. Always fresh.
+struct ShortTiles : TileOperands<std::uint32_t, float> {
+  const std::int16_t* const* x;
+  const float* scales;  // [width], or null
+};
+
+/// Memory to prefetch, a little at each step of each tile, while the tiles work on what came before it.
+struct Upcoming {
+  std::uintptr_t address = 0;
+  Index bytes = 0;
+};
+
+/// What follows the `bytes` at `current`, which `rows` rows are about to meet. Few rows are through them so
+/// soon that a short lead does.
+inline Upcoming after(const void* current, Index bytes, Index rows) {
+  return {reinterpret_cast<std::uintptr_t>(current) + to_size(rows > 6 ? bytes : 4096), bytes};
+}
+
+/// Asks for the cache lines of some bytes ahead of their use. Any address will do.
+template <int Bytes>
+GYRE_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
+#ifdef __GNUC__
+  GYRE_UNROLL
+  for (int line = 0; line < Bytes; line += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address + to_size(line)), 0,
+                       2);  // NOLINT(performance-no-int-to-ptr)
+  }
+#endif
+}
+
+}  // namespace gyre::detail
