@@ -12,8 +12,9 @@
 namespace gyre::detail {
 
 template <class Job>
-inline constexpr bool kMultipliesIntegers =
-    std::is_same_v<Job, ProductJob<float, true>> || std::is_same_v<Job, AttendJob<float, true>>;
+inline constexpr bool kGainsFromVnni =
+    std::is_same_v<Job, ProductJob<float, true>> || std::is_same_v<Job, QuantizeJob<float>> ||
+    std::is_same_v<Job, AttendJob<float, true>>;
 
 /// Runs a job on the chosen instruction set.
 template <class Job>
@@ -21,7 +22,7 @@ void dispatch(const Job& job) {
   switch (instruction_set()) {
 #if defined(GYRE_X86)
     case InstructionSet::avx512_vnni:
-      if constexpr (kMultipliesIntegers<Job>) return avx512_vnni::run(job);
+      if constexpr (kGainsFromVnni<Job>) return avx512_vnni::run(job);
       [[fallthrough]];
     case InstructionSet::avx512:
       return avx512::run(job);

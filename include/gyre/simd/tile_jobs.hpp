@@ -44,6 +44,8 @@ struct ShortTiles : TileOperands<std::uint32_t, float> {
 struct Upcoming {
   std::uintptr_t address = 0;
   Index bytes = 0;
+  std::uintptr_t out = 0;  // if not 0, the panel's place in the first row that the sums will be written to
+  Index out_stride = 0;    // bytes
 };
 
 /// What follows the `bytes` at `current`, which `rows` rows are about to meet. Few rows are through them so

@@ -8,9 +8,25 @@ struct Blend {
   Scalar add = 0;
 };
 
+/// What one query makes of a page.
 template <class Scalar>
-GYRE_INLINE Blend<Scalar> take_in(Query<Scalar>& query, Exponentials<Scalar> page) {
-  if (query.total == 0) query.peak = page.peak;
+struct Glance {
+  Index first;  // it sees `count` positions from here
+  Index count;
+  Scalar* weights;  // of those: scores, until they are exponentiated
+  Scalar peak;
+  Scalar total;
+  Scalar scaled_total;  // rounded pages: of the weights times their values' scales
+};
+
+template <class Scalar>
+GYRE_INLINE Blend<Scalar> take_in(Query<Scalar>& query, const Glance<Scalar>& page) {
+  if (page.count == 0) return {};
+  if (query.total == 0) {
+    query.peak = page.peak;
+    query.total = page.total;
+    return {0, 1 / page.total};
+  }
   const bool higher = page.peak > query.peak;
   const Scalar gap = std::abs(page.peak - query.peak) * query.scale;
   const Scalar decay = exp2(broadcast(-gap * std::numbers::log2e_v<Scalar>))[0];
@@ -22,28 +38,32 @@ GYRE_INLINE Blend<Scalar> take_in(Query<Scalar>& query, Exponentials<Scalar> pag
   return {earlier * inverse, weight * inverse};
 }
 
-/// Folds the values' scales into softmax weights and rounds those so that they sum to a head's length, which
-/// keeps their products within 32 bits. Returns the scale of the result. Writes whole vectors.
+/// Folds the values' scales into the weights. Like the next, it may write up to a vector past them.
 template <class Scalar>
-GYRE_INLINE Scalar round_weights(const Scalar* weights, const Scalar* value_scales, Index count,
-                                 std::int16_t* rounded) {
-  using V = Vector<Scalar>;
-  V scaled[kPage / kLanes<Scalar>];
-  V totals = constant<V>(0);
-  const Index vectors = divide_up(count, kLanes<Scalar>);
-  for (Index v = 0; v < vectors; ++v) {
-    const Index i = v * kLanes<Scalar>;
-    scaled[v] = load_up_to(weights + i, count - i) * load_up_to(value_scales + i, count - i);
-    totals = totals + scaled[v];
+GYRE_INLINE void scale_weights(Glance<Scalar>& glance, const Scalar* value_scales) {
+  const auto [first, count, weights, peak, total, unset] = glance;
+  Vector<Scalar> totals = broadcast(Scalar{0});
+  for (Index i = 0; i < count; i += kLanes<Scalar>) {
+    const Vector<Scalar> scaled =
+        load_up_to(weights + i, count - i) * load_up_to(value_scales + first + i, count - i);
+    store(weights + i, scaled);
+    totals = totals + scaled;
   }
-  const Scalar total = sum_of_lanes(totals);
-  const V factor = broadcast(kRoundedLength / total);
-  for (Index v = 0; v < vectors; ++v) {
-    store(reinterpret_cast<std::uint16_t*>(rounded) + v * kLanes<Scalar>,
-          to_words(nearest(scaled[v] * factor)));
-  }
-  return total * (1 / kRoundedLength);
+  glance.scaled_total = sum_of_lanes(totals);
 }
+
+/// Rounds the weights so that they sum to a head's length, which keeps their products within 32 bits.
+template <class Scalar>
+GYRE_INLINE void round_weights(Glance<Scalar> glance, std::int16_t* rounded) {
+  const Vector<Scalar> factor = broadcast(kRoundedLength / glance.scaled_total);
+  for (Index i = 0; i < glance.count; i += kLanes<Scalar>) {
+    store(reinterpret_cast<std::uint16_t*>(rounded) + glance.first + i,
+          round_to_words(load(glance.weights + i) * factor));
+  }
+}
+
+/// A row of scores has room for a whole vector past any position.
+inline constexpr Index kScoreStride = kPage + kWidthStep;
 
 /// A few queries, and the positions [first, end) of a page that any of them sees.
 template <class Scalar>
@@ -53,7 +73,7 @@ struct Meeting {
   HeadPage<Scalar> page;
   Index first;
   Index end;
-  Scalar* scores;  // [rows][kPage]
+  Scalar* scores;  // [rows][kScoreStride]
 };
 
 template <bool Rounded, class Scalar>
@@ -69,7 +89,7 @@ GYRE_INLINE void score_keys(const Meeting<Scalar>& meeting) {
   }
   for (Index at = first - first % kPanelWidth; at < end; at += kPanelWidth) {
     const TileOperands<Stored, Scalar> keys{
-        page.template keys<Stored>(at), kPanelWidth, page.key_depth(), scores + at, kPage, true};
+        page.template keys<Stored>(at), kPanelWidth, page.key_depth(), scores + at, kScoreStride, true};
     const Upcoming upcoming = after(keys.weights, keys.depth * kPanelWidth * Index{sizeof(Stored)}, rows);
     if constexpr (Rounded)
       multiply_tiles(ShortTiles{keys, x, page.key_scales() + at}, rows, panel_width(end, at), upcoming);
@@ -114,40 +134,56 @@ GYRE_INLINE void blend_values(const Meeting<Scalar>& meeting, const Weight* cons
   }
 }
 
+/// Each pass goes over all the rows before the next, so that their long chains of latency overlap.
+template <bool Rounded, class Scalar>
+GYRE_INLINE void attend(const Meeting<Scalar>& meeting, Index first_position) {
+  using Weight = std::conditional_t<Rounded, std::int16_t, Scalar>;
+  const auto& [queries, rows, page, first, end, scores] = meeting;
+  score_keys<Rounded>(meeting);
+  Glance<Scalar> glances[kFloatTileRows];
+  for (Index r = 0; r < rows; ++r) {
+    const Index own_first = std::clamp(queries[r].first - first_position, first, end);
+    const Index count = std::clamp(queries[r].end - first_position, own_first, end) - own_first;
+    Scalar* seen = scores + r * kScoreStride + own_first;
+    glances[r] = {own_first, count, seen, count > 0 ? largest_of(seen, count) : 0, 0, 0};
+  }
+  for (Index r = 0; r < rows; ++r) {
+    Glance<Scalar>& glance = glances[r];
+    glance.total = exponentiate(glance.weights, glance.count, glance.peak, queries[r].scale, glance.weights);
+  }
+  Blend<Scalar> blends[kFloatTileRows];
+  for (Index r = 0; r < rows; ++r) blends[r] = take_in(queries[r], glances[r]);
+
+  alignas(64) std::int16_t rounded[kFloatTileRows * kScoreStride];
+  Weight* all_weights = nullptr;
+  if constexpr (Rounded) {
+    for (Index r = 0; r < rows; ++r) scale_weights(glances[r], page.value_scales());
+    for (Index r = 0; r < rows; ++r) round_weights(glances[r], rounded + r * kScoreStride);
+    for (Index r = 0; r < rows; ++r) blends[r].add *= glances[r].scaled_total * (1 / kRoundedLength);
+    all_weights = rounded;
+  } else {
+    all_weights = scores;
+  }
+  const Weight* weights[kFloatTileRows];
+  for (Index r = 0; r < rows; ++r) {
+    Weight* row = all_weights + r * kScoreStride;
+    std::fill(row + first, row + glances[r].first, Weight{0});
+    std::fill(row + glances[r].first + glances[r].count, row + round_up(end, 2), Weight{0});
+    weights[r] = row + first;
+  }
+  blend_values(meeting, weights, blends);
+}
+
 template <class Scalar, bool Rounded>
 void run(const AttendJob<Scalar, Rounded>& job) {
-  using Weight = std::conditional_t<Rounded, std::int16_t, Scalar>;
-  alignas(64) Scalar scores[kFloatTileRows * kPage];
-  alignas(64) std::int16_t rounded[kFloatTileRows][kPage + 32];
+  alignas(64) Scalar scores[kFloatTileRows * kScoreStride];
   for (Index done = 0; done < std::ssize(job.queries); done += kFloatTileRows) {
     Query<Scalar>* queries = job.queries.data() + done;
     const Index rows = (std::min)(Index{kFloatTileRows}, std::ssize(job.queries) - done);
     const Index first =
         (std::max)(queries[0].first - job.first_position, Index{0}) / 2 * 2;  // values pair up
     const Index end = (std::min)(queries[rows - 1].end - job.first_position, kPage);
-    if (first >= end) continue;
-    const Meeting<Scalar> meeting{queries, rows, job.page, first, end, scores};
-    score_keys<Rounded>(meeting);
-
-    Blend<Scalar> blends[kFloatTileRows];
-    const Weight* weights[kFloatTileRows];
-    for (Index r = 0; r < rows; ++r) {
-      const Index own_first = std::clamp(queries[r].first - job.first_position, first, end);
-      const Index count = std::clamp(queries[r].end - job.first_position, own_first, end) - own_first;
-      Scalar* seen = scores + r * kPage + own_first;
-      if (count > 0) blends[r] = take_in(queries[r], exponentiate(seen, count, queries[r].scale, seen));
-      Weight* row = nullptr;
-      if constexpr (Rounded) {
-        row = rounded[r];
-        if (count > 0)
-          blends[r].add *= round_weights(seen, job.page.value_scales() + own_first, count, row + own_first);
-      } else {
-        row = scores + r * kPage;
-      }
-      std::fill(row + first, row + own_first, Weight{0});
-      std::fill(row + own_first + count, row + round_up(end, 2), Weight{0});
-      weights[r] = row + first;
-    }
-    blend_values(meeting, weights, blends);
+    if (first < end)
+      attend<Rounded>(Meeting<Scalar>{queries, rows, job.page, first, end, scores}, job.first_position);
   }
 }

@@ -98,32 +98,26 @@ void activate_all(Activation kind, Scalar* x, Index count) {
 }
 
 template <class Scalar>
-struct Exponentials {
-  Scalar peak;
-  Scalar total;
-};
-
-/// Softmax but for its division: out = exp(scale * (x - peak)), with a positive scale.
-template <class Scalar>
-Exponentials<Scalar> exponentiate(const Scalar* x, Index count, Scalar scale, Scalar* out) {
-  using V = Vector<Scalar>;
-  const Index rest = count % kLanes<Scalar>;
-  const Index whole = count - rest;
-  const V last = keep_first(load_up_to(x + whole, rest), rest, broadcast(x[0]));
-  V peaks = last;
+GYRE_INLINE Scalar largest_of(const Scalar* x, Index count) {
+  const Index whole = count - count % kLanes<Scalar>;
+  Vector<Scalar> peaks = broadcast(x[0]);
+  if (whole < count) peaks = keep_first(load_first(x + whole, count - whole), count - whole, peaks);
   for (Index i = 0; i < whole; i += kLanes<Scalar>) peaks = maximum(peaks, load(x + i));
-  const V peak = broadcast(largest_lane(peaks));
+  return largest_lane(peaks);
+}
+
+/// Softmax but for its division: out = exp(scale * (x - peak)), with a positive scale. Returns their sum.
+template <class Scalar>
+GYRE_INLINE Scalar exponentiate(const Scalar* x, Index count, Scalar peak, Scalar scale, Scalar* out) {
+  using V = Vector<Scalar>;
   const V rate = broadcast(scale * std::numbers::log2e_v<Scalar>);
   V totals = constant<V>(0);
-  for (Index i = 0; i < whole; i += kLanes<Scalar>) {
-    const V weight = exp2((load(x + i) - peak) * rate);
-    store(out + i, weight);
-    totals = totals + weight;
+  for (Index i = 0; i < count; i += kLanes<Scalar>) {
+    V weights = exp2((load_up_to(x + i, count - i) - broadcast(peak)) * rate);
+    if (count - i < kLanes<Scalar>) [[unlikely]]
+      weights = keep_first(weights, count - i, constant<V>(0));
+    store_up_to(out + i, weights, count - i);
+    totals = totals + weights;
   }
-  if (rest > 0) {
-    const V weight = keep_first(exp2((last - peak) * rate), rest, constant<V>(0));
-    store_up_to(out + whole, weight, rest);
-    totals = totals + weight;
-  }
-  return {peak[0], sum_of_lanes(totals)};
+  return sum_of_lanes(totals);
 }

@@ -73,7 +73,7 @@ Words choose_grid(const Scalar* bytes) {
       const V zero = nearest_code(constant<V>(2) - centre * inverse_step, constant<V>(zero_change / 4),
                                   constant<V>(4), 15);
       const V byte = fma(zero, constant<V>(16), step);
-      const V first = to_floats(grid_of(to_words(byte)).first);
+      const V first = to_floats(grid_of(round_to_words(byte)).first);
       V error = constant<V>(0);
       for (Index k = 0; k < kBlock / 2; ++k) {
         const V exact = load(bytes + k * kPanelWidth);
@@ -86,7 +86,7 @@ Words choose_grid(const Scalar* bytes) {
       least_error = minimum(error, least_error);
     }
   }
-  return to_words(best);
+  return round_to_words(best);
 }
 
 /// Packs the codes of four inputs, one into each byte of a word.
@@ -95,7 +95,8 @@ GYRE_INLINE Words encode_four(const Scalar* bytes, V first, V inverse_step, doub
   Words word = broadcast(0U);
   GYRE_UNROLL
   for (int i = 0; i < 4; ++i) {
-    word = word + (to_words(nearest_code(load(bytes + i * kPanelWidth), first, inverse_step, last)) << 8 * i);
+    word = word +
+           (round_to_words(nearest_code(load(bytes + i * kPanelWidth), first, inverse_step, last)) << 8 * i);
   }
   return word;
 }

@@ -8,7 +8,16 @@ struct Sums {
   Index rows;
   Index first_output;
   Index width;
+  const Scalar* out = nullptr;  // where they will go, if anywhere
+  Index out_stride = 0;
 };
+
+/// What to prefetch while the rows meet a chunk: the next one, and, during a panel's first, the output.
+template <class Scalar>
+GYRE_INLINE Upcoming upcoming_for(const Sums<Scalar>& sums, Upcoming weights, bool first_chunk) {
+  return {weights.address, weights.bytes, first_chunk ? reinterpret_cast<std::uintptr_t>(sums.out) : 0,
+          sums.out_stride * Index{sizeof(Scalar)}};
+}
 
 template <class Scalar>
 inline constexpr Index kChunkDepth = 256 / Index{sizeof(Scalar)};
@@ -21,8 +30,9 @@ void sum_panel(const Scalar* const* x, const WeightView& weights, const Sums<Sca
     const Index depth = (std::min)(kDepth, weights.inputs - k);
     const Stored* chunk = panel + k * sums.width;
     const FloatTiles<Stored, Scalar> tiles{{chunk, sums.width, depth, sums.data, sums.width, k == 0}, x, k};
-    multiply_tiles(tiles, sums.rows, sums.width,
-                   after(chunk, depth * sums.width * Index{sizeof(Stored)}, sums.rows));
+    multiply_tiles(
+        tiles, sums.rows, sums.width,
+        upcoming_for(sums, after(chunk, depth * sums.width * Index{sizeof(Stored)}, sums.rows), k == 0));
   }
 }
 
@@ -65,7 +75,8 @@ void sum_products(const InputGroup* const* x, const WeightView& weights, const S
                           x,
                           k / kGroup,
                           reinterpret_cast<const Eigen::bfloat16*>(group)};
-    multiply_tiles(tiles, sums.rows, sums.width, after(group, bytes, q4 ? kJobRows<Scalar> : sums.rows));
+    multiply_tiles(tiles, sums.rows, sums.width,
+                   upcoming_for(sums, after(group, bytes, q4 ? kJobRows<Scalar> : sums.rows), k == 0));
     group += bytes;
   }
 }
@@ -120,7 +131,12 @@ void run(const ProductJob<Scalar, Quantized>& job) {
   alignas(64) Scalar gates[kJobRows<Scalar> * kPanelWidth];
   for (Index first = job.first_output; first < job.end_output; first += most) {
     const Index count = (std::min)(most, job.end_output - first);
-    const Sums<Scalar> sums{values, job.rows, first, round_up(count, kWidthStep)};
+    const Sums<Scalar> sums{values,
+                            job.rows,
+                            first,
+                            round_up(count, kWidthStep),
+                            product.out.data + job.first_row * product.out.stride + first,
+                            product.out.stride};
     if (gated) sum_affine(x, product.gate, Sums<Scalar>{gates, sums.rows, first, sums.width});
     sum_affine(x, product.linear, sums);
     activate_all(product.activation, gated ? gates : values, sums.rows * sums.width);

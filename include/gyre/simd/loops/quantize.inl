@@ -38,40 +38,60 @@ GYRE_INLINE void rotate_block(const Scalar* x, Index count, Vector<Scalar>* rota
   hadamard_across<kVectors>(rotated);
 }
 
-/// The scale maps the largest of |a|, |b| and |a + b|, over neighbours a and b, to 127. Their products with
-/// two weights of 0 to 255 then sum to at most 255 * 128, so the 16-bit sums of x86 cannot saturate.
+/// Rotates up to 256 inputs into whole blocks, and returns the size that is to map to 127. Where a set sums
+/// two byte products in 16 bits, that is the largest of |a|, |b| and |a + b| over neighbours a and b: times
+/// two weights of 0 to 255 they then sum to at most 255 * 128, and cannot saturate.
+template <class Scalar>
+GYRE_INLINE Scalar rotate_group(const Scalar* x, Index count, Vector<Scalar>* rotated) {
+  using V = Vector<Scalar>;
+  V largest = constant<V>(0);
+  for (Index i = 0; i < count; i += kBlock) {
+    V block[kBlock / kLanes<Scalar>];
+    rotate_block(x + i, count - i, block);
+    V block_largest = constant<V>(1e-30);
+    GYRE_UNROLL
+    for (const V& features : block) {
+      *rotated++ = features;
+      block_largest = maximum(block_largest, magnitude(features));
+      if constexpr (kPairsSaturate)
+        block_largest = maximum(block_largest, magnitude(features + exchange<1>(features, EachLane<V>{})));
+    }
+    largest = maximum(largest, block_largest);
+  }
+  return largest_lane(largest);
+}
+
 template <class Scalar>
 void run(const QuantizeJob<Scalar>& job) {
   using V = Vector<Scalar>;
   constexpr Index kStep = kLanes<Scalar>;
-  for (Index first = 0; first < job.width; first += kGroup) {
-    const Index count = (std::min)(kGroup, job.width - first);
-    const Index vectors = round_up(count, kBlock) / kStep;
-    V rotated[kGroup / kStep];
-    V largest = constant<V>((std::numeric_limits<Scalar>::min)() * 128);
-    for (Index i = 0; i < count; i += kBlock) {
-      V* block = rotated + i / kStep;
-      rotate_block(job.x + first + i, count - i, block);
-      V block_largest = constant<V>(0);
-      GYRE_UNROLL
-      for (Index v = 0; v < kBlock / kStep; ++v) {
-        const V pair_sum = block[v] + exchange<1>(block[v], EachLane<V>{});
-        block_largest = maximum(maximum(magnitude(block[v]), magnitude(pair_sum)), block_largest);
+  constexpr Index kTogether = 8;  // groups whose passes interleave, to hide the latency of their reductions
+  const auto [x, width, groups] = job;
+  V rotated[kTogether][kGroup / kStep];
+  for (Index start = 0; start < width; start += kTogether * kGroup) {
+    const Index count = (std::min)(kTogether, divide_up(width - start, kGroup));
+    InputGroup* group = groups + start / kGroup;
+    for (Index g = 0, first = start; g < count; ++g, first += kGroup) {
+      group[g].scale =
+          rotate_group(x + first, (std::min)(kGroup, width - first), rotated[g]) * (Scalar{1} / 127);
+    }
+    for (Index g = 0, first = start; g < count; ++g, first += kGroup) {
+      const V to_code = broadcast(1 / group[g].scale);
+      Words total = broadcast(0U);
+      V poison = constant<V>(0);  // NaN if an input is not finite; the scale hands that on
+      for (Index i = 0; i < (std::min)(kGroup, width - first); i += kBlock) {
+        poison = fma(rotated[g][i / kStep], constant<V>(0), poison);
+        GYRE_UNROLL
+        for (Index v = 0; v < kBlock; v += kStep) {
+          const Words codes = round_to_words(rotated[g][(i + v) / kStep] * to_code);
+          store(group[g].codes + i + v, codes);
+          total = total + codes;
+        }
       }
-      largest = maximum(largest, block_largest);
+      group[g].scale += poison[0];
+      group[g].offset =
+          static_cast<std::int32_t>(sum_of_lanes(total) * static_cast<std::uint32_t>(kByteBias - 128));
     }
-    InputGroup& group = job.groups[first / kGroup];
-    const Scalar bound = largest_lane(largest);
-    const V to_code = broadcast(127 / bound);
-    V total = constant<V>(0);
-    for (Index v = 0; v < vectors; ++v) {
-      const V codes = nearest(rotated[v] * to_code);
-      store(group.codes + v * kStep, to_words(codes));
-      total = total + codes;
-    }
-    const Scalar sum = sum_of_lanes(total);  // NaN if an input is not finite; the scale hands that on
-    group.scale = bound / 127 + sum * 0;
-    group.offset = (kByteBias - 128) * (std::abs(sum) <= 128 * kGroup ? static_cast<std::int32_t>(sum) : 0);
   }
 }
 

@@ -10,7 +10,7 @@ GYRE_INLINE Scalar rounding_scale(const Scalar* head, Index head_dim) {
 
 template <class Scalar>
 GYRE_INLINE Words mantissas(const Scalar* x, Index left, Scalar scale) {
-  return to_words(nearest(load_up_to(x, left) * broadcast(1 / scale)));
+  return round_to_words(load_up_to(x, left) * broadcast(1 / scale));
 }
 
 template <class Scalar>

@@ -23,7 +23,7 @@ void run(const NormJob<Scalar>& job) {
 template <class Scalar>
 void run(const SoftmaxJob<Scalar>& job) {
   const auto [x, width, out] = job;
-  const Vector<Scalar> scale = broadcast(1 / exponentiate(x, width, Scalar{1}, out).total);
+  const Vector<Scalar> scale = broadcast(1 / exponentiate(x, width, largest_of(x, width), Scalar{1}, out));
   for (Index i = 0; i < width; i += kLanes<Scalar>)
     store_up_to(out + i, load_up_to(out + i, width - i) * scale, width - i);
 }

@@ -54,9 +54,10 @@ GYRE_INLINE Floats finish_sums(DotSums sums, const ShortTiles& tiles, const std:
   return tiles.scales != nullptr ? to_floats(sums) * load(tiles.scales + column) : to_floats(sums);
 }
 
-/// Here `upcoming.bytes` is how far the prefetch advances with each step.
+/// At each step the prefetch moves on from `ahead` by `advance` bytes.
 template <int Rows, int Vectors, class Tiles>
-GYRE_TILE void multiply_tile(const Tiles& shared, Index row, Index column, Upcoming upcoming) {
+GYRE_TILE void multiply_tile(const Tiles& shared, Index row, Index column, std::uintptr_t ahead,
+                             Index advance) {
   const Tiles tiles = shared;  // which no store can alias
   constexpr Index kStep = kVectorBytes / sizeof(*tiles.sums);
   constexpr int kStepBytes = Vectors * kStep * sizeof(*tiles.weights);
@@ -73,9 +74,9 @@ GYRE_TILE void multiply_tile(const Tiles& shared, Index row, Index column, Upcom
   const auto* next = tiles.weights + column;
   Index k = 0;
   do {
-    prefetch<64>(upcoming.address);
-    if (kStepBytes > 64 && upcoming.bytes > 64) prefetch<kStepBytes - 64>(upcoming.address + 64);
-    upcoming.address += to_size(upcoming.bytes);
+    prefetch<64>(ahead);
+    if (kStepBytes > 64 && advance > 64) prefetch<kStepBytes - 64>(ahead + 64);
+    ahead += to_size(advance);
     decltype(load(next)) weights[Vectors];
     GYRE_UNROLL
     for (int v = 0; v < Vectors; ++v) weights[v] = load(next + v * kStep);
@@ -102,7 +103,7 @@ GYRE_INLINE void multiply_columns(const Tiles& tiles, Index row, Index column, I
   constexpr Index kWidth = Index{Vectors} * kVectorBytes / Index{sizeof(*tiles.sums)};
   for (; column + kWidth <= width; column += kWidth) {
     const std::uintptr_t address = upcoming.address + to_size(column) * sizeof(*tiles.weights);
-    multiply_tile<Rows, Vectors>(tiles, row, column, {address, upcoming.bytes});
+    multiply_tile<Rows, Vectors>(tiles, row, column, address, upcoming.bytes);
   }
   if constexpr (kWidth > kWidthStep) multiply_columns<Rows, Vectors / 2>(tiles, row, column, width, upcoming);
 }
@@ -114,6 +115,9 @@ GYRE_INLINE void multiply_rows(const Tiles& tiles, Index row, Index rows, Index 
   constexpr int kVectors =
       std::bit_floor((std::min)(unsigned{kSumRegisters / Rows}, (std::min)(kPanelVectors, 8U)));
   for (; row + Rows <= rows; row += Rows) {
+    for (Index r = row; upcoming.out != 0 && r < row + Rows; ++r) {
+      prefetch<kPanelVectors * kVectorBytes>(upcoming.out + to_size(r * upcoming.out_stride));
+    }
     multiply_columns<Rows, kVectors>(tiles, row, 0, width, upcoming);
     upcoming.address += to_size(upcoming.bytes * tiles.depth);
   }
@@ -128,5 +132,6 @@ void multiply_tiles(const Tiles& tiles, Index rows, Index width, Upcoming upcomi
   constexpr int kRows =
       std::is_integral_v<std::remove_pointer_t<decltype(tiles.weights)>> ? kIntegerTileRows : kFloatTileRows;
   const Index steps = divide_up(rows, kRows) * tiles.depth;
-  multiply_rows<kRows>(tiles, 0, rows, width, {upcoming.address, upcoming.bytes / steps});
+  upcoming.bytes /= steps;  // from here on, those of one step
+  multiply_rows<kRows>(tiles, 0, rows, width, upcoming);
 }

@@ -17,10 +17,7 @@ GYRE_INLINE V constant(double value) {
   return broadcast(static_cast<Lane<V>>(value));
 }
 
-template <class V>
-GYRE_INLINE V magnitude(V x) {
-  return maximum(x, constant<V>(0) - x);
-}
+GYRE_INLINE Floats magnitude(Floats x) { return as_floats(as_words(x) & 0x7FFF'FFFFU); }
 
 GYRE_INLINE Floats load(const Eigen::bfloat16* from) {
   return as_floats(load(reinterpret_cast<const std::uint16_t*>(from)) << 16);

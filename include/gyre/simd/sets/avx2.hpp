@@ -11,6 +11,7 @@ namespace gyre::detail::avx2 {
 inline constexpr int kVectorBytes = 32;
 inline constexpr int kSumRegisters = 12;
 inline constexpr int kIntegerTileRows = 4;  // a byte product needs two registers of its own
+inline constexpr bool kPairsSaturate = true;
 inline constexpr int kByteBias = 0;
 
 #include "gyre/simd/sets/native_vectors.inl"
@@ -23,6 +24,8 @@ GYRE_INLINE Floats minimum(Floats a, Floats b) { return _mm256_min_ps(b, a); }
 GYRE_INLINE Doubles minimum(Doubles a, Doubles b) { return _mm256_min_pd(b, a); }
 GYRE_INLINE Floats nearest(Floats x) { return _mm256_round_ps(x, _MM_FROUND_NO_EXC); }
 GYRE_INLINE Doubles nearest(Doubles x) { return _mm256_round_pd(x, _MM_FROUND_NO_EXC); }
+
+GYRE_INLINE Words round_to_words(Floats x) { return Words(_mm256_cvtps_epi32(x)); }
 
 GYRE_INLINE __m256i first_lanes(Index count) {
   return __m256i(Ints{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<int>(count));

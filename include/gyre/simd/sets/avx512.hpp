@@ -16,6 +16,8 @@ namespace gyre::detail::avx512 {
 
 #include "gyre/simd/sets/avx512_primitives.inl"
 
+inline constexpr bool kPairsSaturate = true;
+
 GYRE_INLINE DotSums dot_bytes(DotSums sums, Words weights, Words inputs) {
   const __m512i pairs = _mm512_maddubs_epi16(__m512i(weights), __m512i(inputs));
   return sums + Ints(_mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
@@ -33,6 +35,8 @@ GYRE_BEGIN_AVX512(",avx512vnni")
 namespace gyre::detail::avx512_vnni {
 
 #include "gyre/simd/sets/avx512_primitives.inl"
+
+inline constexpr bool kPairsSaturate = false;
 
 GYRE_INLINE DotSums dot_bytes(DotSums sums, Words weights, Words inputs) {
   return Ints(_mm512_dpbusd_epi32(__m512i(sums), __m512i(weights), __m512i(inputs)));

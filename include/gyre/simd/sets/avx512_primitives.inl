@@ -19,6 +19,7 @@ GYRE_INLINE Floats minimum(Floats a, Floats b) { return _mm512_maskz_min_ps(kAll
 GYRE_INLINE Doubles minimum(Doubles a, Doubles b) { return _mm512_maskz_min_pd(kAll8, b, a); }
 GYRE_INLINE Floats nearest(Floats x) { return _mm512_maskz_roundscale_ps(kAll, x, _MM_FROUND_NO_EXC); }
 GYRE_INLINE Doubles nearest(Doubles x) { return _mm512_maskz_roundscale_pd(kAll8, x, _MM_FROUND_NO_EXC); }
+GYRE_INLINE Words round_to_words(Floats x) { return Words(_mm512_maskz_cvtps_epi32(kAll, x)); }
 GYRE_INLINE Floats scale_by_power_of_two(Floats x, Floats whole) {
   return _mm512_maskz_scalef_ps(kAll, x, whole);
 }

@@ -33,9 +33,7 @@ GYRE_INLINE Floats as_floats(Words x) { return reinterpret_cast<Floats>(x); }
 GYRE_INLINE Words as_words(Floats x) { return reinterpret_cast<Words>(x); }
 GYRE_INLINE Floats to_floats(Ints x) { return __builtin_convertvector(x, Floats); }
 GYRE_INLINE Floats to_floats(Words x) { return to_floats(reinterpret_cast<Ints>(x)); }
-GYRE_INLINE Words to_words(Floats whole) {
-  return reinterpret_cast<Words>(__builtin_convertvector(whole, Ints));
-}
+
 GYRE_INLINE DotSums start_dot(std::int32_t offset) { return offset - Ints{}; }
 
 /// Picks lanes from a and b, numbered as if b followed a.

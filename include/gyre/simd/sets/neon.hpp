@@ -11,6 +11,7 @@ namespace gyre::detail::neon {
 inline constexpr int kVectorBytes = 16;
 inline constexpr int kSumRegisters = 24;
 inline constexpr int kIntegerTileRows = 6;
+inline constexpr bool kPairsSaturate = false;
 inline constexpr int kByteBias = 128;  // sdot multiplies signed bytes
 
 #include "gyre/simd/sets/native_vectors.inl"
@@ -23,6 +24,7 @@ GYRE_INLINE Floats minimum(Floats a, Floats b) { return vminq_f32(a, b); }
 GYRE_INLINE Doubles minimum(Doubles a, Doubles b) { return vminq_f64(a, b); }
 GYRE_INLINE Floats nearest(Floats x) { return vrndnq_f32(x); }
 GYRE_INLINE Doubles nearest(Doubles x) { return vrndnq_f64(x); }
+GYRE_INLINE Words round_to_words(Floats x) { return Words(vcvtnq_s32_f32(x)); }
 
 GYRE_INLINE Words load(const std::uint16_t* from) { return vmovl_u16(load_bytes<uint16x4_t>(from)); }
 GYRE_INLINE Floats load(const Eigen::half* from) { return vcvt_f32_f16(load_bytes<float16x4_t>(from)); }

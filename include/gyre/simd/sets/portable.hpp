@@ -8,6 +8,7 @@ namespace gyre::detail::portable {
 inline constexpr int kVectorBytes = 32;
 inline constexpr int kSumRegisters = 6;  // each is two 16-byte registers
 inline constexpr int kIntegerTileRows = 3;
+inline constexpr bool kPairsSaturate = false;
 inline constexpr int kByteBias = 128;
 
 /// Wraps an array so that operators give values, not expression templates.
@@ -104,9 +105,9 @@ inline Words as_words(const Floats& x) {
 inline Floats to_floats(const Words& x) {
   return Floats::from([&](int i) { return static_cast<std::int32_t>(x[i]); });
 }
-inline Words to_words(const Floats& whole) {  // as in scale_by_power_of_two; a cast of NaN would be undefined
-  return Words::from(
-      [&](int i) { return std::bit_cast<std::uint32_t>(whole[i] + 0x1.8P23F) - 0x4B40'0000U; });
+inline Words round_to_words(
+    const Floats& x) {  // as in scale_by_power_of_two; a cast of NaN would be undefined
+  return Words::from([&](int i) { return std::bit_cast<std::uint32_t>(x[i] + 0x1.8P23F) - 0x4B40'0000U; });
 }
 
 inline Words load(const std::uint16_t* from) {
