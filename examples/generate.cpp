@@ -8,5 +8,6 @@ int main(int argc, char** argv) {
   gyre::Session session(gyre::load(argv[1]), {.pool = &pool});
   const auto tokenizer = gyre::Tokenizer::load(argv[1]);
   session.feed(tokenizer.encode(argv[2]));
-  for (const auto& piece : gyre::generate_text(session, tokenizer)) std::cout << piece << std::flush;
+  auto text = gyre::generate_text(session, tokenizer, {.sampling = {.temperature = 0.7}});
+  for (const auto& piece : text) std::cout << piece << std::flush;
 }

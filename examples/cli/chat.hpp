@@ -45,6 +45,8 @@ struct ChatCommand {
       try {
         if (line == "/reset") {
           chat.reset();
+        } else if (line == "/help") {
+          std::cerr << kHelp << '\n';
         } else if (!line.empty()) {
           answer(chat, line);
         }

@@ -1,13 +1,10 @@
 #pragma once
 
 // The names below carry their width, so any width that the host has chosen will do.
-#ifdef PCRE2_CODE_UNIT_WIDTH
-#include <pcre2.h>
-#else
-#define PCRE2_CODE_UNIT_WIDTH 0
-#include <pcre2.h>
-#undef PCRE2_CODE_UNIT_WIDTH
+#ifndef PCRE2_CODE_UNIT_WIDTH
+#define PCRE2_CODE_UNIT_WIDTH 8
 #endif
+#include <pcre2.h>
 
 #include <algorithm>
 #include <array>

@@ -1,0 +1,35 @@
+include(${CMAKE_CURRENT_LIST_DIR}/checks.cmake)
+if(NOT HAS_TEXT)
+  return()
+endif()
+
+file(WRITE text.txt "${byte_order_mark}a\"é")
+gyre(tokenize ${MODEL} text.txt)
+expect_match("${out}" [[^{"ids":.97,34,195,169.,"text":"a\\"é"}]])
+refuses(1 "nowhere" tokenize ${MODEL} nowhere.txt)
+
+gyre(generate ${MODEL} --prompt "And the" --max-tokens 40)
+set(greedy "${out}")
+string(LENGTH "${greedy}" length)
+expect_equal(${length} 40)
+expect_match("${err}" "max_tokens after 40 tokens, [0-9.]+ tokens/s")
+
+file(WRITE prompt.txt "And the")
+gyre(generate ${MODEL} --max-tokens 40 INPUT_FILE prompt.txt)
+expect_equal("${out}" "${greedy}")
+
+string(SUBSTRING "${greedy}" 1 3 stop)
+gyre(generate ${MODEL} --prompt "And the" --stop "${stop}" --stop never)
+expect_match("${out}" "^.$")
+expect_match("${err}" "stop_string")
+
+file(WRITE empty.txt "")
+refuses(1 "prompt is empty" generate ${MODEL} INPUT_FILE empty.txt)
+refuses(2 "top_p" generate ${MODEL} --prompt a --top-p 2)
+
+file(WRITE turns.txt "Hello\r\n\n/reset\nHello\n/exit\nunread\n")
+refuses(1 "no chat template" chat ${MODEL} INPUT_FILE turns.txt)
+gyre(generate ${MODEL} --max-tokens 8 --prompt "<|im_start|>user\nHello<|im_end|>\n<|im_start|>assistant\n")
+set(reply "${out}")
+gyre(chat ${MODEL} --chatml --max-tokens 8 INPUT_FILE turns.txt)
+expect_equal("${out}" "${reply}\n${reply}\n")
