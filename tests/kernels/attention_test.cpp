@@ -1,0 +1,127 @@
+#include "gyre/kernels/attention.hpp"
+
+#include <optional>
+
+#include "support/fixtures.hpp"
+#include "support/real_time.hpp"
+
+namespace gyre::test {
+namespace {
+
+struct AttentionShape {
+  Index time;
+  Index heads;
+  Index kv_heads;
+  Index head_dim;
+  std::optional<Index> window = {};
+};
+
+template <class Scalar>
+struct Projections {
+  Matrix<Scalar> q, k, v;
+};
+
+template <class Scalar>
+Projections<Scalar> random_projections(const AttentionShape& shape) {
+  Random random(1);
+  return {random.matrix<Scalar>(shape.time, shape.heads * shape.head_dim, 2),
+          random.matrix<Scalar>(shape.time, shape.kv_heads * shape.head_dim, 2),
+          random.matrix<Scalar>(shape.time, shape.kv_heads * shape.head_dim, 2)};
+}
+
+TEMPLATE_TEST_CASE("causal_attention gives what PyTorch gives", "", float, double) {
+  for (const auto& golden : fixture("kernels/attention")) {
+    const auto q = matrix_from<TestType>(golden.at("q"));
+    const auto k = matrix_from<TestType>(golden.at("k"));
+    const auto v = matrix_from<TestType>(golden.at("v"));
+    const Index head_dim = golden.at("head_dim");
+    const AttentionOptions options{optional_from<Index>(golden.at("window")),
+                                   optional_from<double>(golden.at("scale"))};
+    const auto expected = matrix_from<double>(golden.at("output"));
+    CAPTURE(q.rows(), q.cols());
+    CHECK(distance(reference::causal_attention(q, k, v, head_dim, options), expected) < kTolerance<TestType>);
+    on_each_instruction_set([&] {
+      CHECK(distance(causal_attention(q, k, v, head_dim, options), expected) < kTolerance<TestType>);
+    });
+  }
+}
+
+TEMPLATE_TEST_CASE("causal_attention equals plain Eigen on odd sizes", "", float, double) {
+  const AttentionShape shape =
+      GENERATE(AttentionShape{1, 1, 1, 1}, AttentionShape{9, 6, 2, 17}, AttentionShape{7, 2, 2, 83},
+               AttentionShape{3, 50, 1, 2}, AttentionShape{70, 2, 1, 5, 1}, AttentionShape{263, 1, 1, 3, 70},
+               AttentionShape{0, 2, 1, 4});
+  CAPTURE(shape.time, shape.heads, shape.head_dim);
+  const auto given = random_projections<TestType>(shape);
+  const GuardedMatrix<TestType> k(given.k);
+  const GuardedMatrix<TestType> v(given.v);
+  KvCache<TestType> cache(shape.kv_heads, shape.head_dim, {.capacity = shape.time});
+  check_real_time_form(given.q,
+                       reference::causal_attention(given.q, given.k, given.v, shape.head_dim, {shape.window}),
+                       [&](const auto& q, auto& out, Workspace& workspace) {
+                         cache.clear();
+                         causal_attention(q, k.view(), v.view(), cache, out, workspace, {shape.window});
+                       });
+}
+
+TEST_CASE("Attention in chunks over three pages equals attention at once") {
+  const CacheFormat format = GENERATE(CacheFormat::full, CacheFormat::f16);
+  const AttentionShape shape = GENERATE(AttentionShape{530, 1, 1, 5}, AttentionShape{530, 3, 1, 3, 260});
+  CAPTURE(format, shape.heads);
+  auto given = random_projections<float>(shape);
+  given.k = given.k.cast<Eigen::half>().cast<float>().eval();  // so that an f16 cache loses nothing
+  given.v = given.v.cast<Eigen::half>().cast<float>().eval();
+  const Matrix<float> expected =
+      reference::causal_attention(given.q, given.k, given.v, shape.head_dim, {shape.window});
+  on_each_instruction_set([&] {
+    const Matrix<float> whole = causal_attention(given.q, given.k, given.v, shape.head_dim, {shape.window});
+    CHECK(distance(whole, expected) < kTolerance<float>);
+    KvCache<float> cache(shape.kv_heads, shape.head_dim, {.format = format});
+    for (const Index count : {63, 1, 1, 190, 1, 1, 250, 7, 1, 1, 14}) {
+      const Index first = cache.length();
+      CAPTURE(first);
+      const auto part = [&](Matrix<float>& all) { return view_of(all).slice(first, count); };
+      CHECK(same_bits(causal_attention(part(given.q), part(given.k), part(given.v), cache, {shape.window}),
+                      whole.middleRows(first, count)));
+    }
+  });
+}
+
+TEST_CASE("Attention stays finite when scores are far apart across pages") {
+  const Index peak = GENERATE(3, 259);
+  const Matrix<float> q = Matrix<float>::Constant(260, 2, 300);
+  Matrix<float> k = -q;
+  k.row(peak) = q.row(0);
+  const Matrix<float> v = Random(1).matrix<float>(260, 2);
+  on_each_instruction_set([&] {
+    KvCache<float> cache(1, 2, {.format = CacheFormat::f16});
+    const Matrix<float> out = causal_attention(q, k, v, cache);
+    CHECK(distance(out.row(259), cache.values().row(peak)) < kTolerance<float>);
+  });
+}
+
+TEST_CASE("Attention may write over its keys or its values") {
+  auto given = random_projections<float>({11, 2, 2, 3});
+  const Matrix<float> expected = causal_attention(given.q, given.k, given.v, 3);
+  Matrix<float>& out = GENERATE(true, false) ? given.k : given.v;
+  KvCache<float> cache(2, 3);
+  Workspace workspace;
+  causal_attention(given.q, given.k, given.v, cache, out, workspace);
+  CHECK(same_bits(out, expected));
+}
+
+TEST_CASE("Attention refuses bad arguments by value, and leaves the cache alone") {
+  const auto given = random_projections<float>({2, 3, 2, 4});
+  const Matrix<float> longer = Matrix<float>::Ones(3, 8);
+  KvCache<float> cache(2, 4);
+  CHECK_ERROR(causal_attention(given.q, given.k, given.v, cache), "q has 12 columns");
+  CHECK_ERROR(causal_attention(given.k, longer, given.v, cache), "k is 3 x 8, not 2 x 8");
+  CHECK_ERROR(causal_attention(given.k, given.k, longer, cache), "v is 3 x 8, not 2 x 8");
+  CHECK_ERROR(causal_attention(given.k, given.k, given.v, cache, {.window = 0}), "not 0");
+  CHECK_ERROR(causal_attention(given.k, given.k, given.v, cache, {.scale = -1}), "not -1");
+  CHECK_ERROR(causal_attention(given.k, given.k, given.v, 3), "not whole heads of 3");
+  CHECK(cache.length() == 0);
+}
+
+}  // namespace
+}  // namespace gyre::test
