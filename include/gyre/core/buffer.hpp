@@ -45,11 +45,13 @@ class Buffer {
   Index size_;
 };
 
-/// Lays a model's weights end to end in large buffers, so that a step reads one long stream.
+/// Lays pieces, such as weights, end to end in large buffers, so that a step reads one long stream.
 /// Each piece keeps its buffer alive.
 class Arena {
  public:
   explicit Arena(Index buffer_size = 0) : buffer_size_(buffer_size) {}
+
+  void set_buffer_size(Index size) { buffer_size_ = size; }
 
   std::shared_ptr<std::byte> allocate(Index size) {
     if (!buffer_ || used_ + size > buffer_->size()) {

@@ -23,11 +23,13 @@ class Workspace {
   [[nodiscard]] int threads() const { return pool_ != nullptr ? pool_->size() : 1; }
 
   /// Calls `body(begin, end)` over [0, count), on several threads if that repays handing work over.
+  /// Ranges hold about `least_items` or more.
   template <class Body>
-  void parallel(Index count, Index cycles_per_item, const Body& body) const {
+  void parallel(Index count, Index cycles_per_item, const Body& body, Index least_items = 1) const {
     constexpr Index kCyclesWorthSharing = 1500;
     if (pool_ != nullptr) {
-      pool_->run(count, divide_up(kCyclesWorthSharing, (std::max)(cycles_per_item, Index{1})), body);
+      const Index grain = divide_up(kCyclesWorthSharing, (std::max)(cycles_per_item, Index{1}));
+      pool_->run(count, (std::max)(grain, least_items), body);
     } else if (count > 0) {
       body(Index{0}, count);
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -50,6 +51,7 @@ class KvCache {
     head_dim_ = other.head_dim_;
     format_ = other.format_;
     length_ = std::exchange(other.length_, 0);
+    arena_ = std::move(other.arena_);
     pages_ = std::exchange(other.pages_, {});
     return *this;
   }
@@ -64,7 +66,13 @@ class KvCache {
 
   void reserve(Index positions) {
     require_in_range(positions, 0, kMaxPositions, "the cache's length");
-    while (capacity() < positions) pages_.emplace_back(detail::kPage * bytes_per_position());
+    const Index page_bytes = detail::kPage * bytes_per_position();
+    while (capacity() < positions) {
+      // Buffers double, so that a long cache gets huge pages. What is not yet used is not yet touched.
+      const Index pages = (std::max)(std::ssize(pages_), divide_up(positions - capacity(), detail::kPage));
+      arena_.set_buffer_size(pages * page_bytes);
+      pages_.push_back(arena_.allocate(page_bytes));
+    }
   }
 
   /// Keeps the first `positions`, and all the capacity.
@@ -125,7 +133,7 @@ class KvCache {
   /// One head's part of the page that holds a position.
   [[nodiscard]] detail::HeadPage<Scalar> page(Index position, Index head) const {
     const Index head_bytes = detail::kPage * head_at(nullptr).bytes_per_position();
-    return head_at(pages_[to_size(position / detail::kPage)].data() + head * head_bytes);
+    return head_at(pages_[to_size(position / detail::kPage)].get() + head * head_bytes);
   }
 
  private:
@@ -162,7 +170,7 @@ class KvCache {
   void copy_positions(const KvCache& other) {
     reserve(other.length_);
     for (std::size_t i = 0; i < to_size(divide_up(other.length_, detail::kPage)); ++i) {
-      std::memcpy(pages_[i].data(), other.pages_[i].data(), to_size(pages_[i].size()));
+      std::memcpy(pages_[i].get(), other.pages_[i].get(), to_size(detail::kPage * bytes_per_position()));
     }
     length_ = other.length_;
   }
@@ -171,7 +179,8 @@ class KvCache {
   Index head_dim_ = 0;
   CacheFormat format_ = CacheFormat::full;
   Index length_ = 0;
-  std::vector<detail::Buffer> pages_;  // each [kv_heads] as core/pages.hpp lays them out
+  detail::Arena arena_;
+  std::vector<std::shared_ptr<std::byte>> pages_;  // each [kv_heads] as core/pages.hpp lays them out
 };
 
 }  // namespace gyre

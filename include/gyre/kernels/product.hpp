@@ -85,14 +85,20 @@ void multiply(std::span<const Product<Scalar>> products, const Workspace& worksp
     count += ProductPieces(product).count();
     cycles += weights.inputs * weights.outputs * (product.x.rows + 4) / 32;  // reading costs about four rows
   }
-  workspace.parallel(count, cycles / (std::max)(count, Index{1}), [&](Index begin, Index end) {
+  const auto body = [&](Index begin, Index end) {
     for (auto product = products.begin(); end > 0; ++product) {
       const ProductPieces pieces(*product);
       multiply_pieces(*product, pieces, (std::max)(begin, Index{0}), (std::min)(end, pieces.count()));
       begin -= pieces.count();
       end -= pieces.count();
     }
-  });
+  };
+  // Few rows race through the caller's matrix, so each thread takes one long stretch of each of its rows.
+  const Product<Scalar>& first = products.front();
+  const bool long_stretches =
+      first.linear.weights.layout == Layout::outputs_contiguous && first.x.rows < kJobRows<Scalar> / 2;
+  workspace.parallel(count, cycles / (std::max)(count, Index{1}), body,
+                     long_stretches ? count / workspace.threads() : 1);
 }
 
 template <class Scalar>

@@ -49,6 +49,7 @@ void dispatch(const Job& job) {
   prefix void dispatch(const MixJob<Scalar>&);            \
   prefix void dispatch(const RopeJob<Scalar>&);           \
   prefix void dispatch(const RememberJob<Scalar>&);       \
+  prefix void dispatch(const BlendJob<Scalar>&);          \
   prefix void dispatch(const AttendJob<Scalar, false>&)
 #define GYRE_LOOPS(prefix)                              \
   prefix void dispatch(const ProductJob<float, true>&); \

@@ -48,10 +48,13 @@ struct Upcoming {
   Index out_stride = 0;    // bytes
 };
 
+/// How many bytes ahead a stream that is read just once is prefetched.
+inline constexpr std::uintptr_t kLead = 4096;
+
 /// What follows the `bytes` at `current`, which `rows` rows are about to meet. Few rows are through them so
 /// soon that a short lead does.
 inline Upcoming after(const void* current, Index bytes, Index rows) {
-  return {reinterpret_cast<std::uintptr_t>(current) + to_size(rows > 6 ? bytes : 4096), bytes};
+  return {reinterpret_cast<std::uintptr_t>(current) + (rows > 6 ? to_size(bytes) : kLead), bytes};
 }
 
 /// Asks for the cache lines of some bytes ahead of their use. Any address will do.

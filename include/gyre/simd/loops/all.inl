@@ -12,5 +12,6 @@
 #include "gyre/simd/loops/product.inl"
 #include "gyre/simd/loops/rows.inl"
 #include "gyre/simd/loops/remember.inl"
+#include "gyre/simd/loops/blend.inl"
 #include "gyre/simd/loops/attend.inl"
 // clang-format on

@@ -1,12 +1,4 @@
-// Attention to one page of a cache. Each page gets a softmax of its own, which is then blended into the
-// query's running mean; pages lie at fixed positions, so chunking changes no bit.
-
-/// How a page's sums of weighted values enter a query's mean: mean = keep * mean + add * sums.
-template <class Scalar>
-struct Blend {
-  Scalar keep = 1;
-  Scalar add = 0;
-};
+// Attention to one page of a cache: scores, their softmax, and the weighted sum of the values.
 
 /// What one query makes of a page.
 template <class Scalar>
@@ -18,25 +10,6 @@ struct Glance {
   Scalar total;
   Scalar scaled_total;  // rounded pages: of the weights times their values' scales
 };
-
-template <class Scalar>
-GYRE_INLINE Blend<Scalar> take_in(Query<Scalar>& query, const Glance<Scalar>& page) {
-  if (page.count == 0) return {};
-  if (query.total == 0) {
-    query.peak = page.peak;
-    query.total = page.total;
-    return {0, 1 / page.total};
-  }
-  const bool higher = page.peak > query.peak;
-  const Scalar gap = std::abs(page.peak - query.peak) * query.scale;
-  const Scalar decay = exp2(broadcast(-gap * std::numbers::log2e_v<Scalar>))[0];
-  const Scalar earlier = higher ? query.total * decay : query.total;
-  const Scalar weight = higher ? 1 : decay;
-  query.peak = higher ? page.peak : query.peak;
-  query.total = earlier + weight * page.total;
-  const Scalar inverse = 1 / query.total;
-  return {earlier * inverse, weight * inverse};
-}
 
 /// Folds the values' scales into the weights. Like the next, it may write up to a vector past them.
 template <class Scalar>
@@ -73,13 +46,24 @@ struct Meeting {
   HeadPage<Scalar> page;
   Index first;
   Index end;
-  Scalar* scores;  // [rows][kScoreStride]
+  Scalar* scores;      // [rows][kScoreStride]
+  Upcoming next_page;  // this meeting's part of it, if there is one
+};
+
+/// Spreads the prefetch of the next page over the `parts` products of a meeting.
+template <class Stored, class Scalar>
+GYRE_INLINE Upcoming upcoming_for(const Meeting<Scalar>& meeting,
+                                  const TileOperands<Stored, Scalar>& operands, Index part, Index parts) {
+  const auto [address, bytes, out, out_stride] = meeting.next_page;
+  if (address != 0) return {address + to_size(bytes * part / parts), divide_up(bytes, parts)};
+  return after(operands.weights, operands.depth * operands.weight_stride * Index{sizeof(Stored)},
+               meeting.rows);
 };
 
 template <bool Rounded, class Scalar>
 GYRE_INLINE void score_keys(const Meeting<Scalar>& meeting) {
   using Stored = std::conditional_t<Rounded, std::uint32_t, Scalar>;
-  const auto& [queries, rows, page, first, end, scores] = meeting;
+  const auto& [queries, rows, page, first, end, scores, next_page] = meeting;
   const std::conditional_t<Rounded, std::int16_t, Scalar>* x[kFloatTileRows];
   for (Index r = 0; r < rows; ++r) {
     if constexpr (Rounded)
@@ -90,7 +74,7 @@ GYRE_INLINE void score_keys(const Meeting<Scalar>& meeting) {
   for (Index at = first - first % kPanelWidth; at < end; at += kPanelWidth) {
     const TileOperands<Stored, Scalar> keys{
         page.template keys<Stored>(at), kPanelWidth, page.key_depth(), scores + at, kScoreStride, true};
-    const Upcoming upcoming = after(keys.weights, keys.depth * kPanelWidth * Index{sizeof(Stored)}, rows);
+    const Upcoming upcoming = upcoming_for(meeting, keys, at / kPanelWidth, 2 * kPage / kPanelWidth);
     if constexpr (Rounded)
       multiply_tiles(ShortTiles{keys, x, page.key_scales() + at}, rows, panel_width(end, at), upcoming);
     else
@@ -102,11 +86,11 @@ GYRE_INLINE void score_keys(const Meeting<Scalar>& meeting) {
 template <class Weight, class Scalar>
 GYRE_INLINE void blend_values(const Meeting<Scalar>& meeting, const Weight* const* weights,
                               const Blend<Scalar>* blends) {
-  using V = Vector<Scalar>;
   constexpr bool kRounded = std::is_integral_v<Weight>;
   using Stored = std::conditional_t<kRounded, std::uint32_t, Scalar>;
-  const auto& [queries, rows, page, first, end, scores] = meeting;
+  const auto& [queries, rows, page, first, end, scores, next_page] = meeting;
   const Index head_dim = page.head_dim;
+  const Index strips = divide_up(head_dim, kPanelWidth);
   alignas(64) Scalar sums[kFloatTileRows][kPanelWidth];
   for (Index at = 0; at < head_dim; at += kPanelWidth) {
     const TileOperands<Stored, Scalar> values{page.template values<Stored>(first) + at,
@@ -115,22 +99,14 @@ GYRE_INLINE void blend_values(const Meeting<Scalar>& meeting, const Weight* cons
                                               sums[0],
                                               kPanelWidth,
                                               true};
-    const Upcoming upcoming =
-        after(values.weights, values.depth * page.padded() * Index{sizeof(Stored)}, rows);
+    const Upcoming upcoming = upcoming_for(meeting, values, strips + at / kPanelWidth, 2 * strips);
     if constexpr (kRounded)
       multiply_tiles(ShortTiles{values, weights, nullptr}, rows, panel_width(head_dim, at), upcoming);
     else
       multiply_tiles(FloatTiles<Scalar, Scalar>{values, weights, 0}, rows, panel_width(head_dim, at),
                      upcoming);
-    for (Index r = 0; r < rows; ++r) {
-      const auto [keep, add] = blends[r];
-      Scalar* out = queries[r].out;
-      for (Index i = at; i < (std::min)(at + kPanelWidth, head_dim) && queries[r].total != 0;
-           i += kLanes<Scalar>) {
-        const V mean = keep == 0 ? constant<V>(0) : load_up_to(out + i, head_dim - i) * broadcast(keep);
-        store_up_to(out + i, fma(load(sums[r] + i - at), broadcast(add), mean), head_dim - i);
-      }
-    }
+    for (Index r = 0; r < rows; ++r)
+      blend(blends[r], sums[r], (std::min)(kPanelWidth, head_dim - at), queries[r].out + at);
   }
 }
 
@@ -138,7 +114,7 @@ GYRE_INLINE void blend_values(const Meeting<Scalar>& meeting, const Weight* cons
 template <bool Rounded, class Scalar>
 GYRE_INLINE void attend(const Meeting<Scalar>& meeting, Index first_position) {
   using Weight = std::conditional_t<Rounded, std::int16_t, Scalar>;
-  const auto& [queries, rows, page, first, end, scores] = meeting;
+  const auto& [queries, rows, page, first, end, scores, next_page] = meeting;
   score_keys<Rounded>(meeting);
   Glance<Scalar> glances[kFloatTileRows];
   for (Index r = 0; r < rows; ++r) {
@@ -152,14 +128,17 @@ GYRE_INLINE void attend(const Meeting<Scalar>& meeting, Index first_position) {
     glance.total = exponentiate(glance.weights, glance.count, glance.peak, queries[r].scale, glance.weights);
   }
   Blend<Scalar> blends[kFloatTileRows];
-  for (Index r = 0; r < rows; ++r) blends[r] = take_in(queries[r], glances[r]);
+  for (Index r = 0; r < rows; ++r) {
+    blends[r] = take_in(queries[r], glances[r].peak, glances[r].total);
+    if (glances[r].count > 0) blends[r].to_mean = 1 / glances[r].total;
+  }
 
   alignas(64) std::int16_t rounded[kFloatTileRows * kScoreStride];
   Weight* all_weights = nullptr;
   if constexpr (Rounded) {
     for (Index r = 0; r < rows; ++r) scale_weights(glances[r], page.value_scales());
     for (Index r = 0; r < rows; ++r) round_weights(glances[r], rounded + r * kScoreStride);
-    for (Index r = 0; r < rows; ++r) blends[r].add *= glances[r].scaled_total * (1 / kRoundedLength);
+    for (Index r = 0; r < rows; ++r) blends[r].to_mean *= glances[r].scaled_total * (1 / kRoundedLength);
     all_weights = rounded;
   } else {
     all_weights = scores;
@@ -177,13 +156,17 @@ GYRE_INLINE void attend(const Meeting<Scalar>& meeting, Index first_position) {
 template <class Scalar, bool Rounded>
 void run(const AttendJob<Scalar, Rounded>& job) {
   alignas(64) Scalar scores[kFloatTileRows * kScoreStride];
+  auto next_page = reinterpret_cast<std::uintptr_t>(job.next_page);
   for (Index done = 0; done < std::ssize(job.queries); done += kFloatTileRows) {
     Query<Scalar>* queries = job.queries.data() + done;
     const Index rows = (std::min)(Index{kFloatTileRows}, std::ssize(job.queries) - done);
     const Index first =
         (std::max)(queries[0].first - job.first_position, Index{0}) / 2 * 2;  // values pair up
     const Index end = (std::min)(queries[rows - 1].end - job.first_position, kPage);
+    const Index bytes = kPage * job.page.bytes_per_position() * rows / std::ssize(job.queries);
     if (first < end)
-      attend<Rounded>(Meeting<Scalar>{queries, rows, job.page, first, end, scores}, job.first_position);
+      attend<Rounded>(Meeting<Scalar>{queries, rows, job.page, first, end, scores, {next_page, bytes}},
+                      job.first_position);
+    if (next_page != 0) next_page += to_size(bytes);
   }
 }

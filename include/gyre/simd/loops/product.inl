@@ -36,17 +36,29 @@ void sum_panel(const Scalar* const* x, const WeightView& weights, const Sums<Sca
   }
 }
 
+/// The caller's own matrix. One tile of rows meets it where it lies, if it can; more rows repay a staged
+/// copy.
 template <class Scalar>
 void sum_in_place(const Scalar* const* x, const WeightView& weights, const Sums<Scalar>& sums) {
   alignas(64) Scalar chunk[kChunkDepth<Scalar> * kPanelWidth];
-  const Index most = sums.width > kPanelWidth ? 8 : kChunkDepth<Scalar>;
+  const bool by_input = weights.layout == Layout::outputs_contiguous;
+  const bool direct = by_input && weights.format == kFormatOf<Scalar> && sums.rows <= kFloatTileRows;
+  const Index most = sums.width > kPanelWidth ? 16 : kChunkDepth<Scalar>;  // rows read side by side
   for (Index k = 0; k < weights.inputs; k += most) {
     const Index depth = (std::min)(most, weights.inputs - k);
     for (Index o = 0; o < sums.width; o += kPanelWidth) {
-      stage(weights, k, depth, sums.first_output + o, chunk);
-      const FloatTiles<Scalar, Scalar> tiles{
-          {chunk, kPanelWidth, depth, sums.data + o, sums.width, k == 0}, x, k};
-      multiply_tiles(tiles, sums.rows, (std::min)(kPanelWidth, sums.width - o), after(chunk, 0, sums.rows));
+      const Index first = sums.first_output + o;
+      const Index width = (std::min)(kPanelWidth, sums.width - o);
+      FloatTiles<Scalar, Scalar> tiles{{chunk, kPanelWidth, depth, sums.data + o, sums.width, k == 0}, x, k};
+
+      if (direct && first + width <= weights.outputs) {
+        tiles.weights = reinterpret_cast<const Scalar*>(weights.data) + k * weights.stride + first;
+        tiles.weight_stride = weights.stride;
+
+      } else {
+        stage(weights, k, depth, first, chunk);
+      }
+      multiply_tiles(tiles, sums.rows, width, Upcoming{reinterpret_cast<std::uintptr_t>(chunk)});
     }
   }
 }
@@ -76,7 +88,7 @@ void sum_products(const InputGroup* const* x, const WeightView& weights, const S
                           k / kGroup,
                           reinterpret_cast<const Eigen::bfloat16*>(group)};
     multiply_tiles(tiles, sums.rows, sums.width,
-                   upcoming_for(sums, after(group, bytes, q4 ? kJobRows<Scalar> : sums.rows), k == 0));
+                   upcoming_for(sums, after(group, q4 && sums.rows <= 6 ? 0 : bytes, sums.rows), k == 0));
     group += bytes;
   }
 }

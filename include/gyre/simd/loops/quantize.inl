@@ -122,6 +122,8 @@ void expand_q4(const std::byte* blocks, Index count, Index width, Word* bytes) {
         GYRE_UNROLL
         for (Index word = Index{4} * half; word < Index{4} * half + 4; ++word) {
           const Words eight = load(codes + word * width + column);
+          prefetch<kVectorBytes>(reinterpret_cast<std::uintptr_t>(start) + kLead +
+                                 to_size((column * 8 + word * kLanes<Word>)*17 / 4));
           Word* out = bytes + (block * kBlock / 4 + 2 * word) * kPanelWidth + column;
           store(out, (eight & 0x0F0F'0F0FU) * grid.step + firsts);  // no byte carries into the next
           store(out + kPanelWidth, ((eight >> 4) & 0x0F0F'0F0FU) * grid.step + firsts);

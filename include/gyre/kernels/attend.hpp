@@ -1,0 +1,176 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+#include <span>
+
+#include "gyre/core/finite.hpp"
+#include "gyre/kernels/kv_cache.hpp"
+
+// Shares attention among threads, for rows whose keys and values are already in their caches.
+
+namespace gyre {
+
+struct AttentionOptions {
+  std::optional<Index> window = {};  // a token sees this many, itself included
+  std::optional<double> scale = {};  // of the scores; empty: 1 / sqrt(head_dim)
+
+  [[nodiscard]] double scale_for(Index head_dim) const {
+    return scale.value_or(1 / std::sqrt(static_cast<double>(head_dim)));
+  }
+  [[nodiscard]] Index first_seen_from(Index position) const {
+    return window ? (std::max)(position + 1 - *window, Index{0}) : 0;
+  }
+};
+
+inline void validate(const AttentionOptions& options) {
+  if (options.window)
+    require(*options.window > 0, "the attention window must be positive, not ", *options.window);
+  if (options.scale) require_positive(*options.scale, "the attention scale");
+}
+
+/// Consecutive rows that belong to one sequence.
+template <class Scalar>
+struct Run {
+  KvCache<Scalar>* cache;
+  Index rows;
+};
+
+namespace detail {
+
+/// Queries that go through the cache together, so that they share each page that they fetch.
+inline constexpr Index kQueryBlock = 48;
+
+/// The queries of one sequence. Its rows are the last positions of the cache.
+template <class Scalar>
+struct SequenceQueries {
+  const KvCache<Scalar>& cache;
+  const AttentionOptions& options;
+  View<const Scalar> q;
+  View<std::int16_t> mantissas;
+  View<Scalar> out;
+
+  [[nodiscard]] Index group() const { return q.cols() / (cache.head_dim() * cache.kv_heads()); }
+
+  /// Sets up the queries of one KV head from the `first` on, counted by row and then by head.
+  void prepare(Index kv_head, Index first, std::span<Query<Scalar>> queries) const {
+    const Index head_dim = cache.head_dim();
+    const Index heads = group();
+    const auto scale = static_cast<Scalar>(options.scale_for(head_dim));
+    Index row = first / heads;
+    Index member = first % heads;
+    for (Query<Scalar>& query : queries) {
+      const Index head = kv_head * heads + member;
+      const Index position = cache.length() - q.rows() + row;
+      query = {.features = q.row_data(row) + head * head_dim,
+               .mantissas = mantissas.row_data(row) + head * round_up(head_dim, kWidthStep),
+               .out = out.row_data(row) + head * head_dim,
+               .first = options.first_seen_from(position),
+               .end = position + 1,
+               .scale = scale,
+               .peak = 0,
+               .total = 0};
+      member = member + 1 < heads ? member + 1 : 0;
+      if (member == 0) ++row;
+    }
+    if constexpr (std::is_same_v<Scalar, float>) {
+      if (cache.format() == CacheFormat::f16) dispatch(RoundQueriesJob<Scalar>{queries, head_dim});
+    }
+  }
+
+  void attend_page(Index kv_head, Index first_position, std::span<Query<Scalar>> queries) const {
+    const HeadPage<Scalar> page = cache.page(first_position, kv_head);
+    const bool more = first_position + kPage < queries.back().end;
+    const std::byte* next = more ? cache.page(first_position + kPage, kv_head).data : nullptr;
+    if constexpr (std::is_same_v<Scalar, float>) {
+      if (page.rounded) return dispatch(AttendJob<Scalar, true>{queries, page, first_position, next});
+    }
+    dispatch(AttendJob<Scalar, false>{queries, page, first_position, next});
+  }
+
+  void attend_block(Index kv_head, Index first, Index count) const {
+    std::array<Query<Scalar>, kQueryBlock> storage;
+    const std::span queries(storage.data(), to_size(count));
+    prepare(kv_head, first, queries);
+    for (Index page = queries.front().first / kPage; page * kPage < queries.back().end; ++page) {
+      attend_page(kv_head, page * kPage, queries);
+    }
+  }
+};
+
+/// For a few rows against a long cache, whose heads alone would not keep the threads evenly busy: attends to
+/// every page apart, then blends the pages in order, which gives the same bits.
+template <class Scalar>
+void attend_by_pages(const SequenceQueries<Scalar>& sequence, Scratch& scratch) {
+  const KvCache<Scalar>& cache = sequence.cache;
+  const Index count = sequence.q.rows() * sequence.group();
+  const Index first_page = sequence.options.first_seen_from(cache.length() - sequence.q.rows()) / kPage;
+  const Index pages = divide_up(cache.length(), kPage) - first_page;
+  const Index most =
+      cache.kv_heads() * count * (cache.capacity() / kPage);  // so only a grown cache allocates
+  const std::span queries = scratch.array<Query<Scalar>>(cache.kv_heads() * count);
+  const std::span parts = scratch.array<Query<Scalar>>(most);
+  const View<Scalar> means = scratch.matrix<Scalar>(most, cache.head_dim());
+  const auto of = [&](std::span<Query<Scalar>> all, Index index) {
+    return all.subspan(to_size(index * count), to_size(count));
+  };
+
+  for (Index head = 0; head < cache.kv_heads(); ++head) sequence.prepare(head, 0, of(queries, head));
+  const Index cycles = (count + 4) * (std::min)(cache.length(), kPage) * cache.head_dim() / 16;
+  scratch.workspace().for_each(cache.kv_heads() * pages, cycles, [&](Index item) {
+    for (Index i = 0; i < count; ++i) {
+      parts[to_size(item * count + i)] = queries[to_size(item / pages * count + i)];
+      parts[to_size(item * count + i)].out = means.row_data(item * count + i);
+    }
+    sequence.attend_page(item / pages, (first_page + item % pages) * kPage, of(parts, item));
+  });
+  scratch.workspace().for_each(cache.kv_heads(), pages * count * 50, [&](Index head) {
+    for (Index item = head * pages; item < (head + 1) * pages; ++item) {
+      dispatch(BlendJob<Scalar>{of(queries, head), of(parts, item).data(), cache.head_dim()});
+    }
+  });
+}
+
+/// The runs' caches are of one shape. `out` lies apart from q.
+template <class Scalar>
+void attend(View<const Scalar> q, std::span<const Run<Scalar>> runs, const AttentionOptions& options,
+            View<Scalar> out, Workspace& workspace) {
+  if (q.rows() == 0) return;
+  const KvCache<Scalar>& any = *runs.front().cache;
+  const Index heads = q.cols() / any.head_dim();
+  const Index group = heads / any.kv_heads();
+  Scratch scratch(workspace);
+  const auto mantissas = scratch.matrix<std::int16_t>(q.rows(), heads * round_up(any.head_dim(), kWidthStep));
+  if (runs.size() == 1 && q.rows() * group <= kQueryBlock && any.capacity() > kPage &&
+      workspace.threads() > 1) {
+    return attend_by_pages<Scalar>({any, options, q, mantissas, out}, scratch);
+  }
+
+  const Index block = (std::min)(kQueryBlock, divide_up(q.rows() * heads, workspace.threads()));
+  Index count = 0;
+  Index cycles = 0;
+  for (const auto& [cache, rows] : runs) {
+    count += any.kv_heads() * divide_up(rows * group, block);
+    cycles += (rows + 1) * (cache->length() + 32) * q.cols() / 16;
+  }
+  workspace.parallel(count, cycles / count, [&](Index begin, Index end) {
+    Index row = 0;
+    for (auto run = runs.begin(); end > 0; row += run->rows, ++run) {
+      const Index blocks = divide_up(run->rows * group, block);
+      const Index items = any.kv_heads() * blocks;
+      for (Index item = (std::max)(begin, Index{0}); item < (std::min)(end, items); ++item) {
+        const SequenceQueries<Scalar> sequence{*run->cache, options, q.slice(row, run->rows),
+                                               mantissas.slice(row, run->rows), out.slice(row, run->rows)};
+        const Index first = (blocks - 1 - item % blocks) * block;  // the longest work first
+        sequence.attend_block(item / blocks, first, (std::min)(block, run->rows * group - first));
+      }
+      begin -= items;
+      end -= items;
+    }
+  });
+}
+
+}  // namespace detail
+}  // namespace gyre
