@@ -90,7 +90,8 @@ def swiglu_row(options: argparse.Namespace, rows: int) -> Row:
     parameters, repeats = 3 * width * hidden, 15 + 1000 // rows
 
     def pytorch_rate() -> float:
-        x, gate, value = torch.randn(rows, width), *torch.randn(2, width, pool_width) / 50
+        x = torch.randn(rows, width)
+        gate, value = torch.randn(2, width, pool_width) / 50
         out = torch.randn(pool_width, width) / 50
 
         def swiglu() -> torch.Tensor:

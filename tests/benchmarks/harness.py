@@ -41,7 +41,7 @@ def run_json(*command: object) -> Any:
 
 def make_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--gyre", type=Path, required=True, help="the gyre command")
+    parser.add_argument("--gyre", required=True, help="the gyre command")
     parser.add_argument("--models", type=Path, required=True, help="the folder that write_models.py filled")
     parser.add_argument("--threads", type=int, default=TARGET_THREADS)
     parser.add_argument("--only", action="append", metavar="TEXT", help="rows with TEXT in their name")
@@ -125,6 +125,7 @@ class Result:
     gyre: float
     peer: float
     limit: float | None
+    round_ratios: list[float]  # far apart if something else used the machine
 
     @property
     def ratio(self) -> float:
@@ -136,7 +137,8 @@ class Result:
         limit = (
             [f"{self.limit / self.peer:.2f}x", f"{self.gyre / self.limit:.0%}"] if self.limit else ["", ""]
         )
-        return [self.name, *rates, f"{self.ratio:.2f}x", target, *limit]
+        spread = f"{min(self.round_ratios):.2f} to {max(self.round_ratios):.2f}"
+        return [self.name, *rates, f"{self.ratio:.2f}x", spread, target, *limit]
 
 
 def print_line(cells: Iterable[str]) -> None:
@@ -153,12 +155,15 @@ def compare(rows: Iterable[Row], peer_name: str, options: argparse.Namespace) ->
     chosen = [row for row in rows if is_chosen(row.name, options)]
     if not chosen or options.rounds < 1:
         raise SystemExit(f"nothing to time with --only {options.only} and --rounds {options.rounds}")
-    print_header("work, in tokens/s", "gyre", peer_name, "ratio", "target", "limit", "share of limit")
+    print_header(
+        "work, in tokens/s", "gyre", peer_name, "ratio", "by round", "target", "limit", "share of limit"
+    )
     results = []
     for row in chosen:
         turns = [(row.gyre(), row.peer()) for _ in range(options.rounds)]
         gyre, peer = (statistics.median(side) for side in zip(*turns, strict=True))
         target = row.target if options.threads == TARGET_THREADS else None
-        results.append(Result(row.name, target, gyre, peer, row.limit() if row.limit else None))
+        limit = row.limit() if row.limit else None
+        results.append(Result(row.name, target, gyre, peer, limit, [ours / theirs for ours, theirs in turns]))
         print_line(results[-1].cells())
     return results
