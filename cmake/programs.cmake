@@ -10,6 +10,10 @@ if(NOT MSVC)
     add_compile_options(-O2)
   endif()
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 22)
+  # Faults in others' code: Catch2 uses __COUNTER__, and libstdc++ 12's stable_sort a deprecated function.
+  add_compile_options(-Wno-c2y-extensions -Wno-deprecated-declarations)
+endif()
 
 # All of gyre that this machine can build, as headers.
 add_library(gyre_headers INTERFACE)

@@ -38,7 +38,7 @@ FailAllocation::~FailAllocation() { until_failure = 0; }
 
 }  // namespace gyre::test
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the C library chose these names.
+// NOLINTBEGIN(readability-identifier-naming): the C library chose these names.
 #if defined(__GLIBC__) && !defined(GYRE_SANITIZED)
 
 // glibc lets a program replace malloc, and operator new ends up here too.
@@ -111,4 +111,4 @@ void operator delete[](void* memory, std::align_val_t) noexcept { std::free(memo
 void operator delete[](void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
 
 #endif
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming)

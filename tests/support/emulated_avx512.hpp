@@ -1,0 +1,71 @@
+#pragma once
+
+// AVX-512 for a machine with only AVX2. Include it ahead of everything, with -include and -mavx2 -mfma
+// -mf16c.
+
+#define GYRE_EMULATE_AVX512
+
+// The compiler's own declarations come first, so that SIMDe's macros replace only their uses.
+#include <immintrin.h>
+
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+
+#include <cstdint>
+
+// What SIMDe 0.7.4 lacks, lane by lane.
+namespace gyre::test::emulated {
+
+using Words = std::uint32_t __attribute__((vector_size(64)));
+using Shorts = std::uint16_t __attribute__((vector_size(32)));
+using Bytes = std::uint8_t __attribute__((vector_size(16)));
+
+/// Lane i of the result is `lane(i)` where the mask has bit i, else 0.
+template <class Vector, class Lane>
+Vector masked(unsigned mask, const Lane& lane) {
+  Vector result = {};
+  for (int i = 0; i < 16; ++i) {
+    if ((mask >> i & 1U) != 0) result[i] = lane(i);
+  }
+  return result;
+}
+
+inline __m512 maskz_loadu_ps(unsigned mask, const float* from) {
+  return masked<__m512>(mask, [&](int i) { return from[i]; });
+}
+
+inline void mask_storeu_ps(float* to, unsigned mask, __m512 x) {
+  for (int i = 0; i < 16; ++i) {
+    if ((mask >> i & 1U) != 0) to[i] = x[i];
+  }
+}
+
+inline __m512i maskz_cvtepu16_epi32(unsigned mask, __m256i x) {
+  return __m512i(masked<Words>(mask, [&](int i) { return Shorts(x)[i]; }));
+}
+
+inline __m128i maskz_cvtepi32_epi8(unsigned mask, __m512i x) {
+  return __m128i(masked<Bytes>(mask, [&](int i) { return static_cast<std::uint8_t>(Words(x)[i]); }));
+}
+
+inline __m512 maskz_cvtph_ps(unsigned mask, __m256i x) {
+  return masked<__m512>(mask, [&](int i) { return _cvtsh_ss(Shorts(x)[i]); });
+}
+
+template <int Rounding>
+__m256i maskz_cvtps_ph(unsigned mask, __m512 x) {
+  return __m256i(masked<Shorts>(mask, [&](int i) { return _cvtss_sh(x[i], Rounding); }));
+}
+
+}  // namespace gyre::test::emulated
+
+// NOLINTBEGIN(readability-identifier-naming)
+#undef _mm512_madd_epi16  // SIMDe 0.7.4 gives this alias the wrong parameters
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
+#define _mm512_maskz_cvtps_ph(mask, x, rounding) gyre::test::emulated::maskz_cvtps_ph<rounding>(mask, x)
+#define _mm512_maskz_cvtph_ps gyre::test::emulated::maskz_cvtph_ps
+#define _mm512_maskz_cvtepi32_epi8 gyre::test::emulated::maskz_cvtepi32_epi8
+#define _mm512_maskz_cvtepu16_epi32 gyre::test::emulated::maskz_cvtepu16_epi32
+#define _mm512_maskz_loadu_ps gyre::test::emulated::maskz_loadu_ps
+#define _mm512_mask_storeu_ps gyre::test::emulated::mask_storeu_ps
+// NOLINTEND(readability-identifier-naming)
