@@ -81,14 +81,19 @@ void sum_products(const InputGroup* const* x, const WeightView& weights, const S
   for (Index k = 0; k < weights.inputs; k += kGroup) {
     const Index depth = round_up((std::min)(kGroup, weights.inputs - k), kBlock);
     const Index bytes = panel_bytes(weights.format, depth, sums.width);
-    if (q4) expand_q4(group + kHeaderBytes, depth / kBlock, sums.width, expanded);
+
     const auto* words = q4 ? expanded : reinterpret_cast<const std::uint32_t*>(group + kHeaderBytes);
     const ByteTiles tiles{{words, q4 ? kPanelWidth : sums.width, depth / 4, sums.data, sums.width, k == 0},
                           x,
                           k / kGroup,
                           reinterpret_cast<const Eigen::bfloat16*>(group)};
-    multiply_tiles(tiles, sums.rows, sums.width,
-                   upcoming_for(sums, after(group, q4 && sums.rows <= 6 ? 0 : bytes, sums.rows), k == 0));
+    if (q4 && sums.rows == 1) {
+      multiply_row_q4(tiles, group + kHeaderBytes, sums.width);
+    } else {
+      if (q4) expand_q4(group + kHeaderBytes, depth / kBlock, sums.width, expanded);
+      multiply_tiles(tiles, sums.rows, sums.width,
+                     upcoming_for(sums, after(group, bytes, q4 ? kJobRows<Scalar> : sums.rows), k == 0));
+    }
     group += bytes;
   }
 }

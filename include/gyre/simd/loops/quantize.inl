@@ -107,28 +107,60 @@ GYRE_INLINE Grid grid_of(Words byte) {
   return {step, broadcast(128U) - (step * (((byte >> 4) & 15U) + broadcast(22U)) >> 2)};
 }
 
+/// The eight words of bytes that one half of a q4 block holds for a vector of columns.
+GYRE_INLINE void decode_q4(const std::byte* block, Index width, Index column, int half, Words* bytes) {
+  constexpr Index kShare = 4 * kVectorBytes + kVectorBytes / 4;  // of the block's bytes, with its grids
+  prefetch<kShare>(reinterpret_cast<std::uintptr_t>(block) + kLead +
+                   to_size((2 * column / kLanes<float> + half) * kShare));
+  const Grid grid = grid_of(load(reinterpret_cast<const std::uint16_t*>(block) + column) >> 8 * half);
+  const Words firsts = grid.first * broadcast(0x0101'0101U);
+  const auto* codes =
+      reinterpret_cast<const std::uint32_t*>(block + kHeaderBytes) + 4 * width * half + column;
+  GYRE_UNROLL
+  for (Index word = 0; word < 4; ++word) {
+    const Words eight = load(codes + word * width);
+    bytes[2 * word] = (eight & 0x0F0F'0F0FU) * grid.step + firsts;  // no byte carries into the next
+    bytes[2 * word + 1] = ((eight >> 4) & 0x0F0F'0F0FU) * grid.step + firsts;
+  }
+}
+
 /// Turns q4 blocks of a panel into q8 blocks of stride 64.
 template <class Word>
-void expand_q4(const std::byte* blocks, Index count, Index width, Word* bytes) {
-  for (Index block = 0; block < count; ++block) {
-    const std::byte* start = blocks + block * block_bytes(Format::q4, width);
-    const auto* codes = reinterpret_cast<const Word*>(start + kHeaderBytes);
+void expand_q4(const std::byte* block, Index count, Index width, Word* out) {
+  for (; count > 0; --count, block += block_bytes(Format::q4, width), out += kBlock / 4 * kPanelWidth) {
     for (Index column = 0; column < width; column += kLanes<Word>) {
-      const Words grids = load(reinterpret_cast<const std::uint16_t*>(start) + column);
-      GYRE_UNROLL
       for (int half = 0; half < 2; ++half) {
-        const Grid grid = grid_of(grids >> 8 * half);
-        const Words firsts = grid.first * broadcast(0x0101'0101U);
+        Words bytes[8];
+        decode_q4(block, width, column, half, bytes);
         GYRE_UNROLL
-        for (Index word = Index{4} * half; word < Index{4} * half + 4; ++word) {
-          const Words eight = load(codes + word * width + column);
-          prefetch<kVectorBytes>(reinterpret_cast<std::uintptr_t>(start) + kLead +
-                                 to_size((column * 8 + word * kLanes<Word>)*17 / 4));
-          Word* out = bytes + (block * kBlock / 4 + 2 * word) * kPanelWidth + column;
-          store(out, (eight & 0x0F0F'0F0FU) * grid.step + firsts);  // no byte carries into the next
-          store(out + kPanelWidth, ((eight >> 4) & 0x0F0F'0F0FU) * grid.step + firsts);
-        }
+        for (int i = 0; i < 8; ++i) store(out + (8 * half + i) * kPanelWidth + column, bytes[i]);
       }
     }
+  }
+}
+
+/// One row does not repay expanding: it multiplies the bytes as they are decoded from `block` on.
+template <class Tiles>
+void multiply_row_q4(const Tiles& tiles, const std::byte* block, Index width) {
+  constexpr Index kStep = kLanes<float>;
+  const InputGroup* x = inputs_of(tiles, 0);
+  DotSums sums[kPanelWidth / kStep];
+  for (DotSums& sum : sums) sum = start_dot(x->offset);
+  for (Index k = 0; k < tiles.depth; k += kBlock / 4, block += block_bytes(Format::q4, width)) {
+    for (Index column = 0; column < width; column += kStep) {
+      DotSums halves[2] = {sums[column / kStep], start_dot(0)};
+      GYRE_UNROLL
+      for (int half = 0; half < 2; ++half) {
+        Words bytes[8];
+        decode_q4(block, width, column, half, bytes);
+        GYRE_UNROLL
+        for (int i = 0; i < 8; ++i)
+          halves[half] = extend_sums(halves[half], bytes[i], x, k + Index{8} * half + i);
+      }
+      sums[column / kStep] = halves[0] + halves[1];
+    }
+  }
+  for (Index column = 0; column < width; column += kStep) {
+    store(tiles.sums + column, finish_sums(sums[column / kStep], tiles, x, column, tiles.sums + column));
   }
 }
