@@ -25,7 +25,8 @@ class Corpus {
   CLI::Option* declare(CLI::App& app, const char* name) {
     auto* file = app.add_option(name, path_, "UTF-8 text, or token ids for a model without a tokenizer");
     app.add_flag("--ids", ids_, "The file holds token ids, even if the model has a tokenizer");
-    app.add_option("--window", window_, "Tokens read in one context (default: the model's, at most 8192)")
+    app.add_option("--window", window_,
+                   "Tokens read in one context (default: the model's up to 8192, or else 512)")
         ->check(at_least(1));
     return file->type_name("FILE");
   }

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
-#include <array>
+#include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -21,8 +22,7 @@ inline const std::vector<std::string> kCacheNames{"f32", "f16"};
 
 inline CLI::Validator at_least(int low) {
   const auto check = [low](const std::string& text) {
-    double value = 0;
-    const bool valid = CLI::detail::lexical_cast(text, value) && value >= low;
+    const bool valid = std::strtod(text.c_str(), nullptr) >= low;
     return valid ? "" : "expected a number from " + std::to_string(low) + " up, not " + text;
   };
   return {check, ""};
@@ -41,7 +41,10 @@ void add_choice(CLI::App& app, const char* name, Enum& value, const std::vector<
   const auto set = [&](const std::string& chosen) {
     value = static_cast<Enum>(std::find(names.begin(), names.end(), chosen) - names.begin());
   };
-  app.add_option_function<std::string>(name, set, help)->check(CLI::IsMember(names))->type_name("");
+  std::string choices;
+  for (const std::string& choice : names) choices += (choices.empty() ? "" : "|") + choice;
+  const auto known = CLI::IsMember(names).description("");
+  app.add_option_function<std::string>(name, set, help)->check(known)->type_name(choices);
 }
 
 inline void add_model_path(CLI::App& app, Path& path) {
@@ -91,7 +94,8 @@ inline void add_generate_options(CLI::App& app, GenerateOptions& options) {
   add_number(app, "--min-p", sampling.min_p, 0, "Skip tokens below this share of the likeliest, up to 1");
   add_number(app, "--repetition-penalty", sampling.repetition_penalty, 0, "Above 1 discourages repeats");
   add_number(app, "--seed", sampling.seed, 0, "The same seed gives the same text");
-  app.add_flag("--no-drafting{false}", options.drafting, "One token a pass; changes only the speed");
+  const auto turn_off = [&options] { options.drafting = false; };
+  app.add_flag_callback("--no-drafting", turn_off, "One token a pass; changes only the speed");
   app.parse_complete_callback([&sampling] {
     try {
       validate(sampling);

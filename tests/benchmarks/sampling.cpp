@@ -40,6 +40,7 @@ int main(int argc, char** argv) try {
       {"top-p 0.9", {.temperature = 1, .top_p = 0.9}},
       {"top-p 0.1", {.temperature = 1, .top_p = 0.1}},
       {"top-k 1000", {.temperature = 1, .top_k = 1000}},
+      {"top-k 50000", {.temperature = 1, .top_k = 50000}},
       {"top-k 40, top-p 0.9, min-p 0.05, penalty",
        {.temperature = 1, .top_k = 40, .top_p = 0.9, .min_p = 0.05, .repetition_penalty = 1.1}}};
   std::cout << std::fixed << std::setprecision(1) << "A q4 decoding step takes " << step * 1e3 << " ms.\n\n"

@@ -1,5 +1,6 @@
 #include "gyre/generate/batch.hpp"
 
+#include <array>
 #include <vector>
 
 #include "generate/sessions.hpp"
@@ -21,7 +22,7 @@ TEST_CASE("prompts of 1, 3 and 7 tokens generate the same in a batch as alone") 
   Session c(model);
   Batch<float> batch;
   batch.feed({{&a, prompts[0]}, {&b, prompts[1]}, {&c, prompts[2]}});
-  std::vector generations{a.generate(options(0)), b.generate(options(1)), c.generate(options(2))};
+  std::array generations{a.generate(options(0)), b.generate(options(1)), c.generate(options(2))};
   std::vector<Tokens> results(3);
   for (int step = 0; step < 16; ++step) {
     const auto tokens = batch.next(generations);
@@ -41,7 +42,8 @@ TEST_CASE("sessions join and leave a batch between steps") {
   early.feed({1});
   late.feed({2, 3});
   Batch<float> batch;
-  std::vector generations{early.generate(options)};
+  std::vector<Generation<float>> generations;
+  generations.push_back(early.generate(options));
   for (int step = 0; step < 8; ++step) generations.front().next();  // alone, perhaps into a draft
   generations.push_back(late.generate(options));
   batch.next(generations);

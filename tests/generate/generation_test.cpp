@@ -73,7 +73,7 @@ TEST_CASE("decoding allocates only when the cache grows") {
   const Index capacity = GENERATE(0, 300);
   const SamplingOptions sampling{.temperature = GENERATE(0.0, 1.0), .top_k = 5, .top_p = 0.9};
   Session session(model, {.cache = {.capacity = capacity}});
-  session.feed(some_tokens(GENERATE(1, 200)));
+  session.feed(some_tokens(GENERATE(1, 6, 200)));
   auto generation = session.generate({.max_tokens = 70, .sampling = sampling});
   for (int step = 0; step < 70; ++step) {
     const Index length = session.length();

@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "gyre/analysis/windows.hpp"
+#include "gyre/kernels/softmax.hpp"
 
 namespace gyre {
 
@@ -28,49 +29,47 @@ struct Score {
 
 namespace detail {
 
-/// The softmax of one row of logits. Sums are formed in double, since a divergence is a small difference.
+/// One row of logits and their softmax. That is summed again in double and taken relative to the likeliest
+/// token, since a divergence is a small difference between two such sums.
 template <class Scalar>
 class Prediction {
  public:
-  Prediction(const Scalar* logits, Index vocab_size)
-      : logits_(logits, vocab_size), peak_(logits_.maxCoeff()) {
-    mass_ = sum_over_pieces([&](Index first, Index count) { return weights(first, count).sum(); });
-  }
+  Prediction(const Scalar* logits, const Scalar* probabilities, Index vocab_size)
+      : logits_(logits, vocab_size),
+        probabilities_(probabilities, vocab_size),
+        peak_(logits_.maxCoeff()),
+        likeliest_(std::find(logits, logits + vocab_size - 1, peak_) - logits),
+        total_(precise_sum(probabilities_)) {}
 
-  [[nodiscard]] double loss(Token token) const { return std::log(mass_) + peak_ - logits_[token]; }
-  [[nodiscard]] auto likeliest() const {
-    return std::find(logits_.data(), logits_.data() + logits_.size(), peak_) - logits_.data();
+  [[nodiscard]] Index likeliest() const { return likeliest_; }
+  [[nodiscard]] double loss(Index token) const {
+    return std::log(total_ / probabilities_[likeliest_]) + peak_ - logits_[token];
   }
 
   /// KL(this || other).
   [[nodiscard]] double divergence_of(const Prediction& other) const {
-    const double gap = sum_over_pieces([&](Index first, Index count) {
-      return (weights(first, count) * (shifted(first, count) - other.shifted(first, count))).sum();
-    });
-    return gap / mass_ + std::log(other.mass_ / mass_);
+    const double gap = precise_sum(probabilities_ * ((logits_ - peak_) - (other.logits_ - other.peak_)));
+    return gap / total_ + other.loss(other.likeliest_) - loss(likeliest_);
   }
 
  private:
-  [[nodiscard]] auto shifted(Index first, Index count) const { return logits_.segment(first, count) - peak_; }
+  using Row = Eigen::Map<const Eigen::Array<Scalar, Eigen::Dynamic, 1>>;
 
-  /// The floor keeps denormal numbers, which are slow, out of the sums.
-  [[nodiscard]] auto weights(Index first, Index count) const {
-    return shifted(first, count).cwiseMax(Scalar{-60}).exp();
-  }
-
-  template <class Piece>
-  [[nodiscard]] double sum_over_pieces(const Piece& piece) const {
-    constexpr Index kPiece = 128;
+  template <class Terms>
+  static double precise_sum(const Terms& terms) {
+    constexpr Index kPiece = 128;  // terms added in Scalar, with vectors
     double sum = 0;
-    for (Index first = 0; first < logits_.size(); first += kPiece) {
-      sum += piece(first, (std::min)(kPiece, logits_.size() - first));
+    for (Index first = 0; first < terms.size(); first += kPiece) {
+      sum += terms.segment(first, (std::min)(kPiece, terms.size() - first)).sum();
     }
     return sum;
   }
 
-  Eigen::Map<const Eigen::Array<Scalar, Eigen::Dynamic, 1>> logits_;
+  Row logits_;
+  Row probabilities_;
   Scalar peak_;
-  double mass_ = 0;  // sum of exp(logit - peak)
+  Index likeliest_;
+  double total_;
 };
 
 /// A model reading a text, with the logits of the latest chunk only.
@@ -85,14 +84,19 @@ class Predictor {
     logits_.resize(std::ssize(chunk), model_.config().vocab_size);
     const Segment<Scalar> segment{&cache_, chunk, logits_.rows()};
     model_.step({&segment, 1}, view_of(logits_), workspace);
+    probabilities_.resizeLike(logits_);
+    softmax(logits_, probabilities_, workspace);
   }
 
-  [[nodiscard]] Prediction<Scalar> after(Index row) const { return {&logits_(row, 0), logits_.cols()}; }
+  [[nodiscard]] Prediction<Scalar> after(Index row) const {
+    return {&logits_(row, 0), &probabilities_(row, 0), logits_.cols()};
+  }
 
  private:
   const Transformer<Scalar>& model_;
   SequenceCache<Scalar> cache_;
-  Matrix<Scalar> logits_;
+  Matrix<Scalar> logits_;  // [chunk, vocab]
+  Matrix<Scalar> probabilities_;
 };
 
 }  // namespace detail
@@ -122,7 +126,7 @@ Score score(const Transformer<Scalar>& model, std::span<const Token> tokens, con
   const auto visit = [&](Index start, std::span<const Token> chunk, bool opens_window) {
     tested.read(chunk, opens_window, workspace);
     if (exact) exact->read(chunk, opens_window, workspace);
-    workspace.for_each(std::ssize(chunk), 4 * vocab_size, [&](Index row) {
+    workspace.for_each(std::ssize(chunk), vocab_size, [&](Index row) {
       const Token next = tokens[to_size(start + row + 1)];
       const auto prediction = tested.after(row);
       Figures& figures = rows[to_size(row)];

@@ -158,12 +158,13 @@ class Sampler {
     const auto coldness = static_cast<float>(1 / std::clamp(options_.temperature, 1e-30, 1e30));
     for (std::size_t index = 0; index < peaks_.size(); ++index) {
       auto scores = block(index);
-      const Block exponents = ((scores - largest) * coldness).cwiseMax(kFarBelow);
-      scores = select_at_least(scores, cutoff, exponents, kFarBelow);
+      replace_below(scores, cutoff, kLowest);
+      scores = ((scores - largest) * coldness).cwiseMax(kFarBelow);
       masses_[index] = peaks_[index] >= cutoff ? 1 : 0;
     }
     View<float> row = view_of(scores_.data(), 1, std::ssize(scores_));
-    softmax(row, row, workspace_);
+    Workspace no_threads;  // stays empty, as the softmax runs in place
+    softmax(row, row, no_threads);
   }
 
   /// Zeroes the probabilities below `cutoff`. Returns the sum of the rest.
@@ -172,20 +173,15 @@ class Sampler {
     for (std::size_t index = 0; index < masses_.size(); ++index) {
       if (masses_[index] == 0) continue;
       auto scores = block(index);
-      scores = select_at_least(scores, cutoff, scores, 0);
+      replace_below(scores, cutoff, 0);
       mass += masses_[index] = scores.sum();
     }
     return mass;
   }
 
-  /// (keys >= cutoff).select(values, otherwise), as a loop that compilers vectorise; Eigen 3.4 does not.
-  static Block select_at_least(const Block& keys, float cutoff, const Block& values, float otherwise) {
-    Block result;
-    for (Index i = 0; i < kBlock; ++i) {
-      const float value = values[i];
-      result[i] = keys[i] >= cutoff ? value : otherwise;
-    }
-    return result;
+  /// A plain loop, which compilers vectorise; Eigen 3.4's select() stays scalar.
+  static void replace_below(Eigen::Map<Block> scores, float cutoff, float replacement) {
+    for (Index i = 0; i < kBlock; ++i) scores[i] = scores[i] < cutoff ? replacement : scores[i];
   }
 
   /// A token, in proportion to its probability. `mass` is the sum of all.
@@ -221,7 +217,6 @@ class Sampler {
   Index vocab_size_;
   Index position_;
   std::uint64_t random_state_ = 0;
-  Workspace workspace_;            // stays empty: the softmax runs in place
   std::vector<float> scores_;      // [blocks * kBlock] logits, then probabilities
   std::vector<float> peaks_;       // [blocks] the largest logit of each
   std::vector<float> masses_;      // [blocks] the summed probabilities of each; a block of mass 0 is not read

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <functional>
 #include <initializer_list>
@@ -43,6 +44,8 @@ class Session {
         workspace_(pool_) {
     require(context_length_ > 0, "the context length must be positive, not ", context_length_);
   }
+  Session(Session&&) noexcept = default;  // `fork` is the way to copy one
+  Session& operator=(Session&&) noexcept = default;
 
   [[nodiscard]] const Transformer<Scalar>& model() const { return model_; }
   [[nodiscard]] Index length() const { return length_; }
@@ -58,7 +61,11 @@ class Session {
     for (Index done = 0; done < total;) {
       const Index count = progress ? (std::min)(kProgressChunk, total - done) : total;
       done += count;
-      compute(length_ + count, done == total ? 1 : 0);
+      if (done < total) {
+        compute(length_ + count, 0);
+      } else {
+        compute_ahead(count, filler_for(count));
+      }
       length_ += count;
       if (progress && !progress(done, total)) return done == total;
     }
@@ -72,9 +79,9 @@ class Session {
     if (has_guessed(token)) {
       ++row_;
     } else {
-      const auto fitting = guesses.first((std::min)(guesses.size(), room_for_guesses()));
+      const auto fitting = guesses.first((std::min)(guesses.size(), room_for_guesses(1)));
       stage({&token, 1});
-      if (!compute_ahead(fitting)) compute(length_ + 1, 1);
+      compute_ahead(1, fitting);
     }
     ++length_;
   }
@@ -95,7 +102,7 @@ class Session {
   }
 
   [[nodiscard]] Generation<Scalar> generate(GenerateOptions options = {}) & {
-    if (options.drafting) reserve_logits(1 + detail::Drafter::kMaxDraft);
+    if (options.drafting) reserve_logits(kDraftRows);
     return {*this, std::move(options)};
   }
 
@@ -113,6 +120,7 @@ class Session {
  private:
   friend class Batch<Scalar>;
   static constexpr Index kProgressChunk = 240;  // tokens between two reports; whole tiles of rows
+  static constexpr Index kDraftRows = 1 + detail::Drafter::kMaxDraft;
 
   struct Fork {};
   Session(const Session& parent, Fork /*tag*/)
@@ -164,10 +172,18 @@ class Session {
     std::memmove(&tokens_[to_size(position)], tokens.data(), tokens.size_bytes());
   }
 
-  /// After one more token, without growing the cache or passing the context's end.
-  [[nodiscard]] std::size_t room_for_guesses() const {
+  /// After `count` more tokens, without growing the cache or passing the context's end.
+  [[nodiscard]] std::size_t room_for_guesses(Index count) const {
     const Index end = (std::min)(context_length_, static_cast<Index>(tokens_.capacity()));
-    return to_size((std::max)(end - length_ - 1, Index{0}));
+    return to_size((std::max)(end - length_ - count, Index{0}));
+  }
+
+  /// Guesses that make a short first prompt as wide as a draft, so that no later step has to grow the
+  /// scratch.
+  [[nodiscard]] std::span<const Token> filler_for(Index count) const {
+    static constexpr std::array<Token, kDraftRows> kZeros{};
+    if (length_ > 0 || count >= kDraftRows) return {};
+    return std::span(kZeros).first((std::min)(to_size(kDraftRows - count), room_for_guesses(count)));
   }
 
   /// What the cache lacks of the tokens before `end`.
@@ -183,16 +199,18 @@ class Session {
     rows_ = rows;
   }
 
-  /// Computes the staged token together with `guesses`. False if it computed nothing.
-  bool compute_ahead(std::span<const Token> guesses) {
-    if (guesses.empty()) return false;
-    put(guesses, length_ + 1);
-    try {
-      compute(length_ + 1 + std::ssize(guesses), 1 + std::ssize(guesses));
-    } catch (const Error&) {
-      return false;  // a mere guess, say one that overflows a half-precision cache, must not fail the step
+  /// Computes `count` staged tokens and then `guesses`, with logits from the last staged token on.
+  void compute_ahead(Index count, std::span<const Token> guesses) {
+    const Index end = length_ + count;
+    if (!guesses.empty()) {
+      put(guesses, end);
+      try {
+        return compute(end + std::ssize(guesses), 1 + std::ssize(guesses));
+      } catch (const Error&) {
+        forget_logits();  // a mere guess, say one that overflows an f16 cache, must not fail the step
+      }
     }
-    return true;
+    compute(end, 1);
   }
 
   Transformer<Scalar> model_;
