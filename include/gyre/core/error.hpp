@@ -1,8 +1,10 @@
 #pragma once
 
+#include <initializer_list>
 #include <locale>
 #include <sstream>
 #include <stdexcept>
+#include <type_traits>
 
 #include "gyre/core/types.hpp"
 
@@ -14,13 +16,42 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+namespace detail {
+
+/// Something to print, with its type erased, so that a message costs its thrower no code of its own.
+struct MessagePart {
+  const void* value;
+  void (*print)(std::ostream& stream, const void* value);
+};
+
+template <class T>
+void print_as(std::ostream& stream, const void* value) {
+  stream << *static_cast<const T*>(value);
+}
+
+inline void print_text(std::ostream& stream, const void* text) { stream << static_cast<const char*>(text); }
+
+template <class T>
+constexpr MessagePart part_of(const T& value) {
+  if constexpr (std::is_array_v<T>)
+    return {value, print_text};
+  else
+    return {&value, print_as<T>};
+}
+
+[[noreturn]] inline void throw_error(std::initializer_list<MessagePart> parts) {
+  std::ostringstream message;
+  message.imbue(std::locale::classic());
+  for (const MessagePart& part : parts) part.print(message, part.value);
+  throw Error(message.str());
+}
+
+}  // namespace detail
+
 /// Throws an Error whose message is `parts`, streamed one after another.
 template <class... Parts>
 [[noreturn]] void fail(const Parts&... parts) {
-  std::ostringstream message;
-  message.imbue(std::locale::classic());
-  (message << ... << parts);
-  throw Error(message.str());
+  detail::throw_error({detail::part_of(parts)...});
 }
 
 /// Checks input, in release builds too. Allocates nothing when the condition holds.
