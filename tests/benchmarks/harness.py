@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -125,7 +127,8 @@ class Result:
     gyre: float
     peer: float
     limit: float | None
-    round_ratios: list[float]  # far apart if something else used the machine
+    round_ratios: list[float]
+    disturbed: bool  # other programs ran meanwhile, which slows the peers far more than gyre
 
     @property
     def ratio(self) -> float:
@@ -138,7 +141,8 @@ class Result:
             [f"{self.limit / self.peer:.2f}x", f"{self.gyre / self.limit:.0%}"] if self.limit else ["", ""]
         )
         spread = f"{min(self.round_ratios):.2f} to {max(self.round_ratios):.2f}"
-        return [self.name, *rates, f"{self.ratio:.2f}x", spread, target, *limit]
+        ratio = f"{self.ratio:.2f}x{' (disturbed)' * self.disturbed}"
+        return [self.name, *rates, ratio, spread, target, *limit]
 
 
 def print_line(cells: Iterable[str]) -> None:
@@ -148,6 +152,12 @@ def print_line(cells: Iterable[str]) -> None:
 def print_header(*titles: str) -> None:
     print_line(titles)
     print_line(["---"] + ["---:"] * (len(titles) - 1))
+
+
+def others_cpu_seconds() -> float:
+    """A clock of the CPU time used by all but this process and its children."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
 
 
 def compare(rows: Iterable[Row], peer_name: str, options: argparse.Namespace) -> list[Result]:
@@ -160,10 +170,13 @@ def compare(rows: Iterable[Row], peer_name: str, options: argparse.Namespace) ->
     )
     results = []
     for row in chosen:
+        start, others = time.monotonic(), others_cpu_seconds()
         turns = [(row.gyre(), row.peer()) for _ in range(options.rounds)]
+        disturbed = others_cpu_seconds() - others > 0.05 + 0.1 * (time.monotonic() - start)
         gyre, peer = (statistics.median(side) for side in zip(*turns, strict=True))
         target = row.target if options.threads == TARGET_THREADS else None
         limit = row.limit() if row.limit else None
-        results.append(Result(row.name, target, gyre, peer, limit, [ours / theirs for ours, theirs in turns]))
+        ratios = [ours / theirs for ours, theirs in turns]
+        results.append(Result(row.name, target, gyre, peer, limit, ratios, disturbed))
         print_line(results[-1].cells())
     return results
