@@ -21,7 +21,7 @@ class Vocabulary {
   /// Ids that no token has. The bound keeps a small file from claiming a large table.
   static constexpr Index kMaxUnusedIds = 1 << 16;
 
-  explicit Vocabulary(Entries entries) {
+  explicit Vocabulary(Entries&& entries) {
     ids_.reserve(entries.size());
     for (auto& [text, id] : entries) {
       require(id < std::ssize(entries) + kMaxUnusedIds, "id ", id, " is far beyond the vocabulary's ",
