@@ -109,6 +109,7 @@ GYRE_INLINE void multiply_columns(const Tiles& tiles, Index row, Index column, I
 }
 
 /// Covers rows [row, rows) with tiles of Rows rows, then with lower ones, which may be wider.
+/// From here on `upcoming.bytes` are those of one step.
 template <int Rows, class Tiles>
 GYRE_INLINE void multiply_rows(const Tiles& tiles, Index row, Index rows, Index width, Upcoming upcoming) {
   constexpr unsigned kPanelVectors = kPanelWidth * sizeof(*tiles.sums) / kVectorBytes;
@@ -128,10 +129,10 @@ inline constexpr int kFloatTileRows = kSumRegisters < 12 ? 3 : 6;
 
 /// `width` is a multiple of 16, up to 64; the depth is positive.
 template <class Tiles>
-void multiply_tiles(const Tiles& tiles, Index rows, Index width, Upcoming upcoming) {
+void multiply_tiles(const Tiles& tiles, Index rows, Index width, const Upcoming& upcoming) {
   constexpr int kRows =
       std::is_integral_v<std::remove_pointer_t<decltype(tiles.weights)>> ? kIntegerTileRows : kFloatTileRows;
-  const Index steps = divide_up(rows, kRows) * tiles.depth;
-  upcoming.bytes /= steps;  // from here on, those of one step
-  multiply_rows<kRows>(tiles, 0, rows, width, upcoming);
+  const auto steps = static_cast<float>(divide_up(rows, kRows) * tiles.depth);
+  const auto advance = static_cast<Index>(static_cast<float>(upcoming.bytes) / steps);
+  multiply_rows<kRows>(tiles, 0, rows, width, {upcoming.address, advance, upcoming.out, upcoming.out_stride});
 }
