@@ -82,12 +82,10 @@ struct SequenceQueries {
 
   void attend_page(Index kv_head, Index first_position, std::span<Query<Scalar>> queries) const {
     const HeadPage<Scalar> page = cache.page(first_position, kv_head);
-    const bool more = first_position + kPage < queries.back().end;
-    const std::byte* next = more ? cache.page(first_position + kPage, kv_head).data : nullptr;
     if constexpr (std::is_same_v<Scalar, float>) {
-      if (page.rounded) return dispatch(AttendJob<Scalar, true>{queries, page, first_position, next});
+      if (page.rounded) return dispatch(AttendJob<Scalar, true>{queries, page, first_position});
     }
-    dispatch(AttendJob<Scalar, false>{queries, page, first_position, next});
+    dispatch(AttendJob<Scalar, false>{queries, page, first_position});
   }
 
   void attend_block(Index kv_head, Index first, Index count) const {
@@ -105,29 +103,29 @@ struct SequenceQueries {
 template <class Scalar>
 void attend_by_pages(const SequenceQueries<Scalar>& sequence, Scratch& scratch) {
   const KvCache<Scalar>& cache = sequence.cache;
+  const Index heads = cache.kv_heads();
   const Index count = sequence.q.rows() * sequence.group();
   const Index first_page = sequence.options.first_seen_from(cache.length() - sequence.q.rows()) / kPage;
   const Index pages = divide_up(cache.length(), kPage) - first_page;
-  const Index most =
-      cache.kv_heads() * count * (cache.capacity() / kPage);  // so only a grown cache allocates
-  const std::span queries = scratch.array<Query<Scalar>>(cache.kv_heads() * count);
+  const Index most = heads * count * (cache.capacity() / kPage);  // so only a grown cache allocates
+  const std::span queries = scratch.array<Query<Scalar>>(heads * count);
   const std::span parts = scratch.array<Query<Scalar>>(most);
   const View<Scalar> means = scratch.matrix<Scalar>(most, cache.head_dim());
   const auto of = [&](std::span<Query<Scalar>> all, Index index) {
     return all.subspan(to_size(index * count), to_size(count));
   };
 
-  for (Index head = 0; head < cache.kv_heads(); ++head) sequence.prepare(head, 0, of(queries, head));
+  for (Index head = 0; head < heads; ++head) sequence.prepare(head, 0, of(queries, head));
   const Index cycles = (count + 4) * (std::min)(cache.length(), kPage) * cache.head_dim() / 16;
-  scratch.workspace().for_each(cache.kv_heads() * pages, cycles, [&](Index item) {
+  scratch.workspace().for_each(heads * pages, cycles, [&](Index item) {
     for (Index i = 0; i < count; ++i) {
-      parts[to_size(item * count + i)] = queries[to_size(item / pages * count + i)];
+      parts[to_size(item * count + i)] = queries[to_size(item % heads * count + i)];
       parts[to_size(item * count + i)].out = means.row_data(item * count + i);
     }
-    sequence.attend_page(item / pages, (first_page + item % pages) * kPage, of(parts, item));
+    sequence.attend_page(item % heads, (first_page + item / heads) * kPage, of(parts, item));
   });
-  scratch.workspace().for_each(cache.kv_heads(), pages * count * 50, [&](Index head) {
-    for (Index item = head * pages; item < (head + 1) * pages; ++item) {
+  scratch.workspace().for_each(heads, pages * count * 50, [&](Index head) {
+    for (Index item = head; item < heads * pages; item += heads) {
       dispatch(BlendJob<Scalar>{of(queries, head), of(parts, item).data(), cache.head_dim()});
     }
   });

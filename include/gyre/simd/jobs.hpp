@@ -180,7 +180,6 @@ struct AttendJob {
   std::span<Query<Scalar>> queries;
   HeadPage<Scalar> page;
   Index first_position;
-  const std::byte* next_page;  // to prefetch; null if the queries end here
 };
 
 /// Blends into each query the like one that has attended to a single later page.

@@ -46,16 +46,12 @@ struct Meeting {
   HeadPage<Scalar> page;
   Index first;
   Index end;
-  Scalar* scores;      // [rows][kScoreStride]
-  Upcoming next_page;  // this meeting's part of it, if there is one
+  Scalar* scores;  // [rows][kScoreStride]
 };
 
-/// Spreads the prefetch of the next page over the `parts` products of a meeting.
 template <class Stored, class Scalar>
 GYRE_INLINE Upcoming upcoming_for(const Meeting<Scalar>& meeting,
-                                  const TileOperands<Stored, Scalar>& operands, Index part, Index parts) {
-  const auto [address, bytes, out, out_stride] = meeting.next_page;
-  if (address != 0) return {address + to_size(bytes * part / parts), divide_up(bytes, parts)};
+                                  const TileOperands<Stored, Scalar>& operands) {
   return after(operands.weights, operands.depth * operands.weight_stride * Index{sizeof(Stored)},
                meeting.rows);
 };
@@ -63,7 +59,7 @@ GYRE_INLINE Upcoming upcoming_for(const Meeting<Scalar>& meeting,
 template <bool Rounded, class Scalar>
 GYRE_INLINE void score_keys(const Meeting<Scalar>& meeting) {
   using Stored = std::conditional_t<Rounded, std::uint32_t, Scalar>;
-  const auto& [queries, rows, page, first, end, scores, next_page] = meeting;
+  const auto& [queries, rows, page, first, end, scores] = meeting;
   const std::conditional_t<Rounded, std::int16_t, Scalar>* x[kFloatTileRows];
   for (Index r = 0; r < rows; ++r) {
     if constexpr (Rounded)
@@ -74,7 +70,7 @@ GYRE_INLINE void score_keys(const Meeting<Scalar>& meeting) {
   for (Index at = first - first % kPanelWidth; at < end; at += kPanelWidth) {
     const TileOperands<Stored, Scalar> keys{
         page.template keys<Stored>(at), kPanelWidth, page.key_depth(), scores + at, kScoreStride, true};
-    const Upcoming upcoming = upcoming_for(meeting, keys, at / kPanelWidth, 2 * kPage / kPanelWidth);
+    const Upcoming upcoming = upcoming_for(meeting, keys);
     if constexpr (Rounded)
       multiply_tiles(ShortTiles{keys, x, page.key_scales() + at}, rows, panel_width(end, at), upcoming);
     else
@@ -88,9 +84,8 @@ GYRE_INLINE void blend_values(const Meeting<Scalar>& meeting, const Weight* cons
                               const Blend<Scalar>* blends) {
   constexpr bool kRounded = std::is_integral_v<Weight>;
   using Stored = std::conditional_t<kRounded, std::uint32_t, Scalar>;
-  const auto& [queries, rows, page, first, end, scores, next_page] = meeting;
+  const auto& [queries, rows, page, first, end, scores] = meeting;
   const Index head_dim = page.head_dim;
-  const Index strips = divide_up(head_dim, kPanelWidth);
   alignas(64) Scalar sums[kFloatTileRows][kPanelWidth];
   for (Index at = 0; at < head_dim; at += kPanelWidth) {
     const TileOperands<Stored, Scalar> values{page.template values<Stored>(first) + at,
@@ -99,7 +94,7 @@ GYRE_INLINE void blend_values(const Meeting<Scalar>& meeting, const Weight* cons
                                               sums[0],
                                               kPanelWidth,
                                               true};
-    const Upcoming upcoming = upcoming_for(meeting, values, strips + at / kPanelWidth, 2 * strips);
+    const Upcoming upcoming = upcoming_for(meeting, values);
     if constexpr (kRounded)
       multiply_tiles(ShortTiles{values, weights, nullptr}, rows, panel_width(head_dim, at), upcoming);
     else
@@ -114,7 +109,7 @@ GYRE_INLINE void blend_values(const Meeting<Scalar>& meeting, const Weight* cons
 template <bool Rounded, class Scalar>
 GYRE_INLINE void attend(const Meeting<Scalar>& meeting, Index first_position) {
   using Weight = std::conditional_t<Rounded, std::int16_t, Scalar>;
-  const auto& [queries, rows, page, first, end, scores, next_page] = meeting;
+  const auto& [queries, rows, page, first, end, scores] = meeting;
   score_keys<Rounded>(meeting);
   Glance<Scalar> glances[kFloatTileRows];
   for (Index r = 0; r < rows; ++r) {
@@ -156,17 +151,13 @@ GYRE_INLINE void attend(const Meeting<Scalar>& meeting, Index first_position) {
 template <class Scalar, bool Rounded>
 void run(const AttendJob<Scalar, Rounded>& job) {
   alignas(64) Scalar scores[kFloatTileRows * kScoreStride];
-  auto next_page = reinterpret_cast<std::uintptr_t>(job.next_page);
   for (Index done = 0; done < std::ssize(job.queries); done += kFloatTileRows) {
     Query<Scalar>* queries = job.queries.data() + done;
     const Index rows = (std::min)(Index{kFloatTileRows}, std::ssize(job.queries) - done);
     const Index first =
         (std::max)(queries[0].first - job.first_position, Index{0}) / 2 * 2;  // values pair up
     const Index end = (std::min)(queries[rows - 1].end - job.first_position, kPage);
-    const Index bytes = kPage * job.page.bytes_per_position() * rows / std::ssize(job.queries);
     if (first < end)
-      attend<Rounded>(Meeting<Scalar>{queries, rows, job.page, first, end, scores, {next_page, bytes}},
-                      job.first_position);
-    if (next_page != 0) next_page += to_size(bytes);
+      attend<Rounded>(Meeting<Scalar>{queries, rows, job.page, first, end, scores}, job.first_position);
   }
 }
