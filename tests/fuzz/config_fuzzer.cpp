@@ -12,7 +12,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace gyre::detail;
   gyre::Config config;
   try {
-    const nlohmann::json keys = parse_json_object({reinterpret_cast<const char*>(data), size});
+    const nlohmann::json keys = parse_config({reinterpret_cast<const char*>(data), size});
     if (keys.contains("weight_map")) list_shards(keys);
     const auto file = std::make_shared<ByteSource>(std::span<const std::byte>());
     TensorTable tensors{{"module.blocks.0.ffn.router.weight", {.file = file, .shape = {3, 8}}}};

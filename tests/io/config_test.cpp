@@ -93,10 +93,26 @@ TEST_CASE("config.json loads as editors save it, or says why not") {
            {"[]", "must be an object"},
            {"{}", "no keys"},
            {std::string(to_size(kMaxNesting) + 1, '['), "nested deeper"},
-           {std::string(to_size(kMaxJsonValues) + 1, ','), "values; the limit"}}) {
+           {std::string(to_size(kMaxJsonItems) + 1, ','), "in one list or object"},
+           {std::string(to_size(kMaxConfigBytes) + 1, ' '), "a config's limit"}}) {
     folder.write("config.json", refusal.first);
     CHECK_ERROR(load(folder.path()), refusal.second);
   }
+}
+
+TEST_CASE("Python's NaN and Infinity matter only under a key that is read") {
+  const std::string unread = R"({"best": [Infinity, -Infinity, NaN], "note": "\" NaN"})";
+  CHECK(detail::parse_config(unread)["note"] == "\" NaN");
+  CHECK(is_the_native_model(load(kNative, {.config_json = unread})));
+  CHECK_ERROR(load(kNative, {.config_json = R"({"rope_theta": NaN})"}),
+              R"(rope_theta must be a finite number, not "NaN")");
+}
+
+TEST_CASE("the values in all of a JSON text are limited") {
+  const std::string list = '[' + std::string(to_size(kMaxJsonValues / 10), ',') + ']';
+  std::string text;
+  for (int copy = 0; copy < 10; ++copy) text += list;
+  CHECK_ERROR(detail::parse_json_object(text), "over the limit");
 }
 
 TEST_CASE("brackets inside JSON strings are not nesting") {

@@ -29,4 +29,21 @@ TEST_CASE("any view reads as its logical values") {
   }
 }
 
+TEST_CASE("a transpose larger than one band reads right in chunks") {
+  constexpr Index kRows = 1100;
+  constexpr Index kCols = 1000;
+  constexpr Index kChunk = 100;
+  std::vector<double> storage(kRows * kCols);
+  std::iota(storage.begin(), storage.end(), 0.0);
+  const auto file = std::make_shared<detail::ByteSource>(std::as_bytes(std::span(storage)));
+  detail::ParameterReader reader(
+      {{.file = file, .format = Format::f64, .shape = {kRows, kCols}, .strides = {1, kRows}}});
+  std::vector<double> chunk(kChunk * kCols);
+  for (Index first = 0; first < kRows; first += kChunk) {
+    reader.read(first, kChunk, reinterpret_cast<std::byte*>(chunk.data()));
+    CHECK(chunk.front() == storage[to_size(first)]);
+    CHECK(chunk.back() == storage[to_size(first + kChunk - 1 + (kCols - 1) * kRows)]);
+  }
+}
+
 }  // namespace gyre::test

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -50,7 +49,7 @@ class Checkpoint {
 
   /// How one of `parameters(config())` is stored.
   [[nodiscard]] Format format_of(const std::string& parameter) const {
-    return detail::format_of_pieces(placement_->pieces_of(parameter));
+    return placement_->reader_of(parameter).format();
   }
 
   /// The size of all parameters as they are stored, a tied head counted once.
@@ -59,17 +58,21 @@ class Checkpoint {
   /// The weights, for Transformer's constructor.
   [[nodiscard]] TensorSource source(decltype(LoadOptions::progress) progress = {}) const {
     placement_->require_tied_head_is_embedding();
-    const auto count = std::make_shared<std::function<void(Index)>>(
+    const auto report = std::make_shared<std::function<void(Index)>>(  // all readers count into one
         [progress = std::move(progress), done = Index{0}, total = weight_bytes()](Index bytes) mutable {
           if (progress) progress(done += bytes, total);
         });
-    return [placement = placement_, count](const std::string& name, const std::vector<Index>& shape) {
-      const detail::TensorPieces& pieces = placement->pieces_of(name);
-      require_shape(name, pieces, shape);
-      const auto read = [pieces, count](Index first_row, Index rows, void* into) {
-        (*count)(read_pieces(pieces, first_row, rows, static_cast<std::byte*>(into)));
+    return [placement = placement_, report](const std::string& name, const std::vector<Index>& shape) {
+      const detail::ParameterReader& stored = placement->reader_of(name);
+      if (stored.shape() != shape) {
+        fail("the checkpoint's ", name, " has shape ", detail::shape_text(stored.shape()), ", not ",
+             detail::shape_text(shape));
+      }
+      const auto read = [reader = stored, report](Index first_row, Index rows, void* into) mutable {
+        reader.read(first_row, rows, static_cast<std::byte*>(into));
+        (*report)(rows * reader.row_bytes());
       };
-      return TensorReader{detail::format_of_pieces(pieces), read, pieces.front().origin()};
+      return TensorReader{stored.format(), read, stored.first_piece().origin()};
     };
   }
 
@@ -92,41 +95,8 @@ class Checkpoint {
       hub_names = family_ != detail::kNativeFamily;
     }
     detail::within(name, [&] {
-      refuse_quantized(tensors);
       placement_ = std::make_shared<detail::Placement>(config_, tensors, hub_names, files.bytes);
     });
-  }
-
-  /// Older quantized models do not say so in config.json.
-  static void refuse_quantized(const detail::TensorTable& tensors) {
-    for (const auto& entry : tensors) {
-      if (!entry.first.ends_with(".qweight")) continue;
-      fail(detail::in_quotes(entry.first), " is quantized by GPTQ or AWQ", detail::kUseOriginalModel);
-    }
-  }
-
-  static void require_shape(const std::string& name, const detail::TensorPieces& pieces,
-                            const std::vector<Index>& shape) {
-    std::vector<Index> stored = pieces.front().shape;
-    for (std::size_t piece = 1; piece < pieces.size(); ++piece) stored.front() += pieces[piece].rows();
-    if (stored == shape) return;
-    fail("the checkpoint's ", name, " has shape ", detail::shape_text(stored), ", not ",
-         detail::shape_text(shape));
-  }
-
-  /// Returns how many stored bytes it read.
-  static Index read_pieces(const detail::TensorPieces& pieces, Index first_row, Index rows, std::byte* into) {
-    const Format format = detail::format_of_pieces(pieces);
-    Index bytes = 0;
-    for (const detail::StoredTensor& piece : pieces) {
-      const Index first = std::clamp(first_row, Index{0}, piece.rows());
-      const Index count = std::clamp(first_row + rows, first, piece.rows()) - first;
-      if (count > 0) read_rows(piece.slice(first, count), format, into);
-      into += count * piece.cols() * element_bytes(format);
-      bytes += count * piece.cols() * element_bytes(*piece.format);
-      first_row -= piece.rows();
-    }
-    return bytes;
   }
 
   Config config_;

@@ -20,7 +20,7 @@ class ConfigKeys {
   }
 
   void add_file(const std::filesystem::path& path) {
-    nlohmann::json keys = read_json_object(path);
+    nlohmann::json keys = read_json_file(path, parse_config);
     require(!keys.empty(), path_text(path), ": it has no keys");
     add(path_text(path), std::move(keys));
   }
@@ -32,7 +32,7 @@ class ConfigKeys {
 
   void add_callers(const std::string& text) {
     const std::string place = "LoadOptions::config_json";
-    if (!text.empty()) add(place, within(place, [&] { return parse_json_object(text); }));
+    if (!text.empty()) add(place, within(place, [&] { return parse_config(text); }));
   }
 
   [[nodiscard]] const std::string& places() const { return places_; }
@@ -44,7 +44,7 @@ class ConfigKeys {
             "LoadOptions::config");
     FamilyConfig result = within(places_, [&] { return read_model_config(settings(), tensors); });
     if (generation_config_) {
-      const nlohmann::json keys = read_json_object(*generation_config_);
+      const nlohmann::json keys = read_json_file(*generation_config_, parse_config);
       within(path_text(*generation_config_), [&] { add_stop_tokens(Settings(keys), result.config); });
     }
     return result;

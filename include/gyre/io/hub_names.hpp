@@ -11,9 +11,6 @@
 
 namespace gyre::detail {
 
-/// The tensors whose rows, one after another, make up a parameter.
-using TensorPieces = std::vector<StoredTensor>;
-
 /// Finds one block's parameters under the names that transformers gives them.
 struct HubBlock {
   TensorPicker& tensors;

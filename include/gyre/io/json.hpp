@@ -2,28 +2,38 @@
 
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "gyre/io/byte_source.hpp"
 
 namespace gyre::detail {
 
-/// Counts before parsing, because a parsed value takes up to 50 times the memory of its text.
-inline void require_json_within_limits(std::string_view text) {
-  Index depth = 0;
-  Index values = 0;
+/// Calls `visit(position)` for each character of JSON text that is outside its strings.
+template <class Visitor>
+void for_each_outside_strings(std::string_view text, const Visitor& visit) {
   bool in_string = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
-    const char letter = text[at];
-    if (letter == '"') in_string = !in_string;
-    if (letter == '\\') ++at;
-    if (in_string) continue;
-    const bool opens = letter == '[' || letter == '{';
-    if (opens) require(++depth <= kMaxNesting, "its JSON is nested deeper than the limit, ", kMaxNesting);
-    if (letter == ']' || letter == '}') --depth;
-    if (opens || letter == ',') ++values;
+    if (text[at] == '"') in_string = !in_string;
+    if (!in_string) visit(at);
+    if (text[at] == '\\') ++at;
   }
-  require(values <= kMaxJsonValues, "its JSON has ", values, " values; the limit is ", kMaxJsonValues);
+}
+
+/// Counts before parsing, because a parsed value takes up to 50 times the memory of its text.
+inline void require_json_within_limits(std::string_view text) {
+  std::vector<Index> items{0};  // of the text, then of each open list or object
+  Index values = 0;
+  for_each_outside_strings(text, [&](std::size_t at) {
+    const bool opens = text[at] == '[' || text[at] == '{';
+    if (opens) items.push_back(0);
+    if ((text[at] == ']' || text[at] == '}') && items.size() > 1) items.pop_back();
+    if (!opens && text[at] != ',') return;
+    require(std::ssize(items) - 1 <= kMaxNesting, "its JSON is nested deeper than the limit, ", kMaxNesting);
+    require(++items.back() <= kMaxJsonItems && ++values <= kMaxJsonValues, "its JSON is over the limit of ",
+            kMaxJsonValues, " values, or of ", kMaxJsonItems, " in one list or object");
+  });
 }
 
 inline nlohmann::json parse_json_object(std::string_view text) {
@@ -39,10 +49,28 @@ inline nlohmann::json parse_json_object(std::string_view text) {
   }
 }
 
-inline nlohmann::json read_json_object(const std::filesystem::path& path) {
+/// Python's json.dump writes NaN and Infinity bare. As strings they are an error only under a key that is
+/// read.
+inline nlohmann::json parse_config(std::string_view text) {
+  require(std::ssize(text) <= kMaxConfigBytes, "it has ", text.size(), " bytes; a config's limit is ",
+          kMaxConfigBytes);
+  std::string json;
+  std::size_t copied = 0;
+  for_each_outside_strings(text, [&](std::size_t at) {
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (at < copied || !text.substr(at).starts_with(word)) continue;
+      json.append(text.substr(copied, at - copied)).append(in_quotes(word));
+      copied = at + word.size();
+    }
+  });
+  return parse_json_object(json.append(text.substr(copied)));
+}
+
+inline nlohmann::json read_json_file(const std::filesystem::path& path,
+                                     nlohmann::json (*parse)(std::string_view)) {
   return within(path_text(path), [&] {
     ByteSource file(path);
-    return parse_json_object(file.header(0, file.size(), "its JSON"));
+    return parse(file.header(0, file.size(), "its JSON"));
   });
 }
 

@@ -8,9 +8,11 @@
 namespace gyre {
 
 /// Limits of a checkpoint's files, far above real models. They bound what a damaged file can cost.
-inline constexpr Index kMaxHeaderBytes = Index{16} << 20;  // a JSON text, a pickle or a zip directory
-inline constexpr Index kMaxJsonValues = 750'000;
-inline constexpr Index kMaxPickleValues = 1'500'000;
+inline constexpr Index kMaxHeaderBytes = Index{16} << 20;  // also a shard index, a pickle or a zip directory
+inline constexpr Index kMaxConfigBytes = Index{1} << 20;
+inline constexpr Index kMaxJsonValues = 600'000;
+inline constexpr Index kMaxJsonItems = 70'000;  // in one list or object
+inline constexpr Index kMaxPickleValues = 1'200'000;
 inline constexpr Index kMaxNesting = 32;
 inline constexpr Index kMaxTensors = 65'536;
 inline constexpr Index kMaxDimensions = 8;

@@ -8,7 +8,7 @@
 
 namespace gyre::detail {
 
-/// Turns pickled settings into JSON within JSON's limits, which shared and cyclic values could pass.
+/// Turns pickled settings into JSON within a config's limits, which shared and cyclic values could pass.
 class PickledToJson {
  public:
   nlohmann::json convert(const Pickled& value, Index depth = 0) {
@@ -47,12 +47,10 @@ class PickledToJson {
 
  private:
   void charge(const Pickled& value) {
-    bytes_ += std::ssize(value.text);
-    require(++values_ <= kMaxJsonValues && bytes_ <= kMaxHeaderBytes, "its config is over the limit of ",
-            kMaxJsonValues, " values in ", kMaxHeaderBytes, " bytes");
+    bytes_ += std::ssize(value.text) + 4;  // about what it would take as JSON text
+    require(bytes_ <= kMaxConfigBytes, "its config is over the limit of ", kMaxConfigBytes, " bytes");
   }
 
-  Index values_ = 0;
   Index bytes_ = 0;
 };
 

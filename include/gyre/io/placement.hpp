@@ -5,28 +5,20 @@
 #include <string>
 
 #include "gyre/io/hub_names.hpp"
-#include "gyre/io/read_rows.hpp"
+#include "gyre/io/parameter_reader.hpp"
 
 namespace gyre::detail {
-
-/// The format in which a parameter is read: its pieces' own, or one that holds them all exactly.
-inline Format format_of_pieces(const TensorPieces& pieces) {
-  return pieces.front().format == pieces.back().format ? *pieces.front().format : Format::f64;
-}
 
 /// Where in the files each of a config's parameters lies. Every tensor has a place, and the right shape.
 class Placement {
  public:
-  Placement() = default;
-
   Placement(const Config& config, const TensorTable& tensors, bool hub_names, Index file_bytes) {
+    refuse_quantized(tensors);
     TensorPicker picker(tensors);
     const auto add = [&](const std::string& name, TensorPieces pieces) {
-      for (const StoredTensor& piece : pieces)
-        bytes_ += piece.rows() * piece.cols() * element_bytes(*piece.format);
+      bytes_ += readers_.emplace(name, std::move(pieces)).first->second.bytes();
       require(bytes_ / kMaxExpansion <= file_bytes,
               "its tensors repeat their storage more often than the limit, ", kMaxExpansion);
-      pieces_.emplace(name, std::move(pieces));
     };
 
     const std::string embedding = hub_names ? "model.embed_tokens.weight" : "embedding.weight";
@@ -56,22 +48,30 @@ class Placement {
   /// Of all parameters, as they are stored.
   [[nodiscard]] Index bytes() const { return bytes_; }
 
-  [[nodiscard]] const TensorPieces& pieces_of(const std::string& name) const {
-    const auto found = pieces_.find(name);
-    if (found == pieces_.end()) fail("the checkpoint has no parameter ", in_quotes(name));
+  [[nodiscard]] const ParameterReader& reader_of(const std::string& name) const {
+    const auto found = readers_.find(name);
+    if (found == readers_.end()) fail("the checkpoint has no parameter ", in_quotes(name));
     return found->second;
   }
 
   /// Reads both if the files hold a tied head twice.
   void require_tied_head_is_embedding() const {
-    const StoredTensor& embedding = pieces_of("embedding.weight").front();
+    const StoredTensor& embedding = reader_of("embedding.weight").first_piece();
     if (!tied_copy_ || same_values(embedding, *tied_copy_)) return;
     fail("the config ties the head to the embedding, but ", tied_copy_->origin(), " differs from ",
          in_quotes(embedding.name), R"(; to use both, set "tie_word_embeddings" to false)");
   }
 
  private:
-  std::map<std::string, TensorPieces> pieces_;
+  /// Older quantized models do not say so in config.json.
+  static void refuse_quantized(const TensorTable& tensors) {
+    for (const auto& entry : tensors) {
+      if (!entry.first.ends_with(".qweight")) continue;
+      fail(in_quotes(entry.first), " is quantized by GPTQ or AWQ", kUseOriginalModel);
+    }
+  }
+
+  std::map<std::string, ParameterReader> readers_;
   std::optional<StoredTensor> tied_copy_;
   Index bytes_ = 0;
 };

@@ -41,10 +41,8 @@ inline void gather(const StoredTensor& matrix, std::byte* into) {
 inline void read_rows(const StoredTensor& tensor, Format format, void* into) {
   const Index count = tensor.rows() * tensor.cols();
   auto* bytes = static_cast<std::byte*>(into);
-  const bool contiguous = (tensor.rows() == 1 || tensor.strides.front() == tensor.cols()) &&
-                          (tensor.cols() == 1 || tensor.strides.back() == 1);
   within(tensor.file->name(), [&] {
-    if (!contiguous) return gather(tensor, bytes);
+    if (!tensor.contiguous()) return gather(tensor, bytes);
     tensor.file->read(tensor.offset, count * element_bytes(*tensor.format), into);
   });
   if (format == *tensor.format) return;

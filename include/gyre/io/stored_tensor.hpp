@@ -26,6 +26,11 @@ struct StoredTensor {
   [[nodiscard]] Index rows() const { return shape.front(); }
   [[nodiscard]] Index cols() const { return shape.size() > 1 ? shape.back() : 1; }
 
+  /// Of a matrix or a vector.
+  [[nodiscard]] bool contiguous() const {
+    return (rows() == 1 || strides.front() == cols()) && (cols() == 1 || strides.back() == 1);
+  }
+
   /// The view [first, first + count) of the first axis.
   [[nodiscard]] StoredTensor slice(Index first, Index count) const {
     StoredTensor view = *this;
@@ -44,6 +49,9 @@ struct StoredTensor {
 };
 
 using TensorTable = std::map<std::string, StoredTensor>;
+
+/// The tensors whose rows, one after another, make up a parameter.
+using TensorPieces = std::vector<StoredTensor>;
 
 inline void require_name_within_limits(std::string_view name) {
   if (std::ssize(name) <= kMaxNameBytes && std::count(name.begin(), name.end(), '.') < kMaxNameParts) return;

@@ -58,7 +58,7 @@ inline std::map<std::string, std::vector<std::string>> list_shards(const nlohman
 inline WeightFiles read_shards(const std::filesystem::path& index_path) {
   const std::string index_name = path_text(index_path);
   const auto shards = [&] {
-    const nlohmann::json index = read_json_object(index_path);
+    const nlohmann::json index = read_json_file(index_path, parse_json_object);
     return within(index_name, [&] { return list_shards(index); });
   }();
   WeightFiles all;
