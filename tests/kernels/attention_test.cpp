@@ -64,26 +64,46 @@ TEMPLATE_TEST_CASE("causal_attention equals plain Eigen on odd sizes", "", float
                        });
 }
 
-TEST_CASE("Attention in chunks over three pages equals attention at once") {
+/// An f16 cache rounds a page's 256 weights to integers that sum to 32000, and each by at most a half.
+constexpr double kRoundedCacheTolerance = 128.0 / 32000;
+
+TEST_CASE("Attention in chunks over three pages, on any threads, equals attention at once") {
   const CacheFormat format = GENERATE(CacheFormat::full, CacheFormat::f16);
   const AttentionShape shape = GENERATE(AttentionShape{530, 1, 1, 5}, AttentionShape{530, 3, 1, 3, 260});
   CAPTURE(format, shape.heads);
   auto given = random_projections<float>(shape);
-  given.k = given.k.cast<Eigen::half>().cast<float>().eval();  // so that an f16 cache loses nothing
-  given.v = given.v.cast<Eigen::half>().cast<float>().eval();
   const Matrix<float> expected =
       reference::causal_attention(given.q, given.k, given.v, shape.head_dim, {shape.window});
+  ThreadPool pool(3);
   on_each_instruction_set([&] {
-    const Matrix<float> whole = causal_attention(given.q, given.k, given.v, shape.head_dim, {shape.window});
-    CHECK(distance(whole, expected) < kTolerance<float>);
     KvCache<float> cache(shape.kv_heads, shape.head_dim, {.format = format});
-    for (const Index count : {63, 1, 1, 190, 1, 1, 250, 7, 1, 1, 14}) {
-      const Index first = cache.length();
-      CAPTURE(first);
-      const auto part = [&](Matrix<float>& all) { return view_of(all).slice(first, count); };
-      CHECK(same_bits(causal_attention(part(given.q), part(given.k), part(given.v), cache, {shape.window}),
-                      whole.middleRows(first, count)));
+    const Matrix<float> whole = causal_attention(given.q, given.k, given.v, cache, {shape.window});
+    CHECK(distance(whole, expected) <
+          (format == CacheFormat::f16 ? kRoundedCacheTolerance : kTolerance<float>));
+    for (ThreadPool* threads : {static_cast<ThreadPool*>(nullptr), &pool}) {
+      cache.clear();
+      for (const Index count : {63, 1, 1, 190, 1, 1, 250, 7, 1, 1, 14}) {
+        const Index first = cache.length();
+        CAPTURE(first, threads);
+        const auto part = [&](Matrix<float>& all) { return view_of(all).slice(first, count); };
+        CHECK(same_bits(
+            causal_attention(part(given.q), part(given.k), part(given.v), cache, {shape.window}, threads),
+            whole.middleRows(first, count)));
+      }
     }
+  });
+}
+
+TEST_CASE("Integer sums over an f16 cache do not overflow on extreme heads") {
+  // Equal heads make every product as large as it can be, whether one feature holds their length or all share
+  // it.
+  Matrix<float> heads = Matrix<float>::Constant(40, 83, GENERATE(0.0F, -3.0F));
+  heads.col(GENERATE(0, 82)).setConstant(-3);
+  Matrix<float> keys = heads;
+  keys.row(1) *= -1;  // ignored by all, unless the scores wrap around
+  on_each_instruction_set([&] {
+    KvCache<float> cache(1, 83, {.format = CacheFormat::f16});
+    CHECK(distance(causal_attention(heads, keys, keys, cache, {.scale = 2}), heads) < kRoundedCacheTolerance);
   });
 }
 

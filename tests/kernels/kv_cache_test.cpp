@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "gyre/kernels/attention.hpp"
+#include "support/failing.hpp"
 #include "support/real_time.hpp"
 
 namespace gyre::test {
@@ -62,24 +63,52 @@ TEST_CASE("Copies of a cache are independent, whatever they held before") {
   CHECK(same_bits(moved.keys(), negated));
 }
 
-TEST_CASE("An f16 cache rounds to nearest, and refuses what would overflow") {
-  Matrix<float> rows = Random(1).matrix<float>(6, 19, 100);
-  rows(0, 0) = -65504;
-  Matrix<float> too_large = rows;
-  too_large(4, GENERATE(0, 18)) = -70000;
+TEST_CASE("An f16 cache rounds each head by its own length, far beyond the range of IEEE halves") {
+  constexpr Index kHeadDim = 19;
+  Matrix<float> rows = Random(1).matrix<float>(7, 2 * kHeadDim);
+  rows.row(1) *= 1e18F;
+  rows.row(2) *= 1e-12F;
+  rows.row(3).setZero();
+  rows(4, kHeadDim) = -70000;
   on_each_instruction_set([&] {
-    KvCache<float> cache(1, 19, {.format = CacheFormat::f16});
+    KvCache<float> cache(2, kHeadDim, {.format = CacheFormat::f16});
     Workspace workspace;
     cache.append(rows, rows, workspace);
-    CHECK(same_bits(cache.keys(), Matrix<float>(rows.cast<Eigen::half>().cast<float>())));
-    KvCache<float> untouched = cache;
-    CHECK_ERROR(cache.append(too_large, rows, workspace), "70000 at position 10 overflows the f16 cache");
-    CHECK_ERROR(causal_attention(rows, rows, too_large, cache), "70000 at position 10");
-    CHECK(cache.length() == 6);
-    const Matrix<float> next = rows.topRows(2) / 1024;
-    CHECK(
-        same_bits(causal_attention(next, next, next, cache), causal_attention(next, next, next, untouched)));
+    const Matrix<float> keys = cache.keys();
+    CHECK(same_bits(cache.values(), keys));
+    for (Index head = 0; head < 2 * rows.rows(); ++head) {
+      CAPTURE(head);
+      const auto exact = view_of(rows.data() + head * kHeadDim, 1, kHeadDim);
+      const auto held = view_of(keys.data() + head * kHeadDim, 1, kHeadDim);
+      CHECK((held - exact).cwiseAbs().maxCoeff() <= exact.norm() / 60000);  // half a step of 16 bits
+    }
   });
+}
+
+TEST_CASE("Values too large even for an f16 cache never come back as ordinary numbers") {
+  const Matrix<float> ones = Matrix<float>::Ones(1, 4);
+  const Matrix<float> huge = ones * 1e30F;
+  on_each_instruction_set([&] {
+    KvCache<float> cache(1, 4, {.format = CacheFormat::f16});
+    CHECK(!is_finite(causal_attention(ones, ones, huge, cache)(0)));
+    cache.clear();
+    CHECK(distance(causal_attention(ones, ones, ones, cache), ones) < 1e-4);
+  });
+}
+
+TEST_CASE("Wherever an allocation fails in attention, the cache stays as it was") {
+  const Matrix<float> rows = Random(1).matrix<float>(200, 4);
+  KvCache<float> start(1, 4);
+  causal_attention(rows, rows, rows, start);
+  KvCache<float> spared = start;
+  const Matrix<float> expected = causal_attention(rows, rows, rows, spared);
+  const Index failures = fail_each_allocation([&](const auto& starved) {
+    KvCache<float> cache = start;
+    if (!starved([&] { causal_attention(rows, rows, rows, cache); })) return;
+    REQUIRE(cache.length() == 200);
+    CHECK(same_bits(causal_attention(rows, rows, rows, cache), expected));
+  });
+  CHECK(failures >= 2);
 }
 
 TEST_CASE("A cache refuses bad sizes by value") {

@@ -33,11 +33,12 @@ TEST_CASE("q8 and q4 stay near the exact product at any width") {
           rounding_allowance(weights) * exact.norm());
   });
 
-  // Once packed, the sets differ only where an input rounds the other way.
+  // Once packed, the sets differ only in how they round the inputs to 8 bits.
   const auto layer = Linear<float>::from_out_in(weight, {.weights = weights});
   check_real_time_form(
       x, quantized_product(x, weight, weights),
-      [&](const auto& in, auto& out, Workspace& workspace) { layer.apply(in, out, workspace); }, 5e-3);
+      [&](const auto& in, auto& out, Workspace& workspace) { layer.apply(in, out, workspace); },
+      rounding_allowance(Weights::q8));
 }
 
 TEST_CASE("Integer sums do not saturate on extreme weights and inputs") {

@@ -1,9 +1,9 @@
-#include <new>
 #include <thread>
 #include <vector>
 
 #include "support/allocations.hpp"
 #include "support/catch.hpp"
+#include "support/failing.hpp"
 #include "support/models.hpp"
 
 namespace gyre::test {
@@ -92,9 +92,9 @@ TEST_CASE("A warm step allocates nothing, whichever experts it meets") {
     const Segment<float> segment{&cache, {ids.data() + cache.length(), to_size(count)}};
     model.step({&segment, 1}, out, workspace);
   };
-  feed(60);
+  for (const Index count : {60, 7, 1}) feed(count);
   CHECK(count_allocations([&] {
-          for (const Index count : {60, 60, 60, 7}) feed(count);
+          for (const Index count : {60, 60, 7}) feed(count);
           while (cache.length() < ids.size()) feed(1);
         }) == 0);
 }
@@ -109,47 +109,28 @@ TEST_CASE("Wherever an allocation fails, the caches stay as they were") {
   Cache<float> cache = start;
   const Matrix<float> expected = model.forward(ids, {.cache = &cache}).logits;
 
-  Index failures = 0;
-  for (bool failed = true; failed; failures += failed ? 1 : 0) {
-    CAPTURE(failures);
+  const Index failures = fail_each_allocation([&](const auto& starved) {
     cache = Cache<float>(start);
     Workspace workspace;
     const ForwardOptions<float> options{.cache = &cache, .collect_routing = true, .workspace = &workspace};
-    try {
-      const FailAllocation guard(failures + 1);
-      model.forward(ids, options);
-      failed = false;
-    } catch (const std::bad_alloc&) {
-      REQUIRE(cache[0].length() == 255);
-      REQUIRE(cache[1].length() == 0);
-      CHECK(same_bits(model.forward(ids, options).logits, expected));
-    }
-  }
+    if (!starved([&] { model.forward(ids, options); })) return;
+    REQUIRE(cache[0].length() == 255);
+    REQUIRE(cache[1].length() == 0);
+    CHECK(same_bits(model.forward(ids, options).logits, expected));
+  });
   CHECK(failures > 10);
 }
 
-TEST_CASE("Overflowing an f16 cache in a later layer is an error that leaves every cache as it was") {
+TEST_CASE("An f16 cache holds values that would overflow IEEE halves") {
   const Config config = odd_config(FfnKind::dense);
   auto matrices = random_parameters<float>(config);
-  // Only token 0 has much of feature 0, and the second layer's values magnify that feature.
-  Matrix<float>& embedding = matrices.at("embedding.weight");
-  embedding *= 1000;
-  embedding.col(0).setZero();
-  embedding(0, 0) = 1e4;
-  matrices.at("blocks.1.norm1.weight")(0) = 1;
-  matrices.at("blocks.1.attention.v.weight").col(0).setConstant(1e5);
+  matrices.at("blocks.1.attention.v.weight") *= 1e8F;
+  matrices.at("blocks.1.attention.o.weight") /= 1e8F;
   const Transformer<float> model(config, matrices);
-
-  const TokenMatrix harmless = random_ids(2, 4).cwiseMax(1);
-  TokenMatrix harmful = harmless;
-  harmful(1, 2) = 0;
-  Cache<float> cache = model.make_cache(2, {.format = CacheFormat::f16});
-  model.forward(harmless, {.cache = &cache});
-  Cache<float> untouched = cache;
-  CHECK_ERROR(model.forward(harmful, {.cache = &cache}), "at position 6 overflows the f16 cache");
-  CHECK(cache[0].length() == 4);
-  CHECK(same_bits(model.forward(harmless, {.cache = &cache}).logits,
-                  model.forward(harmless, {.cache = &untouched}).logits));
+  const TokenMatrix ids = random_ids(1, 9);
+  Cache<float> cache = model.make_cache(1, {.format = CacheFormat::f16});
+  CHECK(distance(model.forward(ids, {.cache = &cache}).logits, model.forward(ids).logits) < 1e-3);
+  CHECK(cache[0].layers()[1].values().maxCoeff() > 1e7);
 }
 
 TEST_CASE("Threads share a model and a pool") {
