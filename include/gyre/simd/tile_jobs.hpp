@@ -40,6 +40,21 @@ struct ShortTiles : TileOperands<std::uint32_t, float> {
   const float* scales;  // [width], or null
 };
 
+/// The sums of a job's rows for outputs [first_output, first_output + width), as [rows][width].
+template <class Scalar>
+struct Sums {
+  Scalar* data;
+  Index rows;
+  Index first_output;
+  Index width;
+  const Scalar* out = nullptr;  // where they will go, if anywhere
+  Index out_stride = 0;
+};
+
+/// The inputs of a panel that fill 16 KB.
+template <class Scalar>
+inline constexpr Index kChunkDepth = 256 / Index{sizeof(Scalar)};
+
 /// Memory to prefetch, a little at each step of each tile, while the tiles work on what came before it.
 struct Upcoming {
   std::uintptr_t address = 0;

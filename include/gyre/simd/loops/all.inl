@@ -9,6 +9,7 @@
 #include "gyre/simd/loops/stage.inl"
 #include "gyre/simd/loops/quantize.inl"
 #include "gyre/simd/loops/pack.inl"
+#include "gyre/simd/loops/in_place.inl"
 #include "gyre/simd/loops/product.inl"
 #include "gyre/simd/loops/rows.inl"
 #include "gyre/simd/loops/remember.inl"

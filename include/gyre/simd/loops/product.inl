@@ -1,26 +1,12 @@
 // A product of some rows with some panels: sum into the stack, then add bias, activate and write.
 // Inputs go by in chunks whose weights stay in the first-level cache while every row meets them.
 
-/// The sums of a job's rows for outputs [first_output, first_output + width), as [rows][width].
-template <class Scalar>
-struct Sums {
-  Scalar* data;
-  Index rows;
-  Index first_output;
-  Index width;
-  const Scalar* out = nullptr;  // where they will go, if anywhere
-  Index out_stride = 0;
-};
-
 /// What to prefetch while the rows meet a chunk: the next one, and, during a panel's first, the output.
 template <class Scalar>
 GYRE_INLINE Upcoming upcoming_for(const Sums<Scalar>& sums, Upcoming weights, bool first_chunk) {
   return {weights.address, weights.bytes, first_chunk ? reinterpret_cast<std::uintptr_t>(sums.out) : 0,
           sums.out_stride * Index{sizeof(Scalar)}};
 }
-
-template <class Scalar>
-inline constexpr Index kChunkDepth = 256 / Index{sizeof(Scalar)};
 
 template <class Stored, class Scalar>
 void sum_panel(const Scalar* const* x, const WeightView& weights, const Sums<Scalar>& sums) {
@@ -33,33 +19,6 @@ void sum_panel(const Scalar* const* x, const WeightView& weights, const Sums<Sca
     multiply_tiles(
         tiles, sums.rows, sums.width,
         upcoming_for(sums, after(chunk, depth * sums.width * Index{sizeof(Stored)}, sums.rows), k == 0));
-  }
-}
-
-/// The caller's own matrix. One tile of rows meets it where it lies, if it can; more rows repay a staged
-/// copy.
-template <class Scalar>
-void sum_in_place(const Scalar* const* x, const WeightView& weights, const Sums<Scalar>& sums) {
-  alignas(64) Scalar chunk[kChunkDepth<Scalar> * kPanelWidth];
-  const bool by_input = weights.layout == Layout::outputs_contiguous;
-  const bool direct = by_input && weights.format == kFormatOf<Scalar> && sums.rows <= kFloatTileRows;
-  const Index most = sums.width > kPanelWidth ? 16 : kChunkDepth<Scalar>;  // rows read side by side
-  for (Index k = 0; k < weights.inputs; k += most) {
-    const Index depth = (std::min)(most, weights.inputs - k);
-    for (Index o = 0; o < sums.width; o += kPanelWidth) {
-      const Index first = sums.first_output + o;
-      const Index width = (std::min)(kPanelWidth, sums.width - o);
-      FloatTiles<Scalar, Scalar> tiles{{chunk, kPanelWidth, depth, sums.data + o, sums.width, k == 0}, x, k};
-
-      if (direct && first + width <= weights.outputs) {
-        tiles.weights = reinterpret_cast<const Scalar*>(weights.data) + k * weights.stride + first;
-        tiles.weight_stride = weights.stride;
-
-      } else {
-        stage(weights, k, depth, first, chunk);
-      }
-      multiply_tiles(tiles, sums.rows, width, Upcoming{reinterpret_cast<std::uintptr_t>(chunk)});
-    }
   }
 }
 

@@ -125,7 +125,7 @@ GYRE_INLINE void multiply_rows(const Tiles& tiles, Index row, Index rows, Index 
   if constexpr (Rows > 1) multiply_rows<Rows == 6 ? 4 : Rows - 1>(tiles, row, rows, width, upcoming);
 }
 
-inline constexpr int kFloatTileRows = kSumRegisters < 12 ? 3 : 6;
+inline constexpr int kFloatTileRows = kSumRegisters < 12 ? 2 : 6;
 
 /// `width` is a multiple of 16, up to 64; the depth is positive.
 template <class Tiles>

@@ -6,8 +6,8 @@
 namespace gyre::detail::portable {
 
 inline constexpr int kVectorBytes = 32;
-inline constexpr int kSumRegisters = 6;  // each is two 16-byte registers
-inline constexpr int kIntegerTileRows = 3;
+inline constexpr int kSumRegisters = 4;  // each is two 16-byte registers
+inline constexpr int kIntegerTileRows = 2;
 inline constexpr bool kPairsSaturate = false;
 inline constexpr int kByteBias = 128;
 
