@@ -74,10 +74,10 @@ class AddedTokenFinder {
     auto first = tokens_.begin();
     auto last = tokens_.end();
     for (std::size_t i = 0; i < text.size() && first != last; ++i) {
-      const int byte = byte_of(text[i]);
+      const int next = byte_of(text[i]);
       const auto key = [i](const AddedToken& t) { return i < t.pattern.size() ? byte_of(t.pattern[i]) : -1; };
-      first = std::partition_point(first, last, [&](const AddedToken& t) { return key(t) < byte; });
-      last = std::partition_point(first, last, [&](const AddedToken& t) { return key(t) == byte; });
+      first = std::partition_point(first, last, [&](const AddedToken& t) { return key(t) < next; });
+      last = std::partition_point(first, last, [&](const AddedToken& t) { return key(t) == next; });
       if (first != last && first->pattern.size() == i + 1) longest = &*first;
     }
     return longest;

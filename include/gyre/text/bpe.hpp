@@ -117,7 +117,7 @@ class Bpe {
 
   template <class Visit>
   void for_each_symbol(std::string_view word, const Visit& visit) const {
-    const auto has_token = [&](char byte) { return byte_tokens_[byte_of(byte)] != kNoToken; };
+    const auto has_token = [&](char c) { return byte_tokens_[byte_of(c)] != kNoToken; };
     bool owes_unknown = false;  // as in `tokenizers`, it waits for the next character of the vocabulary
     const auto settle = [&] {
       if (std::exchange(owes_unknown, false)) visit(unknown_token());
@@ -130,7 +130,7 @@ class Bpe {
         settle();
         visit(token);
       } else if (std::all_of(bytes.begin(), bytes.end(), has_token)) {
-        for (const char byte : bytes) visit(byte_tokens_[byte_of(byte)]);
+        for (const char c : bytes) visit(byte_tokens_[byte_of(c)]);
       } else if (options_.unknown) {
         if (!options_.fuse_unknown) settle();
         owes_unknown = true;
