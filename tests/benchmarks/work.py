@@ -101,6 +101,8 @@ class Shape:
         bytes_read = weight_bytes * parameters(experts_read) / parameters(self.experts)
         if work.generate:
             bytes_read += work.batch * keys_seen * self.layers * kv_width * cache_number_bytes
+        if cache_number_bytes == 2:
+            attention /= 2  # 16-bit integer products run at twice the rate of f32
         if int8:
             return Cost(tokens, 2 * attention, 2 * products, bytes_read)
         return Cost(tokens, 2 * (attention + products), 0, bytes_read)
