@@ -18,7 +18,7 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, GenerationConfig
 
 TOKENS = 512
 GREEDY_TOKENS = 64
@@ -47,13 +47,13 @@ def main() -> None:
         parser.error(f"the text has {len(prompt)} tokens; {TOKENS} are needed")
 
     peer: Any = AutoModelForCausalLM.from_pretrained(arguments.model, dtype=torch.float32)
+    peer.generation_config = GenerationConfig(
+        do_sample=False, max_new_tokens=GREEDY_TOKENS
+    )  # never stops early
     with torch.inference_mode():
-        output = peer(torch.tensor([prompt]), use_cache=True)
-        expected, greedy = output.logits[0], []
-        for _ in range(GREEDY_TOKENS):
-            token = output.logits[:, -1:].argmax(-1)
-            greedy.append(int(token))
-            output = peer(token, past_key_values=output.past_key_values, use_cache=True)
+        ids = torch.tensor([prompt])
+        expected = peer(ids).logits[0]
+        greedy = peer.generate(ids, attention_mask=torch.ones_like(ids))[0, TOKENS:].tolist()
 
     # If gyre picks each of these tokens after the ones before it, its greedy run is the same.
     chunks = [TOKENS] + [1] * (GREEDY_TOKENS - 1)
