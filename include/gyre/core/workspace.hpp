@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <type_traits>
 #include <vector>
@@ -46,26 +47,32 @@ class Workspace {
  private:
   friend class detail::Scratch;
 
-  /// The top of the stack that the buffers form.
+  /// The top of the stack that the buffers form. Buffer 0 is `first_`.
   struct Mark {
     std::size_t buffer = 0;
     Index used = 0;
   };
 
+  [[nodiscard]] std::span<std::byte> buffer(std::size_t index) {
+    if (index == 0) return first_;
+    return {grown_[index - 1].data(), to_size(grown_[index - 1].size())};
+  }
+
   std::byte* push(Index bytes) {
-    while (top_.buffer < buffers_.size() && top_.used + bytes > buffers_[top_.buffer].size()) {
+    while (top_.used + bytes > std::ssize(buffer(top_.buffer))) {
+      if (top_.buffer == grown_.size())
+        grown_.emplace_back(
+            (std::max)(round_up(bytes, detail::kCacheLine), 2 * std::ssize(buffer(top_.buffer))));
       top_ = {top_.buffer + 1, 0};
     }
-    if (top_.buffer == buffers_.size()) {
-      buffers_.emplace_back((std::max)(bytes, buffers_.empty() ? 1024 : 2 * buffers_.back().size()));
-    }
-    std::byte* start = buffers_[top_.buffer].data() + top_.used;
+    std::byte* start = buffer(top_.buffer).data() + top_.used;
     top_.used += round_up(bytes, detail::kCacheLine);
     return start;
   }
 
+  alignas(detail::kCacheLine) std::array<std::byte, 2048> first_;  // spares a small call the heap
   ThreadPool* pool_;
-  std::vector<detail::Buffer> buffers_;
+  std::vector<detail::Buffer> grown_;
   Mark top_;
 };
 

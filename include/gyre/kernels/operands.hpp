@@ -48,6 +48,9 @@ View<const Scalar> rows_of(const X& x, Scratch& scratch) {
   if constexpr (RowsOf<X, Scalar>) {
     return x;
   } else {
+    if constexpr (Strided<X> && std::is_same_v<typename X::Scalar, Scalar>) {
+      if (x.rows() == 1 && x.outerStride() == 1) return view_of(x.data(), 1, x.cols());
+    }
     View<Scalar> rows = scratch.matrix<Scalar>(x.rows(), x.cols());
     copy(x, rows);
     return rows;

@@ -1,5 +1,5 @@
-// Products with the caller's own matrix. Many rows repay staging it for the tiles; a few read it once where
-// it lies. Either way each sum runs through its inputs in order, as with packed weights.
+// Products with the caller's own matrix. Many rows repay staging it for the tiles; a few read it once, as it
+// lies.
 
 inline constexpr Index kFewRows = 2;
 
@@ -25,32 +25,22 @@ GYRE_INLINE void add_inputs(const Scalar* const* x, const Scalar* weights, Index
   }
 }
 
-/// Sums a vector of outputs of a matrix whose inputs are contiguous, transposing it a square at a time.
-template <class Scalar>
-GYRE_INLINE void add_outputs(const Scalar* const* x, const Scalar* weights, const WeightView& view, Index o,
-                             Sums<Scalar> sums) {
-  constexpr int kSide = kLanes<Scalar>;
-  const Index inputs = view.inputs;
-  const Index stride = view.stride;
-  const Index last = view.outputs - 1 - sums.first_output - o;  // lanes past it repeat it
-  for (Index k = 0; k < inputs; k += kSide) {
-    Vector<Scalar> square[kSide];
-    const Scalar* line = weights + o * stride + k;
+/// Dot products with Count outputs whose inputs are contiguous. This alone sums lane by lane, not in the
+/// order of the inputs, which would take twice as long as reading them.
+template <int Count, class Scalar>
+GYRE_INLINE void dot_outputs(const Scalar* x, const Scalar* weights, Index stride, Index inputs,
+                             Scalar* out) {
+  Vector<Scalar> sums[Count];
+  GYRE_UNROLL
+  for (Vector<Scalar>& sum : sums) sum = broadcast(Scalar{0});
+  for (Index k = 0; k < inputs; k += kLanes<Scalar>) {
     GYRE_UNROLL
-    for (int n = 0; n < kSide; ++n) {
-      square[n] = load_up_to(line, inputs - k);
-      line += n < last ? stride : 0;
-    }
-    transpose(square);
-    for (Index r = 0; r < sums.rows; ++r) {
-      Vector<Scalar> sum = load(sums.data + r * sums.width + o);
-      GYRE_UNROLL
-      for (int n = 0; n < kSide; ++n) {
-        if (k + n < inputs) sum = fma(broadcast(x[r][k + n]), square[n], sum);
-      }
-      store(sums.data + r * sums.width + o, sum);
+    for (int n = 0; n < Count; ++n) {
+      sums[n] = fma(load_up_to(x + k, inputs - k), load_up_to(weights + n * stride + k, inputs - k), sums[n]);
     }
   }
+  GYRE_UNROLL
+  for (int n = 0; n < Count; ++n) out[n] = sum_of_lanes(sums[n]);
 }
 
 template <class Scalar>
@@ -59,8 +49,14 @@ void sum_few_rows(const Scalar* const* x, const WeightView& view, const Sums<Sca
   const Index count = (std::min)(sums.width, view.outputs - sums.first_output);
   std::fill_n(sums.data, sums.rows * sums.width, Scalar{0});
   if (view.layout == Layout::inputs_contiguous) {
-    for (Index o = 0; o < count; o += kLanes<Scalar>)
-      add_outputs(x, data + sums.first_output * view.stride, view, o, sums);
+    const Scalar* first = data + sums.first_output * view.stride;
+    for (Index r = 0; r < sums.rows; ++r) {
+      Scalar* row = sums.data + r * sums.width;
+      Index o = 0;
+      for (; o + 2 <= count; o += 2)
+        dot_outputs<2>(x[r], first + o * view.stride, view.stride, view.inputs, row + o);
+      if (o < count) dot_outputs<1>(x[r], first + o * view.stride, view.stride, view.inputs, row + o);
+    }
     return;
   }
   Index k = 0;
