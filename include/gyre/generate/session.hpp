@@ -207,7 +207,7 @@ class Session {
       try {
         return compute(end + std::ssize(guesses), 1 + std::ssize(guesses));
       } catch (const Error&) {
-        forget_logits();  // a mere guess, say one that overflows an f16 cache, must not fail the step
+        forget_logits();  // a mere guess, say one outside the vocabulary, must not fail the step
       }
     }
     compute(end, 1);
