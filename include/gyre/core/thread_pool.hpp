@@ -86,7 +86,8 @@ class ThreadPool {
       shares_[to_size(thread)].unclaimed.store({boundary(thread), boundary(thread + 1)},
                                                std::memory_order_release);
     }
-    if (sleepers_.load() > 0) wake_all();  // one that is only now falling asleep misses this loop, no more
+    // A write, so that a worker who is only now falling asleep is either counted or sees its share.
+    if (sleepers_.fetch_add(0) > 0) wake_all();
     work(0);
     while (!spin_until([this] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
     }
@@ -167,9 +168,9 @@ class ThreadPool {
 
   int size_;
   std::vector<Share> shares_;
-  std::atomic<int> sleepers_ = 0;
   std::atomic<bool> stopping_ = false;
   alignas(128) std::atomic<Index> unfinished_ = 0;  // units; kept off the line that idle workers poll
+  std::atomic<int> sleepers_ = 0;
   std::atomic_flag busy_;
 
   std::mutex mutex_;  // guards wake_count_, and error_ while a loop runs

@@ -101,34 +101,36 @@ struct SequenceQueries {
 /// For a few rows against a long cache, whose heads alone would not keep the threads evenly busy: attends to
 /// every page apart, then blends the pages in order, which gives the same bits.
 template <class Scalar>
-void attend_by_pages(const SequenceQueries<Scalar>& sequence, Scratch& scratch) {
+void attend_by_pages(const SequenceQueries<Scalar>& sequence, std::span<Query<Scalar>> parts,
+                     View<Scalar> means, const Workspace& workspace) {
   const KvCache<Scalar>& cache = sequence.cache;
   const Index heads = cache.kv_heads();
   const Index count = sequence.q.rows() * sequence.group();
-  const Index first_page = sequence.options.first_seen_from(cache.length() - sequence.q.rows()) / kPage;
-  const Index pages = divide_up(cache.length(), kPage) - first_page;
-  const Index most = heads * count * (cache.capacity() / kPage);  // so only a grown cache allocates
-  const std::span queries = scratch.array<Query<Scalar>>(heads * count);
-  const std::span parts = scratch.array<Query<Scalar>>(most);
-  const View<Scalar> means = scratch.matrix<Scalar>(most, cache.head_dim());
-  const auto of = [&](std::span<Query<Scalar>> all, Index index) {
-    return all.subspan(to_size(index * count), to_size(count));
-  };
+  // Slot h has the queries of KV head h; each later one, copies of them for one page.
+  const auto slot = [&](Index index) { return parts.subspan(to_size(index * count), to_size(count)); };
+  for (Index head = 0; head < heads; ++head) sequence.prepare(head, 0, slot(head));
 
-  for (Index head = 0; head < heads; ++head) sequence.prepare(head, 0, of(queries, head));
+  const Index room = std::ssize(parts) / (heads * count) - 1;  // in pages
+  const Index end = divide_up(cache.length(), kPage);
   const Index cycles = (count + 4) * (std::min)(cache.length(), kPage) * cache.head_dim() / 16;
-  scratch.workspace().for_each(heads * pages, cycles, [&](Index item) {
-    for (Index i = 0; i < count; ++i) {
-      parts[to_size(item * count + i)] = queries[to_size(item % heads * count + i)];
-      parts[to_size(item * count + i)].out = means.row_data(item * count + i);
-    }
-    sequence.attend_page(item % heads, (first_page + item / heads) * kPage, of(parts, item));
-  });
-  scratch.workspace().for_each(heads, pages * count * 50, [&](Index head) {
-    for (Index item = head; item < heads * pages; item += heads) {
-      dispatch(BlendJob<Scalar>{of(queries, head), of(parts, item).data(), cache.head_dim()});
-    }
-  });
+  for (Index first = parts.front().first / kPage; first < end; first += room) {
+    const Index pages = (std::min)(room, end - first);
+    workspace.for_each(heads * pages, cycles, [&](Index item) {
+      Index row = item * count;
+      std::transform(slot(item % heads).begin(), slot(item % heads).end(), slot(heads + item).begin(),
+                     [&](Query<Scalar> query) {
+                       query.out = means.row_data(row++);
+                       query.total = 0;
+                       return query;
+                     });
+      sequence.attend_page(item % heads, (first + item / heads) * kPage, slot(heads + item));
+    });
+    workspace.for_each(heads, pages * count * 50, [&](Index head) {
+      for (Index item = head; item < heads * pages; item += heads) {
+        dispatch(BlendJob<Scalar>{slot(head), slot(heads + item).data(), cache.head_dim()});
+      }
+    });
+  }
 }
 
 /// The runs' caches are of one shape. `out` lies apart from q.
@@ -141,9 +143,14 @@ void attend(View<const Scalar> q, std::span<const Run<Scalar>> runs, const Atten
   const Index group = heads / any.kv_heads();
   Scratch scratch(workspace);
   const auto mantissas = scratch.matrix<std::int16_t>(q.rows(), heads * round_up(any.head_dim(), kWidthStep));
-  if (runs.size() == 1 && q.rows() * group <= kQueryBlock && any.capacity() > kPage &&
-      workspace.threads() > 1) {
-    return attend_by_pages<Scalar>({any, options, q, mantissas, out}, scratch);
+  if (workspace.threads() > 1) {
+    // Taken whether used or not, so that a decoding step needs no scratch that its prompt did not.
+    const std::span parts =
+        scratch.array<Query<Scalar>>((std::max)(Index{1024}, 2 * any.kv_heads() * kQueryBlock));
+    const View<Scalar> means = scratch.matrix<Scalar>(std::ssize(parts), any.head_dim());
+    if (runs.size() == 1 && q.rows() * group <= kQueryBlock && any.length() > kPage) {
+      return attend_by_pages<Scalar>({any, options, q, mantissas, out}, parts, means, workspace);
+    }
   }
 
   const Index block = (std::min)(kQueryBlock, divide_up(q.rows() * heads, workspace.threads()));
