@@ -94,6 +94,26 @@ TEST_CASE("Attention in chunks over three pages, on any threads, equals attentio
   });
 }
 
+TEST_CASE(
+    "Threads that share more pages than their scratch holds at once equal one thread, and allocate nothing") {
+  const auto given = random_projections<float>({1100, 10, 10, 2});
+  const Matrix<float> q = given.q.bottomRows(48);
+  ThreadPool pool(2);
+  const auto attend_with = [&](ThreadPool* threads) {
+    KvCache<float> cache(10, 2, {.capacity = 1100});
+    Workspace workspace(threads);
+    Matrix<float> out(48, 20);
+    const auto step = [&] {
+      causal_attention(q, given.k.bottomRows(48), given.v.bottomRows(48), cache, out, workspace);
+    };
+    step();  // on a short cache
+    cache.append(given.k.topRows(1000), given.v.topRows(1000), workspace);
+    CHECK(count_allocations(step) == 0);
+    return out;
+  };
+  CHECK(same_bits(attend_with(&pool), attend_with(nullptr)));
+}
+
 TEST_CASE("Integer sums over an f16 cache do not overflow on extreme heads") {
   // Equal heads make every product as large as it can be, whether one feature holds their length or all share
   // it.
