@@ -109,9 +109,9 @@ TEST_CASE("Python's NaN and Infinity matter only under a key that is read") {
 }
 
 TEST_CASE("the values in all of a JSON text are limited") {
-  const std::string list = '[' + std::string(to_size(kMaxJsonValues / 10), ',') + ']';
+  const std::string list = '[' + std::string(to_size(kMaxJsonValues / 20), ',') + ']';
   std::string text;
-  for (int copy = 0; copy < 10; ++copy) text += list;
+  for (int copy = 0; copy < 20; ++copy) text += list;
   CHECK_ERROR(detail::parse_json_object(text), "over the limit");
 }
 

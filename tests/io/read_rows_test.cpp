@@ -8,8 +8,8 @@ TEST_CASE("any view reads as its logical values") {
   std::vector<float> storage(1'000'000);
   std::iota(storage.begin(), storage.end(), 0.0F);
   const auto file = std::make_shared<detail::ByteSource>(std::as_bytes(std::span(storage)));
-  const std::vector<Index> strides{0, 1, 2, 5, 7, 30'000, 70'000};
-  for (const std::vector<Index>& shape : std::vector<std::vector<Index>>{{7, 5}, {1, 5}, {7, 1}}) {
+  const std::vector<Index> strides{0, 1, 2, 5, 7, 3'000, 10'000};
+  for (const std::vector<Index>& shape : std::vector<std::vector<Index>>{{7, 5}, {1, 5}, {7, 1}, {7, 35}}) {
     for (const Index row_stride : strides) {
       for (const Index col_stride : strides) {
         CAPTURE(shape, row_stride, col_stride);

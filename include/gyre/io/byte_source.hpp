@@ -91,8 +91,8 @@ class FieldReader {
   std::uint64_t number(std::uint64_t width) {
     const std::string_view field = bytes(width);
     std::uint64_t value = 0;
-    for (auto byte = field.rbegin(); byte != field.rend(); ++byte) {
-      value = value << 8U | static_cast<unsigned char>(*byte);
+    for (std::size_t byte = field.size(); byte-- > 0;) {
+      value = value << 8U | static_cast<unsigned char>(field[byte]);
     }
     return value;
   }

@@ -29,10 +29,11 @@ inline void require_json_within_limits(std::string_view text) {
     const bool opens = text[at] == '[' || text[at] == '{';
     if (opens) items.push_back(0);
     if ((text[at] == ']' || text[at] == '}') && items.size() > 1) items.pop_back();
+    if (text[at] == ':') ++values;
     if (!opens && text[at] != ',') return;
     require(std::ssize(items) - 1 <= kMaxNesting, "its JSON is nested deeper than the limit, ", kMaxNesting);
     require(++items.back() <= kMaxJsonItems && ++values <= kMaxJsonValues, "its JSON is over the limit of ",
-            kMaxJsonValues, " values, or of ", kMaxJsonItems, " in one list or object");
+            kMaxJsonValues, " keys and values, or of ", kMaxJsonItems, " in one list or object");
   });
 }
 

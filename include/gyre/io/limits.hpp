@@ -10,11 +10,11 @@ namespace gyre {
 /// Limits of a checkpoint's files, far above real models. They bound what a damaged file can cost.
 inline constexpr Index kMaxHeaderBytes = Index{16} << 20;  // also a shard index, a pickle or a zip directory
 inline constexpr Index kMaxConfigBytes = Index{1} << 20;
-inline constexpr Index kMaxJsonValues = 600'000;
-inline constexpr Index kMaxJsonItems = 70'000;  // in one list or object
+inline constexpr Index kMaxJsonValues = 620'000;  // keys included
+inline constexpr Index kMaxJsonItems = 70'000;    // in one list or object
 inline constexpr Index kMaxPickleValues = 1'200'000;
 inline constexpr Index kMaxNesting = 32;
-inline constexpr Index kMaxTensors = 65'536;
+inline constexpr Index kMaxTensors = 50'000;
 inline constexpr Index kMaxDimensions = 8;
 inline constexpr Index kMaxNameBytes = 256;
 inline constexpr Index kMaxNameParts = 16;  // between dots

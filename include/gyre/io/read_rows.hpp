@@ -12,26 +12,33 @@ namespace gyre::detail {
 static_assert(std::endian::native == std::endian::little, "checkpoints hold little-endian numbers");
 
 /// Reads a whole matrix whose rows are not contiguous, line by line along the axis of the shorter stride.
-inline void gather(const StoredTensor& matrix, std::byte* into) {
-  constexpr Index kWindow = Index{1} << 16;  // numbers in one read, those stepped over included
+template <Index kBytes>  // of a number
+void gather(const StoredTensor& matrix, std::byte* into) {
+  constexpr Index kWindow = Index{1} << 13;  // numbers in one read, those stepped over included
   struct Axis {
     Index count, from_step, to_step;
   };
   Axis across{matrix.rows(), matrix.strides.front(), matrix.cols()};
   Axis along{matrix.cols(), matrix.strides.back(), 1};
   if (along.count == 1 || (across.count > 1 && across.from_step < along.from_step)) std::swap(across, along);
-  const Index bytes = element_bytes(*matrix.format);
-  const Index per_read = 1 + kWindow / (along.from_step + 1);
-  std::vector<std::byte> window;
-  for (Index line = 0; line < across.count; ++line) {
+  const Index per_read = (std::min)(along.count, 1 + kWindow / (along.from_step + 1));
+  const Index together = along.to_step == 1 ? 1 : 32;  // columns go in groups, to write whole cache lines
+  const Index pitch = ((per_read - 1) * along.from_step + 1) * kBytes + 64;  // padded against cache conflicts
+  std::vector<std::byte> windows(to_size(together * pitch));
+  for (Index line = 0; line < across.count; line += together) {
+    const Index lines = (std::min)(together, across.count - line);
     for (Index first = 0; first < along.count; first += per_read) {
       const Index count = (std::min)(per_read, along.count - first);
-      window.resize(to_size(((count - 1) * along.from_step + 1) * bytes));
-      matrix.file->read(matrix.offset + (line * across.from_step + first * along.from_step) * bytes,
-                        std::ssize(window), window.data());
+      for (Index window = 0; window < lines; ++window) {
+        matrix.file->read(
+            matrix.offset + ((line + window) * across.from_step + first * along.from_step) * kBytes,
+            ((count - 1) * along.from_step + 1) * kBytes, windows.data() + window * pitch);
+      }
       for (Index step = 0; step < count; ++step) {
-        std::memcpy(into + (line * across.to_step + (first + step) * along.to_step) * bytes,
-                    window.data() + step * along.from_step * bytes, to_size(bytes));
+        const std::byte* from = windows.data() + step * along.from_step * kBytes;
+        std::byte* to = into + (line * across.to_step + (first + step) * along.to_step) * kBytes;
+        for (Index window = 0; window < lines; ++window)
+          std::memcpy(to + window * kBytes, from + window * pitch, kBytes);
       }
     }
   }
@@ -42,8 +49,9 @@ inline void read_rows(const StoredTensor& tensor, Format format, void* into) {
   const Index count = tensor.rows() * tensor.cols();
   auto* bytes = static_cast<std::byte*>(into);
   within(tensor.file->name(), [&] {
-    if (!tensor.contiguous()) return gather(tensor, bytes);
-    tensor.file->read(tensor.offset, count * element_bytes(*tensor.format), into);
+    if (tensor.contiguous())
+      return tensor.file->read(tensor.offset, count * element_bytes(*tensor.format), into);
+    visit_format(*tensor.format, [&](auto number) { gather<sizeof number>(tensor, bytes); });
   });
   if (format == *tensor.format) return;
   visit_format(*tensor.format, [&]<class Stored>(Stored number) {
