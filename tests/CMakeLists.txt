@@ -31,7 +31,12 @@ if(TARGET gyre_cli)
   add_subdirectory(cli)
 endif()
 if(GYRE_BUILD_EXAMPLES)
-  add_test(NAME demo COMMAND example_demo ${GYRE_DEMO_MODEL})
+  file(GLOB examples RELATIVE ${PROJECT_SOURCE_DIR}/examples ${PROJECT_SOURCE_DIR}/examples/*.cpp)
+  list(TRANSFORM examples REPLACE "\\.cpp$" "")
+  list(REMOVE_ITEM examples generate)  # the README's program, below
+  foreach(name IN LISTS examples)
+    add_test(NAME example_${name} COMMAND example_${name} ${GYRE_DEMO_MODEL})
+  endforeach()
 endif()
 if(TARGET example_generate)
   add_test(NAME readme COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_generate> -DMODEL=${GYRE_DEMO_MODEL}

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/../../include"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 read -ra eigen <<<"$(pkg-config --cflags eigen3 | sed 's/-I/-isystem /')"
-compile=("${CXX:-clang++}" -std=c++20 -I. "${eigen[@]}" -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror)
+compile=(clang++ -std=c++20 -I. "${eigen[@]}" -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror)
 status=0
 
 for header in $(find gyre -name '*.hpp' | sort); do
@@ -22,7 +22,7 @@ for header in $(find gyre -name '*.hpp' | sort); do
   prefix=$work/$(cksum <<<"$slow" | cut -d' ' -f1).hpp
   if [[ ! -e $prefix ]]; then
     echo "$slow" >"$prefix"
-    "${compile[@]}" -xc++-header "$prefix" -o "$prefix.gch"
+    "${compile[@]}" -fpch-instantiate-templates -xc++-header "$prefix" -o "$prefix.gch"
   fi
   "${compile[@]}" -include "$prefix" -fsyntax-only -xc++ - <<<"#include <$header>" || status=1
 done

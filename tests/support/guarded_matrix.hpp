@@ -23,7 +23,7 @@ class GuardedMatrix {
     if (mapping_ == MAP_FAILED) throw std::bad_alloc();
     std::byte* guard = static_cast<std::byte*>(mapping_) + round_up(bytes, page);
     if (mprotect(guard, to_size(page), PROT_NONE) != 0) throw std::bad_alloc();
-    std::memcpy(guard - bytes, source.data(), to_size(bytes));
+    if (bytes > 0) std::memcpy(guard - bytes, source.data(), to_size(bytes));
     data_ = reinterpret_cast<Scalar*>(guard - bytes);
   }
   GuardedMatrix(const GuardedMatrix&) = delete;
