@@ -51,9 +51,12 @@ TEMPLATE_TEST_CASE("linear equals plain Eigen, packed or in place, in either ord
       layer.apply(in, out, workspace);
     });
     on_each_instruction_set([&] {
-      const Matrix<TestType> in_place = linear(x, out_in.view());
+      const Matrix<TestType> in_place = linear(x, in_out.view().transpose(), &pool);
+      const Matrix<TestType> transposed = linear(x, out_in.view());
       CHECK(distance(in_place, expected) < kTolerance<TestType>);
-      CHECK(same_bits(linear(x, in_out.view().transpose(), &pool), in_place));
+      CHECK(distance(transposed, expected) < kTolerance<TestType>);
+      CHECK(same_bits(linear(x, out_in.view(), &pool), transposed));
+      if (x.rows() > 2) CHECK(same_bits(transposed, in_place));  // fewer are dot products, in another order
       Matrix<TestType> packed(expected.rows(), expected.cols());
       Workspace workspace;
       Linear<TestType>::from_in_out(in_out.view(), {.pool = &pool}).apply(x, packed, workspace);

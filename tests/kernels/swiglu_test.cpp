@@ -85,7 +85,10 @@ TEMPLATE_TEST_CASE("swiglu equals plain Eigen on odd sizes, in any mix of orders
   on_each_instruction_set([&] {
     const Matrix<TestType> result = swiglu(given.x, given.gate, given.value, given.out);
     CHECK(distance(result, expected) < kTolerance<TestType>);
-    CHECK(same_bits(swiglu(x, gate, given.value, out, &pool), result));
+    const Matrix<TestType> mixed = swiglu(x, gate, given.value, out, &pool);
+    CHECK(distance(mixed, expected) < kTolerance<TestType>);
+    CHECK(same_bits(swiglu(x, gate, given.value, out), mixed));
+    if (x.rows() > 2) CHECK(same_bits(mixed, result));  // fewer are dot products, in another order
   });
 }
 
