@@ -107,6 +107,26 @@ TEST_CASE("filters keep equal logits together") {
   CHECK(seen[1] + seen[4] == 0);
 }
 
+TEST_CASE("top-k of any size draws exactly as if the rest were banned") {
+  const gyre::Index top_k = GENERATE(2, 32, 33, 700, 1400, 1999);
+  const float step = GENERATE(0.F, 0.25F);  // coarse logits have many ties
+  const bool with_bans = GENERATE(false, true);
+  CAPTURE(top_k, step, with_bans);
+  auto logits = spread_logits(2000, 2);
+  for (std::size_t token = 0; token < logits.size(); ++token) {
+    if (step > 0) logits[token] = std::round(logits[token] / step) * step;
+    if (with_bans && token % 3 == 0) logits[token] = kBanned;
+  }
+  auto sorted = logits;
+  std::sort(sorted.rbegin(), sorted.rend());
+  auto kept = logits;
+  std::replace_if(
+      kept.begin(), kept.end(), [&](float logit) { return logit < sorted[gyre::to_size(top_k - 1)]; },
+      kBanned);
+  CHECK(frequencies(logits, {.temperature = 1, .top_k = top_k}, 20) ==
+        frequencies(kept, {.temperature = 1}, 20));
+}
+
 TEST_CASE("a seed fixes the draws") {
   // Of 256 equal logits, the draw is the top byte of SplitMix64's output. These come from Python's integers.
   const std::vector<Token> expected{122, 168, 65, 78, 207, 198, 96, 210};
@@ -157,6 +177,8 @@ TEST_CASE("the sampler refuses bad settings and logits by name") {
 TEST_CASE("sampling allocates nothing") {
   const auto logits = spread_logits(1000, 5);
   const std::vector<Token> history{1, 2};
-  Sampler sampler(1000, {.temperature = 1, .top_k = 40, .top_p = 0.9, .min_p = 0.1, .repetition_penalty = 2});
+  const gyre::Index top_k = GENERATE(4, 40);
+  Sampler sampler(1000,
+                  {.temperature = 1, .top_k = top_k, .top_p = 0.9, .min_p = 0.1, .repetition_penalty = 2});
   CHECK(gyre::test::count_allocations([&] { sampler.sample(logits, history); }) == 0);
 }

@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -44,7 +45,7 @@ inline void validate(const SamplingOptions& options) {
   require_positive(options.repetition_penalty, "the repetition penalty");
 }
 
-/// Chooses tokens from logits, in a few vectorised passes, with no sort and no allocation.
+/// Chooses tokens from logits, in a few vectorised passes, with no full sort and no allocation.
 class Sampler {
  public:
   /// The n-th call's random numbers depend only on the seed and on `first_position` + n.
@@ -55,7 +56,7 @@ class Sampler {
     scores_.resize(to_size(round_up(vocab_size, kBlock)));
     peaks_.resize(scores_.size() / kBlock);
     masses_.resize(peaks_.size());
-    if (options_.top_k > 0) candidates_.reserve(scores_.size());
+    if (options_.top_k > 0) candidates_.resize(scores_.size());
   }
 
   /// `history` is the sequence so far, for the repetition penalty and the hook.
@@ -76,6 +77,14 @@ class Sampler {
   using Block = Eigen::Array<float, kBlock, 1, Eigen::DontAlign>;
 
   Eigen::Map<Block> block(std::size_t index) { return Eigen::Map<Block>(&scores_[index * kBlock]); }
+
+  template <class Test>
+  std::int32_t count_in_block(std::size_t index, const Test& test) {
+    const auto scores = block(index);
+    std::int32_t count = 0;
+    for (Index i = 0; i < kBlock; ++i) count += static_cast<std::int32_t>(test(scores[i]));
+    return count;
+  }
 
   template <class Scalar>
   void load(std::span<const Scalar> logits, std::span<const Token> history) {
@@ -101,7 +110,7 @@ class Sampler {
     if (options_.temperature == 0 || options_.top_k == 1 || best_fills_nucleus) {
       return static_cast<Token>(best - scores_.begin());
     }
-    to_probabilities(largest, top_k_cutoff());
+    to_probabilities(largest, top_k_cutoff(largest));
     double mass = keep_at_least(*best * kNegligible);
     const double nucleus = options_.top_p * mass;
     if (options_.min_p > 0) mass = keep_at_least(*best * static_cast<float>(options_.min_p));
@@ -118,13 +127,13 @@ class Sampler {
   float find_peaks() {
     constexpr std::int32_t kMagnitude = 0x7FFF'FFFF;  // NaN is told by its bits, for -ffast-math
     constexpr std::int32_t kInfinity = 0x7F80'0000;
+    const auto is_nan = [](float score) {
+      return (std::bit_cast<std::int32_t>(score) & kMagnitude) > kInfinity;
+    };
     std::int32_t nans = 0;
     for (std::size_t index = 0; index < peaks_.size(); ++index) {
-      const auto scores = block(index);
-      for (Index i = 0; i < kBlock; ++i) {
-        nans += (std::bit_cast<std::int32_t>(scores[i]) & kMagnitude) > kInfinity ? 1 : 0;
-      }
-      peaks_[index] = scores.maxCoeff();
+      nans += count_in_block(index, is_nan);
+      peaks_[index] = block(index).maxCoeff();
     }
     require(nans == 0, "cannot sample: ", nans, " of the logits are NaN");
     const float largest = *std::max_element(peaks_.begin(), peaks_.end());
@@ -133,24 +142,66 @@ class Sampler {
     return largest;
   }
 
-  /// The k-th largest score. The k-th largest peak bounds it from below, which rules out most blocks.
-  float top_k_cutoff() {
+  /// The k-th largest score lies from `low` to `high`, and `above` scores exceed `high`.
+  struct Bracket {
+    float low;
+    float high;
+    Index above = 0;
+  };
+
+  /// The k-th largest score, selected from the few inside a bracket.
+  float top_k_cutoff(float largest) {
     const Index k = options_.top_k;
     if (k == 0 || k >= vocab_size_) return kLowest;
-    const auto kth_candidate = [&] {
-      std::nth_element(candidates_.begin(), candidates_.begin() + k - 1, candidates_.end(), std::greater{});
-      return (std::max)(candidates_[to_size(k - 1)], kLowest);
+    const Bracket bracket = k <= std::ssize(peaks_) ? bracket_by_peaks(largest) : bracket_by_pivots(largest);
+    // 1 or 0, by arithmetic: a branch on either comparison would be a coin toss.
+    const auto inside = [bracket](float score) {
+      return (score >= bracket.low ? 1 : 0) - (score > bracket.high ? 1 : 0);
     };
-    candidates_.assign(peaks_.begin(), peaks_.end());
-    const float bound = k <= std::ssize(peaks_) ? kth_candidate() : kLowest;
-    candidates_.clear();
+    Index found = 0;
     for (std::size_t index = 0; index < peaks_.size(); ++index) {
-      if (peaks_[index] < bound) continue;
+      if (peaks_[index] < bracket.low || count_in_block(index, inside) == 0) continue;
       for (const float score : block(index)) {
-        if (score >= bound) candidates_.push_back(score);
+        candidates_[to_size(found)] = score;
+        found += inside(score);
       }
     }
-    return std::ssize(candidates_) < k ? kLowest : kth_candidate();
+    return nth_largest(k - bracket.above, found);
+  }
+
+  /// The k-th largest peak bounds the k-th largest score from below, which rules out most blocks.
+  Bracket bracket_by_peaks(float largest) {
+    std::copy(peaks_.begin(), peaks_.end(), candidates_.begin());
+    return {nth_largest(options_.top_k, std::ssize(peaks_)), largest};
+  }
+
+  /// For a k beyond the number of blocks: bisects an even sample of the scores, counting those above a pivot.
+  Bracket bracket_by_pivots(float largest) {
+    std::array<float, 511> pivots{};
+    for (std::size_t i = 0; i < pivots.size(); ++i)
+      pivots[i] = scores_[i * to_size(vocab_size_) / pivots.size()];
+    std::sort(pivots.begin(), pivots.end());
+    Bracket bracket{kLowest, largest};
+    for (std::span<const float> left = pivots; !left.empty();) {
+      const std::size_t half = left.size() / 2;
+      const float pivot = left[half];
+      Index above = 0;
+      for (std::size_t index = 0; index < peaks_.size(); ++index) {
+        above += count_in_block(index, [pivot](float score) { return score > pivot; });
+      }
+      const bool too_low = above >= options_.top_k;
+      bracket = too_low ? Bracket{pivot, bracket.high, bracket.above} : Bracket{bracket.low, pivot, above};
+      left = too_low ? left.subspan(half + 1) : left.first(half);
+    }
+    return bracket;
+  }
+
+  /// Of the first `count` candidates; n is from 1. If bans left too few, a cutoff that keeps them all.
+  float nth_largest(Index n, Index count) {
+    if (n > count) return kLowest;
+    const auto first = candidates_.begin();
+    std::nth_element(first, first + n - 1, first + count, std::greater{});
+    return (std::max)(candidates_[to_size(n - 1)], kLowest);
   }
 
   /// The softmax at the temperature. Scores below `cutoff` come out negligible.
