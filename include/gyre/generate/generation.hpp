@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "gyre/generate/drafter.hpp"
+#include "gyre/generate/next_iterator.hpp"
 #include "gyre/generate/sampler.hpp"
 
 namespace gyre {
@@ -71,20 +72,7 @@ class Generation {
   [[nodiscard]] Index count() const { return count_; }  // of the tokens returned
   [[nodiscard]] DraftCounts draft_counts() const { return drafter_.counts(); }
 
-  class Iterator {
-   public:
-    using value_type = Token;
-    using difference_type = Index;
-    explicit Iterator(Generation& generation) : generation_(&generation), token_(generation.next()) {}
-    Token operator*() const { return token_.value_or(-1); }
-    Iterator& operator++() { return *this = Iterator(*generation_); }
-    void operator++(int) { ++*this; }
-    bool operator==(std::default_sentinel_t /*end*/) const { return !token_; }
-
-   private:
-    Generation* generation_;
-    std::optional<Token> token_;
-  };
+  using Iterator = detail::NextIterator<Generation, Token>;
   Iterator begin() { return Iterator(*this); }
   [[nodiscard]] std::default_sentinel_t end() const { return {}; }
 

@@ -46,23 +46,7 @@ class TextGeneration {
     return stops_.found() ? StopReason::stop_string : tokens_.stop_reason();
   }
 
-  class Iterator {
-   public:
-    using value_type = std::string;
-    using difference_type = Index;
-    explicit Iterator(TextGeneration& source) : source_(&source) { ++*this; }
-    const std::string& operator*() const { return piece_; }
-    Iterator& operator++() {
-      piece_ = source_->next().value_or("");
-      return *this;
-    }
-    void operator++(int) { ++*this; }
-    bool operator==(std::default_sentinel_t /*end*/) const { return piece_.empty(); }
-
-   private:
-    TextGeneration* source_;
-    std::string piece_;
-  };
+  using Iterator = detail::NextIterator<TextGeneration, std::string>;
   Iterator begin() { return Iterator(*this); }
   [[nodiscard]] std::default_sentinel_t end() const { return {}; }
 
