@@ -32,7 +32,7 @@ struct ChatCommand {
   }
 
   void run() const {
-    ChatFormat format = force_chatml ? ChatFormat{} : load_chat_format(model);
+    ChatFormat format = force_chatml ? ChatFormat{} : own_format(model_folder(model));
     if (system_prompt) format.system_prompt = system_prompt;
     const Tokenizer tokenizer = Tokenizer::load(model);
     ThreadPool pool(running.threads);
@@ -41,8 +41,10 @@ struct ChatCommand {
 
     const bool interactive = is_terminal(Stream::input);
     if (interactive) std::cerr << kHelp << '\n';
-    for (std::string line; ask(line, interactive) && line != "/exit";) {
+    for (std::string line; ask(line, interactive);) {
       try {
+        line = as_utf8(line, "the message");
+        if (line == "/exit") return;
         if (line == "/reset") {
           chat.reset();
         } else if (line == "/help") {
@@ -60,13 +62,20 @@ struct ChatCommand {
   static constexpr const char* kHelp =
       "Each line is a message. /reset starts again; /exit or the end of input leaves.";
 
+  static ChatFormat own_format(const Path& folder) {
+    try {
+      return load_chat_format(folder);
+    } catch (const Error& error) {
+      fail(error.what(), "; --chatml uses plain ChatML regardless");
+    }
+  }
+
   static bool ask(std::string& line, bool interactive) {
     if (interactive) std::cerr << "\n> ";
     if (!std::getline(std::cin, line)) {
       if (interactive) std::cerr << '\n';
       return false;
     }
-    if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
     if (line.ends_with('\r')) line.pop_back();
     return true;
   }

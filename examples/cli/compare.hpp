@@ -24,7 +24,7 @@ struct CompareCommand {
         ->required()
         ->type_name("");
     app.add_option("--hidden", hidden, "The kinds' budget, as a dense layer's width (default: the config's)")
-        ->check(at_least(1));
+        ->transform(at_least(1));
     corpus.declare(app, "--file");
     add_workload_options(app, work);
     options.declare(app);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <functional>
+#include <iostream>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -27,7 +28,7 @@ class Corpus {
     app.add_flag("--ids", ids_, "The file holds token ids, even if the model has a tokenizer");
     app.add_option("--window", window_,
                    "Tokens read in one context (default: the model's up to 8192, or else 512)")
-        ->check(at_least(1));
+        ->transform(at_least(1));
     return file->type_name("FILE");
   }
 
@@ -46,19 +47,31 @@ class Corpus {
     if (ids_) return parse_ids(text, "--ids was given");
 #ifdef GYRE_HAS_TEXT
     const Path tokenizer = model_folder(model) / "tokenizer.json";
-    if (std::filesystem::exists(tokenizer))
-      return Tokenizer::load(tokenizer).encode(text, {.special_tokens = true});
-    return parse_ids(text, "the model has no tokenizer.json");
+    if (!detail::is_listed(tokenizer)) return parse_ids(text, "the model has no tokenizer.json");
+    if (looks_like_ids(text)) {
+      std::cerr << "gyre: reading " << input_name(path_) << " as text; if it holds token ids, give --ids\n";
+    }
+    return Tokenizer::load(tokenizer).encode(text, {.special_tokens = true});
 #else
     return parse_ids(text, "this gyre was built without its tokenizer");
 #endif
   }
 
  private:
+  static bool is_json_object(const std::string& text) {
+    const std::size_t start = text.find_first_not_of(" \t\r\n");
+    return start != std::string::npos && text[start] == '{';
+  }
+
+  static bool looks_like_ids(const std::string& text) {
+    if (is_json_object(text)) return text.find("\"ids\"") != std::string::npos;
+    return !text.empty() && text.find_first_not_of("0123456789,[] \t\r\n") == std::string::npos;
+  }
+
   /// Numbers between spaces or commas, perhaps in brackets; or what `gyre tokenize` prints.
   [[nodiscard]] std::vector<Token> parse_ids(std::string text, const char* reason) const {
-    if (text.starts_with('{')) return JsonArray<Token>(parse_json(text, path_), "ids", 1, 0).values();
-    require(std::count(text.begin(), text.end(), '[') <= 1, path_.string(),
+    if (is_json_object(text)) return JsonArray<Token>(parse_json(text, path_), "ids", 1, 0).values();
+    require(std::count(text.begin(), text.end(), '[') <= 1, input_name(path_),
             " must hold one list of token ids, as ", reason);
     std::replace_if(
         text.begin(), text.end(), [](char c) { return c == ',' || c == '[' || c == ']'; }, ' ');
@@ -67,8 +80,8 @@ class Corpus {
     for (std::string word; words >> word;) {
       const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), ids.emplace_back());
       if (error == std::errc{} && end == word.data() + word.size()) continue;
-      fail(path_.string(), " must hold token ids, as ", reason, "; its word ", ids.size(), " is \"",
-           word.substr(0, 40), '"');
+      fail(input_name(path_), " must hold token ids, as ", reason, "; its word ", ids.size(), " is ",
+           detail::in_quotes(word));
     }
     return ids;
   }

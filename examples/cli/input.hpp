@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
@@ -10,22 +11,39 @@
 #include <system_error>
 
 #include "gyre/core/error.hpp"
+#include "gyre/text/utf8.hpp"
 
 namespace gyre::cli {
 
-/// A text file, or standard input for "-", without its byte-order mark. Line ends stay as they are.
+/// What messages call an input.
+inline std::string input_name(const std::filesystem::path& path) {
+  return path == "-" ? "standard input" : path.string();
+}
+
+/// Drops a byte-order mark, and refuses all but UTF-8.
+inline std::string as_utf8(std::string text, const std::string& name) {
+  require(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"), name,
+          " is UTF-16; save it as UTF-8");
+  // Unmarked UTF-16 can be valid UTF-8, with every other byte zero. A stray zero is still text.
+  const auto zeros = std::count(text.begin(), text.end(), '\0');
+  require(zeros < 2 || 3 * zeros <= std::ssize(text), name,
+          " is full of zero bytes, so it is UTF-16 or binary; save it as UTF-8 text");
+  detail::require_utf8(text, name);
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
+/// A text file, or standard input for "-". Line ends stay as they are.
 inline std::string read_text(const std::filesystem::path& path) {
   std::ifstream file;
   if (path != "-") {
+    require(!path.empty(), "a file's name is empty");
     require(!std::filesystem::is_directory(path), path.string(), " is a folder, not a file");
     file.open(path, std::ios::binary);
     if (!file) fail("cannot open ", path.string(), ": ", std::generic_category().message(errno));
   }
-  std::string text(std::istreambuf_iterator<char>(path == "-" ? std::cin : file), {});
-  require(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"), path.string(),
-          " is UTF-16; save it as UTF-8");
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  return text;
+  return as_utf8(std::string(std::istreambuf_iterator<char>(path == "-" ? std::cin : file), {}),
+                 input_name(path));
 }
 
 inline nlohmann::json parse_json(const std::string& text, const std::filesystem::path& origin) {
@@ -33,13 +51,13 @@ inline nlohmann::json parse_json(const std::string& text, const std::filesystem:
     return nlohmann::json::parse(text);
   } catch (const nlohmann::json::exception& error) {
     const std::string what = error.what();  // "[json.exception.KIND] CAUSE"
-    fail(origin.string(), " is not valid JSON:", what.substr(what.find(']') + 1, 200));
+    fail(input_name(origin), " is not valid JSON:", what.substr(what.find(']') + 1, 200));
   }
 }
 
 inline nlohmann::json read_request(const std::filesystem::path& path) {
   nlohmann::json request = parse_json(read_text(path), path);
-  require(request.is_object(), path.string(), " must hold a JSON object; it holds a JSON ",
+  require(request.is_object(), input_name(path), " must hold a JSON object; it holds a JSON ",
           request.type_name());
   return request;
 }

@@ -26,7 +26,7 @@ class JsonArray {
             Number low = std::numeric_limits<Number>::lowest(),
             Number high = (std::numeric_limits<Number>::max)())
       : key_(key), low_(low), high_(high) {
-    require(request.contains(key), "the request has no \"", key, '"');
+    require(request.contains(key), "the JSON has no \"", key, '"');
     for (const auto* list = &request.at(key); list->is_array(); list = &list->front()) {
       require(!list->empty(), key, " has an empty list");
       require(shape_.size() < kMaxRank, key, " is nested more than ", kMaxRank, " deep");

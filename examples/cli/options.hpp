@@ -20,8 +20,10 @@ using Path = std::filesystem::path;
 inline const std::vector<std::string> kWeightsNames{"stored", "q8", "q4"};  // in the enums' order
 inline const std::vector<std::string> kCacheNames{"f32", "f16"};
 
+/// For `Option::transform`. Also drops leading zeros, after which CLI11 would read octal.
 inline CLI::Validator at_least(int low) {
-  const auto check = [low](const std::string& text) {
+  const auto check = [low](std::string& text) {
+    while (text.starts_with('0') && text[1] >= '0' && text[1] <= '9') text.erase(0, 1);
     const bool valid = std::strtod(text.c_str(), nullptr) >= low;
     return valid ? "" : "expected a number from " + std::to_string(low) + " up, not " + text;
   };
@@ -31,7 +33,7 @@ inline CLI::Validator at_least(int low) {
 /// An option that takes a number from `low` up, and shows its default.
 template <class Number>
 CLI::Option* add_number(CLI::App& app, const char* name, Number& value, int low, const char* help) {
-  return app.add_option(name, value, help)->check(at_least(low))->capture_default_str();
+  return app.add_option(name, value, help)->transform(at_least(low))->capture_default_str();
 }
 
 /// An option that takes one of `names`, which are in the enum's order.

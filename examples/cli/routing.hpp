@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <cerrno>
 #include <cmath>
 #include <fstream>
 #include <string>
+#include <system_error>
 
 #include "corpus.hpp"
 #include "gyre/analysis/heat_map.hpp"
@@ -40,9 +42,11 @@ struct RoutingCommand {
   }
 
   void write_svg(const ExpertLoad& load) const {
+    const std::string svg =
+        heat_map_svg(load, "Expert load of " + short_name(path) + " on " + short_name(corpus.path()));
     std::ofstream file(svg_path, std::ios::binary);
-    file << heat_map_svg(load, "Expert load of " + short_name(path) + " on " + short_name(corpus.path()));
-    require(file.flush().good(), "cannot write ", svg_path.string());
+    if (!(file << svg).flush())
+      fail("cannot write ", svg_path.string(), ": ", std::generic_category().message(errno));
   }
 
   static Report report(const ExpertLoad& load) {

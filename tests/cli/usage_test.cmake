@@ -2,7 +2,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/checks.cmake)
 
 gyre(--version)
 expect_match("${out}" "^gyre [0-9]+[.][0-9]+[.][0-9]+")
-foreach(command bench compare forward inspect routing score swiglu)
+foreach(command bench compare forward inspect routing score swiglu verify)
   gyre(${command} --help)
   expect_match("${out}" "Usage: gyre ${command}")
 endforeach()

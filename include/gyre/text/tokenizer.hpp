@@ -43,8 +43,8 @@ class Tokenizer {
 
   /// `path`: a tokenizer's JSON file, or a model as `gyre::load` takes it, with tokenizer.json in its folder.
   static Tokenizer load(const std::filesystem::path& path) {
-    const bool is_file =
-        path.extension() == ".json" && path.stem().extension() != ".index" && !detail::is_folder(path);
+    const bool describes_model = path.filename() == "config.json" || path.stem().extension() == ".index";
+    const bool is_file = path.extension() == ".json" && !describes_model && !detail::is_folder(path);
     const std::filesystem::path file = is_file ? path : model_folder(path) / "tokenizer.json";
     return detail::within(detail::path_text(file), [&] {
       detail::ByteSource source(file);
