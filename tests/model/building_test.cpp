@@ -120,6 +120,15 @@ TEST_CASE("The public layers compose into the same model") {
   CHECK(same_bits(view_of(log.chosen.data(), log.tokens, 1), expected.routing[1]));
   CHECK_ERROR(ffn.apply(x.leftCols(5), branch, workspace), "x is 7 x 5, not 7 x 18");
   CHECK_ERROR(attention.apply(x, cache, branch.topRows(2), workspace), "out is 2 x 18, not 7 x 18");
+  const std::vector<Run<float>> twice{{&cache, 3}, {&cache, 4}};
+  CHECK_ERROR(attention.apply(x, twice, branch, workspace), "two runs share a cache");
+}
+
+TEST_CASE("A layer refuses a width whose size in bytes would overflow") {
+  WeightReader<float> weights(random_weights(1));
+  CHECK_ERROR(FeedForward<float>({.widths = {4}}, Index{1} << 58, weights),
+              "dimension of 288230376151711744");
+  CHECK_ERROR(Rope<float>(Index{1} << 62), "head_dim is 4611686018427387904");
 }
 
 TEST_CASE("Missing, leftover, misshapen and NaN matrices are refused by name") {

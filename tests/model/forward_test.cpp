@@ -1,4 +1,5 @@
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "support/allocations.hpp"
@@ -150,6 +151,34 @@ TEST_CASE("Threads share a model and a pool") {
   for (const Matrix<float>& result : results) CHECK(same_bits(result, model.forward(ids).logits));
 }
 
+TEST_CASE("A cache that has been moved from is empty, and it and such a model are refused") {
+  auto model = random_model<float>(odd_config(FfnKind::dense));
+  const TokenMatrix ids = random_ids(1, 3);
+  Cache<float> cache = model.make_cache();
+  model.forward(ids, {.cache = &cache});
+  const SequenceCache<float> taken = std::move(cache[0]);
+  CHECK(taken.length() == 3);
+  CHECK(cache[0].length() == 0);
+  CHECK_ERROR(model.forward(ids, {.cache = &cache}), "the cache has 0 layers");
+  const auto hand_over = [](Transformer<float>& from) { return std::move(from); };
+  CHECK(hand_over(model).forward(ids).logits.rows() == 3);
+  CHECK_ERROR(model.forward(ids), "moved from");
+}
+
+TEST_CASE("Rows of nothing but padding leave the other rows of a large batch in their places") {
+  const auto model = random_model<float>(odd_config(FfnKind::top2));
+  const TokenMatrix ids = random_ids(35, 2);
+  Mask mask = Mask::Zero(35, 2);
+  for (const Index row : {1, 15, 33}) mask.row(row).setOnes();
+  const auto last = model.forward(ids, {.mask = mask, .collect_routing = true, .last_only = true});
+  for (const Index row : {1, 15, 33}) {
+    const auto alone = model.forward(ids.row(row), {.collect_routing = true});
+    CHECK(same_bits(last.logits.row(row), alone.logits.bottomRows(1)));
+    CHECK(same_bits(last.routing[1].middleRows(2 * row, 2), alone.routing[1]));
+  }
+  CHECK(last.logits.middleRows(16, 17).isZero(0));
+}
+
 TEST_CASE("forward and step refuse bad input by value, and leave the cache alone") {
   const auto model = random_model<float>(odd_config(FfnKind::top2));
   const TokenMatrix ids = random_ids(2, 3);
@@ -163,6 +192,7 @@ TEST_CASE("forward and step refuse bad input by value, and leave the cache alone
   CHECK_ERROR(model.forward(ids, {.mask = Mask::Ones(1, 3)}), "the mask is 1 x 3");
   CHECK_ERROR(model.forward(ids, {.mask = Mask::Ones(2, 4)}), "the mask is 2 x 4");
   CHECK_ERROR(model.forward(ids, {.mask = Mask::Constant(2, 3, 2)}), "mask is 2;");
+  CHECK_ERROR(model.forward(TokenMatrix(Index{1} << 40, 0)), "the batch is 1099511627776");
   CHECK_ERROR(model.forward(random_ids(3, 1), {.cache = &cache}),
               "holds 2 sequences, but the ids have 3 rows");
   CHECK_ERROR(random_model<float>(varied_config()).forward(ids, {.cache = &cache}),

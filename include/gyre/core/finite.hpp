@@ -15,7 +15,7 @@ inline bool all_finite(Format format, const void* numbers, Index count) {
                                   : format == Format::f32  ? 0x7F80'0000'7F80'0000
                                   : format == Format::bf16 ? 0x7F80'7F80'7F80'7F80
                                                            : 0x7C00'7C00'7C00'7C00;
-  const std::uint64_t ones = exponents & ~(exponents << 1U);
+  const std::uint64_t ones = exponents & ~(exponents << 1U);  // the lowest bit of each field
   const std::uint64_t signs = (exponents << 1U) & ~exponents;
   const auto* bytes = static_cast<const std::byte*>(numbers);
   const auto incremented = [&](std::size_t offset, std::size_t length) {

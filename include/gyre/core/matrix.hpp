@@ -23,7 +23,7 @@ using ViewMap =
                Eigen::Unaligned, Eigen::OuterStride<>>;
 
 /// Rows that someone else owns: an Eigen map that a Matrix, or a block of one, converts to.
-/// `View<const float>` only reads.
+/// `View<const float>` only reads. As with any map, assigning to a view copies numbers into its rows.
 template <class T>
 class View : public ViewMap<T> {
  public:

@@ -65,6 +65,7 @@ class ThreadPool {
     Index units = 0;
   };
 
+  /// A range of units, small enough to change atomically.
   struct alignas(4) Units {
     std::int16_t begin;
     std::int16_t end;
@@ -76,6 +77,7 @@ class ThreadPool {
     Loop loop;  // cannot change while units claimed from it are unfinished
   };
 
+  /// Deals the units out to the threads, joins in, and returns when all are done.
   void share(const Loop& loop) {
     unfinished_.store(loop.units, std::memory_order_relaxed);
     const auto boundary = [&](Index thread) {
@@ -124,6 +126,7 @@ class ThreadPool {
     }
   }
 
+  /// A worker's life: spin, then sleep, until there is a loop to work on.
   void serve(int thread) {
     const auto called = [&] {
       const Units own = shares_[to_size(thread)].unclaimed.load();

@@ -2,34 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <optional>
 #include <span>
 
-#include "gyre/core/finite.hpp"
+#include "gyre/kernels/attention_options.hpp"
 #include "gyre/kernels/kv_cache.hpp"
 
 // Shares attention among threads, for rows whose keys and values are already in their caches.
 
 namespace gyre {
-
-struct AttentionOptions {
-  std::optional<Index> window = {};  // a token sees this many, itself included
-  std::optional<double> scale = {};  // of the scores; empty: 1 / sqrt(head_dim)
-
-  [[nodiscard]] double scale_for(Index head_dim) const {
-    return scale.value_or(1 / std::sqrt(static_cast<double>(head_dim)));
-  }
-  [[nodiscard]] Index first_seen_from(Index position) const {
-    return window ? (std::max)(position + 1 - *window, Index{0}) : 0;
-  }
-};
-
-inline void validate(const AttentionOptions& options) {
-  if (options.window)
-    require(*options.window > 0, "the attention window must be positive, not ", *options.window);
-  if (options.scale) require_positive(*options.scale, "the attention scale");
-}
 
 /// Consecutive rows that belong to one sequence.
 template <class Scalar>
@@ -52,6 +32,7 @@ struct SequenceQueries {
   View<std::int16_t> mantissas;
   View<Scalar> out;
 
+  /// How many query heads share a KV head.
   [[nodiscard]] Index group() const { return q.cols() / (cache.head_dim() * cache.kv_heads()); }
 
   /// Sets up the queries of one KV head from the `first` on, counted by row and then by head.
@@ -100,6 +81,7 @@ struct SequenceQueries {
 
 /// For a few rows against a long cache, whose heads alone would not keep the threads evenly busy: attends to
 /// every page apart, then blends the pages in order, which gives the same bits.
+/// `parts` and `means` are scratch: queries, and a row of output for each.
 template <class Scalar>
 void attend_by_pages(const SequenceQueries<Scalar>& sequence, std::span<Query<Scalar>> parts,
                      View<Scalar> means, const Workspace& workspace) {
@@ -153,6 +135,7 @@ void attend(View<const Scalar> q, std::span<const Run<Scalar>> runs, const Atten
     }
   }
 
+  // An item of work is one block of the queries that share a KV head.
   const Index block = (std::min)(kQueryBlock, divide_up(q.rows() * heads, workspace.threads()));
   Index count = 0;
   Index cycles = 0;
@@ -160,6 +143,7 @@ void attend(View<const Scalar> q, std::span<const Run<Scalar>> runs, const Atten
     count += any.kv_heads() * divide_up(rows * group, block);
     cycles += (rows + 1) * (cache->length() + 32) * q.cols() / 16;
   }
+  // Items are numbered through all the runs; `begin` and `end` count from the current run's first.
   workspace.parallel(count, cycles / count, [&](Index begin, Index end) {
     Index row = 0;
     for (auto run = runs.begin(); end > 0; row += run->rows, ++run) {

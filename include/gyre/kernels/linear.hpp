@@ -65,13 +65,13 @@ class Linear {
     detail::require_shape(x, x.rows(), inputs(), "x");
     detail::require_shape(out, x.rows(), outputs(), "out");
     const auto kernel = [&](View<Scalar> result, View<const Scalar> rows) {
-      apply(rows, detail::into(result), workspace);
+      apply_unchecked(rows, detail::into(result), workspace);
     };
     detail::on_rows<Scalar>(workspace, out, kernel, x);
   }
 
   /// For gyre's own layers: shapes are not checked, and `out` must not overlap x.
-  void apply(View<const Scalar> x, detail::Destination<Scalar> out, Workspace& workspace) const {
+  void apply_unchecked(View<const Scalar> x, detail::Destination<Scalar> out, Workspace& workspace) const {
     detail::Scratch scratch(workspace);
     detail::multiply<Scalar>({.x = detail::prepare(x, format(), scratch), .linear = affine(), .out = out},
                              workspace);
@@ -107,9 +107,10 @@ Matrix<typename X::Scalar> linear(const X& x, const W& weight, ThreadPool* pool 
   const detail::Affine<Scalar> affine{detail::weights_of<Scalar>(weight.transpose(), scratch)};
   Matrix<typename X::Scalar> out(x.rows(), weight.rows());
   const auto kernel = [&](View<Scalar> result, View<const Scalar> rows) {
-    detail::multiply<Scalar>(
-        {.x = detail::prepare(rows, nullptr, workspace), .linear = affine, .out = detail::into(result)},
-        workspace);
+    detail::multiply<Scalar>({.x = detail::prepare(rows, /*groups=*/nullptr, workspace),
+                              .linear = affine,
+                              .out = detail::into(result)},
+                             workspace);
   };
   detail::on_rows<Scalar>(workspace, out, kernel, x);
   return out;

@@ -23,7 +23,7 @@ struct Assignment {
   Destination<Scalar> out = {};
 };
 
-/// Runs several MLPs side by side: all the ways in, then all the ways out. None is wider than `widest`.
+/// Runs several MLPs side by side: every gate and up, then every down. No hidden width exceeds `widest`.
 template <class Scalar>
 void run_mlps(View<const Scalar> x, std::span<const Assignment<Scalar>> mlps, Index widest,
               Workspace& workspace) {
@@ -95,6 +95,7 @@ class Mlp {
     detail::apply_mlp(assign(0, nullptr, {}), x, out, workspace);
   }
 
+  /// For gyre's own layers: this MLP as `run_mlps` takes it.
   [[nodiscard]] detail::Assignment<Scalar> assign(Index rows, const Index* picks,
                                                   detail::Destination<Scalar> out) const {
     return {gate_ ? gate_->affine() : detail::Affine<Scalar>{},

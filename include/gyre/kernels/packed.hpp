@@ -29,7 +29,6 @@ Format packed_format(Weights wanted, Format stored) {
 /// A matrix in panels. Copies share it.
 class Packed {
  public:
-  Packed() = default;
   Packed(Format format, Index inputs, Index outputs, Arena& arena)
       : bytes_(arena.allocate(packed_bytes(format, inputs, outputs))),
         view_{.data = bytes_.get(), .format = format, .inputs = inputs, .outputs = outputs} {}

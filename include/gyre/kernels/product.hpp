@@ -85,6 +85,7 @@ void multiply(std::span<const Product<Scalar>> products, const Workspace& worksp
     count += ProductPieces(product).count();
     cycles += weights.inputs * weights.outputs * (product.x.rows + 4) / 32;  // reading costs about four rows
   }
+  // Pieces are numbered through all the products; `begin` and `end` count from the current one's first.
   const auto body = [&](Index begin, Index end) {
     for (auto product = products.begin(); end > 0; ++product) {
       const ProductPieces pieces(*product);

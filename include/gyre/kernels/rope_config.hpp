@@ -45,6 +45,7 @@ struct RopeConfig {
 
 inline void validate(const RopeConfig& config, Index head_dim) {
   require(head_dim > 0 && head_dim % 2 == 0, "RoPE needs an even head width, not ", head_dim);
+  require_in_range(head_dim, 2, kMaxWidth, "head_dim");
   require_positive(config.base, "the RoPE base");
   if (const auto* linear = std::get_if<LinearScaling>(&config.scaling)) {
     require_positive(linear->factor, "the RoPE factor");

@@ -46,7 +46,7 @@ class Attention {
     const View<Scalar> q = project(x, runs, /*with_queries=*/true, scratch);
     const View<Scalar> attended = scratch.matrix<Scalar>(x.rows(), query_width());
     detail::attend<Scalar>(q, runs, {config_.window, config_.scale}, attended, workspace);
-    o_.apply(View<const Scalar>(attended), out.destination(), workspace);
+    o_.apply_unchecked(attended, out.destination(), workspace);
   }
 
   /// One sequence.
@@ -83,6 +83,7 @@ class Attention {
          {.x = input, .linear = v_.affine(), .out = detail::into(v)}}};
     detail::multiply<Scalar>(std::span(products).subspan(with_queries ? 0 : 1), workspace);
 
+    // q and k lie side by side, so one turn serves the heads of both.
     workspace.for_each(x.rows(), 100 + qkv.cols() / 4, [&](Index row) {
       if (q_norm_) normalize(*q_norm_, q.row_data(row), q.cols());
       if (k_norm_) normalize(*k_norm_, k.row_data(row), k.cols());
@@ -95,6 +96,7 @@ class Attention {
 
     Index first = 0;
     for (const auto& [cache, rows] : runs) {
+      require(rows == 0 || cache->length() == positions[to_size(first)], "two runs share a cache");
       cache->append(k.slice(first, rows), v.slice(first, rows), workspace);
       first += rows;
     }

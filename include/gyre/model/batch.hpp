@@ -16,14 +16,6 @@ using TokenMatrix = Matrix<Token>;
 /// 1 for a token, 0 for padding.
 using Mask = Matrix<Token>;
 
-/// Tokens that continue one sequence.
-template <class Scalar>
-struct Segment {
-  SequenceCache<Scalar>* cache = nullptr;
-  std::span<const Token> tokens = {};
-  Index outputs = 1;  // how many of the last tokens get a row of output
-};
-
 namespace detail {
 
 /// A batch without its padding.
@@ -32,6 +24,10 @@ class VisibleTokens {
   /// The mask is empty, or covers the ids, or covers what `cache` holds and then the ids.
   template <class Scalar>
   VisibleTokens(const TokenMatrix& ids, const Mask& mask, const Cache<Scalar>* cache) {
+    require_in_range(ids.rows(), 0, kMaxPositions, "the batch");
+    const Index cached = cache != nullptr ? std::ssize(*cache) : ids.rows();
+    require(cached == ids.rows(), "the cache holds ", cached, " sequences, but the ids have ", ids.rows(),
+            " rows");
     const bool masked = mask.rows() > 0 || mask.cols() > 0;
     const Index earlier = masked ? mask.cols() - ids.cols() : 0;
     require(!masked || (mask.rows() == ids.rows() && earlier >= 0 && (earlier == 0 || cache != nullptr)),
@@ -50,9 +46,13 @@ class VisibleTokens {
         tokens_.push_back(ids(row, time));
         places_.push_back(row * ids.cols() + time);
       }
+      if (tokens_.size() > starts_.back()) nonempty_rows_.push_back(row);
       starts_.push_back(tokens_.size());
     }
   }
+
+  [[nodiscard]] Index rows() const { return std::ssize(starts_) - 1; }
+  [[nodiscard]] const std::vector<Index>& nonempty_rows() const { return nonempty_rows_; }
 
   [[nodiscard]] std::span<const Token> of_row(Index row) const {
     return std::span(tokens_).subspan(starts_[to_size(row)],
@@ -65,25 +65,9 @@ class VisibleTokens {
  private:
   std::vector<Token> tokens_;
   std::vector<Index> places_;
-  std::vector<std::size_t> starts_{0};
+  std::vector<Index> nonempty_rows_;
+  std::vector<std::size_t> starts_{0};  // of each row in `tokens_`, and the end of the last
 };
-
-/// x has a row for each token of the segments. Returns the `count` whose output is wanted, and closes up the
-/// others at the top of x.
-template <class Scalar>
-View<Scalar> take_wanted_rows(View<Scalar> x, std::span<const Segment<Scalar>> segments, Index count,
-                              Scratch& scratch) {
-  const View<Scalar> wanted = scratch.matrix<Scalar>(count, x.cols());
-  Index row = 0;
-  Index taken = 0;
-  for (const Segment<Scalar>& segment : segments) {
-    for (Index left = std::ssize(segment.tokens); left > 0; --left, ++row) {
-      Scalar* to = left <= segment.outputs ? wanted.row_data(taken++) : x.row_data(row - taken);
-      if (to != x.row_data(row)) std::copy_n(x.row_data(row), x.cols(), to);
-    }
-  }
-  return wanted;
-}
 
 /// Moves row i to row places[i], which rise, and fills the other rows with `blank`.
 template <class Scalar>

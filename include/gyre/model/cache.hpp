@@ -14,11 +14,13 @@ class Transformer;
 template <class Scalar>
 class SequenceCache {
  public:
-  explicit SequenceCache(std::vector<KvCache<Scalar>> layers) : layers_(std::move(layers)) {}
-
   SequenceCache(const SequenceCache&) = default;
-  SequenceCache(SequenceCache&&) noexcept = default;
-  SequenceCache& operator=(SequenceCache&&) noexcept = default;
+  SequenceCache(SequenceCache&& other) noexcept { *this = std::move(other); }
+  SequenceCache& operator=(SequenceCache&& other) noexcept {
+    layers_ = std::exchange(other.layers_, {});
+    length_ = std::exchange(other.length_, 0);
+    return *this;
+  }
   ~SequenceCache() = default;
 
   /// Allocates nothing where there is room. If it throws, this cache is empty.
@@ -52,6 +54,9 @@ class SequenceCache {
 
  private:
   friend class Transformer<Scalar>;
+
+  /// From empty layers.
+  explicit SequenceCache(std::vector<KvCache<Scalar>> layers) : layers_(std::move(layers)) {}
 
   std::vector<KvCache<Scalar>> layers_;
   Index length_ = 0;  // the layers run ahead of this only during a step

@@ -7,6 +7,7 @@
 #include "gyre/core/error.hpp"
 #include "gyre/core/finite.hpp"
 #include "gyre/core/types.hpp"
+#include "gyre/kernels/attention_options.hpp"
 #include "gyre/kernels/rope_config.hpp"
 
 namespace gyre {
@@ -84,9 +85,7 @@ inline void validate(const AttentionConfig& config) {
   require(config.kv_heads > 0 && config.heads % config.kv_heads == 0, "kv_heads is ", config.kv_heads,
           "; it must divide heads, ", config.heads);
   if (config.rope) validate(*config.rope, config.head_dim);
-  if (config.window)
-    require(*config.window > 0, "the attention window must be positive, not ", *config.window);
-  if (config.scale) require_positive(*config.scale, "the attention scale");
+  validate(AttentionOptions{config.window, config.scale});
   if (config.clip) require_positive(*config.clip, "the bound on q, k and v");
 }
 

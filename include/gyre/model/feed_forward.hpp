@@ -1,11 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <numeric>
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "gyre/kernels/mlp.hpp"
@@ -27,7 +28,8 @@ class FeedForward {
       : config_(config), d_model_(d_model) {
     validate(config);
     if (config.sparse())
-      router_ = weights.linear(prefix + "router", config.experts(), d_model, false, Precision::stored);
+      router_ =
+          weights.linear(prefix + "router", config.experts(), d_model, /*bias=*/false, Precision::stored);
     for (const Index width : config.widths) {
       const std::string name = prefix + "experts." + std::to_string(experts_.size());
       std::optional<Linear<Scalar>> gate;
@@ -45,7 +47,7 @@ class FeedForward {
     detail::require_shape(x, x.rows(), d_model_, "x");
     detail::require_shape(out.rows, x.rows(), d_model_, "out");
     if (!router_) {
-      const std::array all{experts_.front().assign(x.rows(), nullptr, out.destination())};
+      const std::array all{experts_.front().assign(x.rows(), /*picks=*/nullptr, out.destination())};
       return detail::run_mlps<Scalar>(x, all, widest_, workspace);
     }
     detail::Scratch scratch(workspace);
@@ -76,7 +78,7 @@ class FeedForward {
     Choices choices{scratch.matrix<std::int32_t>(x.rows(), slots), scratch.matrix<Scalar>(x.rows(), slots)};
     const View<Scalar> scores = scratch.matrix<Scalar>(x.rows(), config_.experts());
     const View<Scalar> probabilities = scratch.matrix<Scalar>(x.rows(), routed);
-    router.apply(x, detail::into(scores), scratch.workspace());
+    router.apply_unchecked(x, detail::into(scores), scratch.workspace());
     detail::route_rows<Scalar>(scores.columns(0, routed), config_.renormalize, probabilities,
                                choices.experts.columns(0, k), choices.weights.columns(0, k),
                                scratch.workspace());
@@ -88,6 +90,7 @@ class FeedForward {
     return choices;
   }
 
+  /// The bound keeps exp finite, as -ffast-math assumes.
   static Scalar sigmoid(Scalar x) { return 1 / (1 + std::exp((std::min)(-x, Scalar{80}))); }
 
   /// A counting sort: gives each chosen expert its tokens and a stretch of `results`, and notes in `places`

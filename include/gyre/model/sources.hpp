@@ -70,4 +70,8 @@ TensorSource named_weights(const NamedMatrices<Scalar>& matrices) {
   };
 }
 
+/// A temporary would not outlive the source.
+template <class Scalar>
+TensorSource named_weights(const NamedMatrices<Scalar>&& matrices) = delete;
+
 }  // namespace gyre

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "gyre/model/cache.hpp"
 #include "gyre/model/parameters.hpp"
 #include "gyre/model/presets.hpp"
+#include "gyre/model/segment.hpp"
 #include "gyre/model/sources.hpp"
 
 namespace gyre {
@@ -52,10 +54,10 @@ class Transformer {
   /// From the caller's matrices, named and shaped as `parameters(config)` lists them.
   Transformer(Config config, const NamedMatrices<Scalar>& matrices, const BuildOptions& options = {});
 
-  [[nodiscard]] const Config& config() const { return layers_->config; }
+  [[nodiscard]] const Config& config() const { return layers().config; }
   [[nodiscard]] ParameterCounts parameter_counts() const { return gyre::parameter_counts(config()); }
   [[nodiscard]] std::vector<Parameter> parameters() const { return gyre::parameters(config()); }
-  [[nodiscard]] Index weight_bytes() const { return layers_->bytes; }
+  [[nodiscard]] Index weight_bytes() const { return layers().bytes; }
   [[nodiscard]] Index cache_bytes_per_token(CacheFormat format = CacheFormat::full) const;
 
   [[nodiscard]] SequenceCache<Scalar> make_sequence_cache(const CacheOptions& options = {}) const;
@@ -71,9 +73,6 @@ class Transformer {
             const StepOptions& options = {}) const;
 
  private:
-  /// Rows that go through the layers together. This bounds the scratch memory.
-  static constexpr Index kChunkRows = 576;
-
   struct Layers {
     Config config;
     Linear<Scalar> embedding;  // packed as a head, so that a tied one is held once
@@ -83,9 +82,19 @@ class Transformer {
     Index bytes;
   };
 
+  [[nodiscard]] const Layers& layers() const {
+    require(layers_ != nullptr, "this model has been moved from");
+    return *layers_;
+  }
+  [[nodiscard]] Index output_width(bool hidden_states) const {
+    return hidden_states ? config().d_model : config().vocab_size;
+  }
+
+  void step_batch(const detail::VisibleTokens& visible, const ForwardOptions<Scalar>& options,
+                  View<Scalar> out, RoutingLog* log) const;
   void check(std::span<const Segment<Scalar>> segments, View<Scalar> out, bool hidden_states,
              detail::Scratch& scratch) const;
-  void run_chunk(std::span<const Segment<Scalar>> pieces, Index rows, View<Scalar> out, Workspace& workspace,
+  void run_chunk(std::span<const Segment<Scalar>> pieces, View<Scalar> out, Workspace& workspace,
                  const StepOptions& options) const;
   void embed(std::span<const Segment<Scalar>> pieces, View<Scalar> x, const Workspace& workspace) const;
 
@@ -94,8 +103,10 @@ class Transformer {
 
 }  // namespace gyre
 
+// Defined outside the class, so that `extern template` spares their compilation.
 #include "gyre/model/transformer_build.inl"
 #include "gyre/model/transformer_forward.inl"
+#include "gyre/model/transformer_step.inl"
 
 #ifdef GYRE_SEPARATE_COMPILATION
 extern template class gyre::Transformer<float>;

@@ -23,17 +23,17 @@ template <class Scalar>
 Transformer<Scalar>::Transformer(Config config, const NamedMatrices<Scalar>& matrices,
                                  const BuildOptions& options)
     : Transformer(std::move(config), named_weights(matrices), options) {
-  NamedMatrices<Scalar> expected;
-  for (const Parameter& parameter : parameters()) expected[parameter.name];
+  std::set<std::string> expected;
+  for (const Parameter& parameter : parameters()) expected.insert(parameter.name);
   for (const auto& named : matrices)
     require(expected.contains(named.first), "the model has no parameter ", named.first);
 }
 
 template <class Scalar>
 SequenceCache<Scalar> Transformer<Scalar>::make_sequence_cache(const CacheOptions& options) const {
-  std::vector<KvCache<Scalar>> layers;
-  for (const Block<Scalar>& block : layers_->blocks) layers.push_back(block.make_cache(options));
-  return SequenceCache<Scalar>(std::move(layers));
+  std::vector<KvCache<Scalar>> caches;
+  for (const Block<Scalar>& block : layers().blocks) caches.push_back(block.make_cache(options));
+  return SequenceCache<Scalar>(std::move(caches));
 }
 
 template <class Scalar>
@@ -47,7 +47,7 @@ Cache<Scalar> Transformer<Scalar>::make_cache(Index batch, const CacheOptions& o
 template <class Scalar>
 Index Transformer<Scalar>::cache_bytes_per_token(CacheFormat format) const {
   Index bytes = 0;
-  for (const Block<Scalar>& block : layers_->blocks)
+  for (const Block<Scalar>& block : layers().blocks)
     bytes += block.make_cache({.format = format}).bytes_per_position();
   return bytes;
 }

@@ -8,6 +8,7 @@
 #include "gyre/core/finite.hpp"
 #include "gyre/kernels/linear.hpp"
 #include "gyre/kernels/rms_norm.hpp"
+#include "gyre/model/config.hpp"
 #include "gyre/model/tensor_source.hpp"
 
 namespace gyre {
@@ -56,6 +57,7 @@ class WeightReader {
     return RmsNorm<Scalar>(view_of(gain.data(), 1, width), epsilon);
   }
 
+  /// The tensor `name` [size].
   std::vector<Scalar> vector(const std::string& name, Index size) {
     detail::Scratch scratch(workspace_);
     const auto* data =
@@ -81,7 +83,8 @@ class WeightReader {
   }
 
   [[nodiscard]] TensorReader open(const std::string& name, const std::vector<Index>& shape) const {
-    for (const Index size : shape) require(size > 0, name, " has a dimension of ", size);
+    for (const Index size : shape)
+      require(size > 0 && size <= kMaxVocabulary, name, " has a dimension of ", size);
     TensorReader tensor = source_(name, shape);
     if (tensor.origin.empty()) tensor.origin = name;
     require(!is_quantized(tensor.format), tensor.origin, " must come as f64, f32, bf16 or f16");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 #include "gyre/core/activation.hpp"
@@ -54,6 +55,7 @@ inline constexpr Index kJobRows = 384 / Index{sizeof(Scalar)};
 /// Row counts that are multiples of this fill every tile.
 inline constexpr Index kRowStep = 6;
 
+/// Some rows of a product, by some of its panels.
 template <class Scalar, bool Quantized>
 struct ProductJob {
   const Product<Scalar>* product;
@@ -182,7 +184,7 @@ struct AttendJob {
   Index first_position;
 };
 
-/// Blends into each query the like one that has attended to a single later page.
+/// Blends into each query its copy in `later`, which has attended to a single later page.
 template <class Scalar>
 struct BlendJob {
   std::span<Query<Scalar>> queries;

@@ -11,7 +11,7 @@ struct Glance {
   Scalar scaled_total;  // rounded pages: of the weights times their values' scales
 };
 
-/// Folds the values' scales into the weights. Like the next, it may write up to a vector past them.
+/// Folds the values' scales into the weights. Like `round_weights`, it may write up to a vector past them.
 template <class Scalar>
 GYRE_INLINE void scale_weights(Glance<Scalar>& glance, const Scalar* value_scales) {
   const auto [first, count, weights, peak, total, unset] = glance;
@@ -25,7 +25,7 @@ GYRE_INLINE void scale_weights(Glance<Scalar>& glance, const Scalar* value_scale
   glance.scaled_total = sum_of_lanes(totals);
 }
 
-/// Rounds the weights so that they sum to a head's length, which keeps their products within 32 bits.
+/// Rounds the weights so that they sum to kRoundedLength, which keeps their products within 32 bits.
 template <class Scalar>
 GYRE_INLINE void round_weights(Glance<Scalar> glance, std::int16_t* rounded) {
   const Vector<Scalar> factor = broadcast(kRoundedLength / glance.scaled_total);
@@ -54,7 +54,7 @@ GYRE_INLINE Upcoming upcoming_for(const Meeting<Scalar>& meeting,
                                   const TileOperands<Stored, Scalar>& operands) {
   return after(operands.weights, operands.depth * operands.weight_stride * Index{sizeof(Stored)},
                meeting.rows);
-};
+}
 
 template <bool Rounded, class Scalar>
 GYRE_INLINE void score_keys(const Meeting<Scalar>& meeting) {
@@ -154,8 +154,8 @@ void run(const AttendJob<Scalar, Rounded>& job) {
   for (Index done = 0; done < std::ssize(job.queries); done += kFloatTileRows) {
     Query<Scalar>* queries = job.queries.data() + done;
     const Index rows = (std::min)(Index{kFloatTileRows}, std::ssize(job.queries) - done);
-    const Index first =
-        (std::max)(queries[0].first - job.first_position, Index{0}) / 2 * 2;  // values pair up
+    // Even, since a rounded page holds its values in pairs of positions.
+    const Index first = (std::max)(queries[0].first - job.first_position, Index{0}) / 2 * 2;
     const Index end = (std::min)(queries[rows - 1].end - job.first_position, kPage);
     if (first < end)
       attend<Rounded>(Meeting<Scalar>{queries, rows, job.page, first, end, scores}, job.first_position);

@@ -1,6 +1,7 @@
 // Products with the caller's own matrix. Many rows repay staging it for the tiles; a few read it once, as it
 // lies.
 
+/// Up to this many rows read the matrix as it lies.
 inline constexpr Index kFewRows = 2;
 
 /// Adds inputs [k, k + Depth) of a matrix whose outputs are contiguous: Depth streams side by side.

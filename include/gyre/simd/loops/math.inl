@@ -1,6 +1,6 @@
 // exp, sine and cosine, the activations and softmax, lane by lane.
 
-/// The sum of coefficients[i] * x^(i / step), over every step-th i from `first`.
+/// The sum of coefficients[i] * x^(i / Step), over every Step-th i from First.
 template <std::size_t First = 0, std::size_t Step = 1, class V, std::size_t Terms>
 GYRE_INLINE V polynomial(V x, const std::array<Lane<V>, Terms>& coefficients) {
   if constexpr (First + Step >= Terms)
@@ -16,7 +16,8 @@ inline constexpr double kExponentLimit = sizeof(Lane<V>) == 4 ? 100 : 900;
 /// 2^x, for x up to kExponentLimit.
 template <class V>
 GYRE_INLINE V exp2(V x) {
-  static constexpr auto kSeries = exp_series < Lane<V>, sizeof(Lane<V>) == 4 ? 7 : 13 > (std::numbers::ln2);
+  constexpr std::size_t kTerms = sizeof(Lane<V>) == 4 ? 7 : 13;
+  static constexpr auto kSeries = exp_series<Lane<V>, kTerms>(std::numbers::ln2);
   x = maximum(x, constant<V>(-kExponentLimit<V>));
   const V whole = nearest(x);
   return scale_by_power_of_two(polynomial(x - whole, kSeries), whole);
@@ -32,7 +33,8 @@ template <class V>
 GYRE_INLINE Turn<V> turn_by(V angle) {
   // 2 pi in pieces of so few bits that their multiples are exact.
   constexpr double kPieces[] = {25.0 / 4, 17.0 / 512, -19.0 / (1 << 20), 3.01991598195675286767e-7};
-  static constexpr auto kSeries = exp_series < Lane<V>, sizeof(Lane<V>) == 4 ? 14 : 22 > (0.5);
+  constexpr std::size_t kTerms = sizeof(Lane<V>) == 4 ? 14 : 22;
+  static constexpr auto kSeries = exp_series<Lane<V>, kTerms>(0.5);
   const V turns = nearest(angle * constant<V>(0.5 * std::numbers::inv_pi));
   GYRE_UNROLL
   for (const double piece : kPieces) angle = fma(turns, constant<V>(-piece), angle);
@@ -48,7 +50,8 @@ template <class V>
 GYRE_INLINE V times_sigmoid(V x, V z) {
   const V limit = constant<V>(kExponentLimit<V>);
   const V denominator = constant<V>(1) + exp2(minimum(z * constant<V>(-std::numbers::log2e), limit));
-  return maximum(x, constant<V>(-kExponentLimit<V>)) / denominator;  // where the one saturates, so must x
+  // The denominator stops growing at the limit, so x must too, or a very negative x would not give about 0.
+  return maximum(x, constant<V>(-kExponentLimit<V>)) / denominator;
 }
 
 /// x * Phi(x). Floats use formula 7.1.26 of Abramowitz and Stegun, whose erf is within 1.5e-7.

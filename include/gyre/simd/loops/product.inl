@@ -40,7 +40,6 @@ void sum_products(const InputGroup* const* x, const WeightView& weights, const S
   for (Index k = 0; k < weights.inputs; k += kGroup) {
     const Index depth = round_up((std::min)(kGroup, weights.inputs - k), kBlock);
     const Index bytes = panel_bytes(weights.format, depth, sums.width);
-
     const auto* words = q4 ? expanded : reinterpret_cast<const std::uint32_t*>(group + kHeaderBytes);
     const ByteTiles tiles{{words, q4 ? kPanelWidth : sums.width, depth / 4, sums.data, sums.width, k == 0},
                           x,
@@ -98,9 +97,8 @@ void run(const ProductJob<Scalar, Quantized>& job) {
     else
       x[r] = product.x.data + row * product.x.stride;
   }
-  // A matrix with contiguous outputs is read along its rows, as many panels at once as the sums have room
-  // for.
   const bool gated = product.gate.weights.data != nullptr;
+  // A matrix with contiguous outputs is read along its rows, as many panels at once as fit in the sums.
   const bool wide = weights.layout == Layout::outputs_contiguous;
   const Index most = wide ? kJobRows<Scalar> / job.rows * kPanelWidth : kPanelWidth;
   alignas(64) Scalar values[kJobRows<Scalar> * kPanelWidth];

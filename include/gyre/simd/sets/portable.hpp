@@ -44,7 +44,7 @@ struct Lanes {
 
 using Floats = Lanes<float>;
 using Words = Lanes<std::uint32_t>;
-using DotSums = Floats;  // exact: a group's sum stays below 2^24
+using DotSums = Floats;  // exact for bytes, whose sum over a group stays below 2^24
 
 template <class T>
 GYRE_INLINE Lanes<T> load(const T* from) {
@@ -105,8 +105,8 @@ inline Words as_words(const Floats& x) {
 inline Floats to_floats(const Words& x) {
   return Floats::from([&](int i) { return static_cast<std::int32_t>(x[i]); });
 }
-inline Words round_to_words(
-    const Floats& x) {  // as in scale_by_power_of_two; a cast of NaN would be undefined
+/// Adding 1.5 * 2^23 leaves the rounded integer in the lowest bits. A cast of NaN would be undefined.
+inline Words round_to_words(const Floats& x) {
   return Words::from([&](int i) { return std::bit_cast<std::uint32_t>(x[i] + 0x1.8P23F) - 0x4B40'0000U; });
 }
 

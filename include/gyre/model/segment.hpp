@@ -1,0 +1,92 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "gyre/core/matrix.hpp"
+#include "gyre/core/workspace.hpp"
+#include "gyre/model/cache.hpp"
+
+namespace gyre {
+
+/// Tokens that continue one sequence.
+template <class Scalar>
+struct Segment {
+  SequenceCache<Scalar>* cache = nullptr;
+  std::span<const Token> tokens = {};
+  Index outputs = 1;  // how many of the last tokens get a row of output
+};
+
+namespace detail {
+
+template <class Scalar>
+Index count_tokens(std::span<const Segment<Scalar>> segments) {
+  Index count = 0;
+  for (const Segment<Scalar>& segment : segments) count += std::ssize(segment.tokens);
+  return count;
+}
+
+template <class Scalar>
+Index count_outputs(std::span<const Segment<Scalar>> segments) {
+  Index count = 0;
+  for (const Segment<Scalar>& segment : segments) count += segment.outputs;
+  return count;
+}
+
+/// Cuts segments into chunks of about equal size: the tokens that go through the layers together.
+template <class Scalar>
+class Chunks {
+ public:
+  Chunks(std::span<const Segment<Scalar>> segments, Scratch& scratch)
+      : segments_(segments),
+        pieces_(scratch.array<Segment<Scalar>>(std::ssize(segments))),
+        tokens_left_(count_tokens(segments)) {}
+
+  [[nodiscard]] bool done() const { return tokens_left_ == 0; }
+
+  /// The pieces of segments that make up the next chunk. Valid until the next call.
+  std::span<const Segment<Scalar>> next() {
+    Index room = divide_up(tokens_left_, divide_up(tokens_left_, kMostTokens));
+    tokens_left_ -= room;
+    std::size_t count = 0;
+    while (room > 0) {
+      const auto& [cache, tokens, outputs] = segments_.front();
+      const Index length = (std::min)(room, std::ssize(tokens) - taken_);
+      const Index later = std::ssize(tokens) - taken_ - length;
+      pieces_[count++] = {cache, tokens.subspan(to_size(taken_), to_size(length)),
+                          std::clamp(outputs - later, Index{0}, length)};
+      room -= length;
+      taken_ = later > 0 ? taken_ + length : 0;
+      if (later == 0) segments_ = segments_.subspan(1);
+    }
+    return pieces_.first(count);
+  }
+
+ private:
+  static constexpr Index kMostTokens = 576;  // bounds a step's scratch memory
+
+  std::span<const Segment<Scalar>> segments_;  // those not yet finished
+  Index taken_ = 0;                            // tokens, of the first of them
+  std::span<Segment<Scalar>> pieces_;
+  Index tokens_left_;
+};
+
+/// x has a row for each token of the segments. Returns the `count` whose output is wanted, and closes up the
+/// others at the top of x.
+template <class Scalar>
+View<Scalar> take_wanted_rows(View<Scalar> x, std::span<const Segment<Scalar>> segments, Index count,
+                              Scratch& scratch) {
+  const View<Scalar> wanted = scratch.matrix<Scalar>(count, x.cols());
+  Index row = 0;
+  Index taken = 0;
+  for (const Segment<Scalar>& segment : segments) {
+    for (Index left = std::ssize(segment.tokens); left > 0; --left, ++row) {
+      Scalar* to = left <= segment.outputs ? wanted.row_data(taken++) : x.row_data(row - taken);
+      if (to != x.row_data(row)) std::copy_n(x.row_data(row), x.cols(), to);
+    }
+  }
+  return wanted;
+}
+
+}  // namespace detail
+}  // namespace gyre
