@@ -48,13 +48,19 @@ inline __m128i maskz_cvtepi32_epi8(unsigned mask, __m512i x) {
   return __m128i(masked<Bytes>(mask, [&](int i) { return static_cast<std::uint8_t>(Words(x)[i]); }));
 }
 
+inline __m512i maskz_cvtps_epi32(unsigned mask, __m512 x) {
+  return __m512i(masked<Words>(
+      mask, [&](int i) { return static_cast<std::uint32_t>(_mm_cvtss_si32(_mm_set_ss(x[i]))); }));
+}
+
 inline __m512 maskz_cvtph_ps(unsigned mask, __m256i x) {
   return masked<__m512>(mask, [&](int i) { return _cvtsh_ss(Shorts(x)[i]); });
 }
 
 template <int Rounding>
 __m256i maskz_cvtps_ph(unsigned mask, __m512 x) {
-  return __m256i(masked<Shorts>(mask, [&](int i) { return _cvtss_sh(x[i], Rounding); }));
+  return __m256i(masked<Shorts>(
+      mask, [&](int i) { return static_cast<std::uint16_t>(_mm_cvtps_ph(_mm_set1_ps(x[i]), Rounding)[0]); }));
 }
 
 }  // namespace gyre::test::emulated
@@ -62,7 +68,9 @@ __m256i maskz_cvtps_ph(unsigned mask, __m512 x) {
 // NOLINTBEGIN(readability-identifier-naming)
 #undef _mm512_madd_epi16  // SIMDe 0.7.4 gives this alias the wrong parameters
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
+#undef _mm512_maskz_cvtps_ph
 #define _mm512_maskz_cvtps_ph(mask, x, rounding) gyre::test::emulated::maskz_cvtps_ph<rounding>(mask, x)
+#define _mm512_maskz_cvtps_epi32 gyre::test::emulated::maskz_cvtps_epi32
 #define _mm512_maskz_cvtph_ps gyre::test::emulated::maskz_cvtph_ps
 #define _mm512_maskz_cvtepi32_epi8 gyre::test::emulated::maskz_cvtepi32_epi8
 #define _mm512_maskz_cvtepu16_epi32 gyre::test::emulated::maskz_cvtepu16_epi32
