@@ -26,8 +26,9 @@ inline Index cpu_quota(const std::string& membership, const std::string& root) {
     const std::string controllers = line.substr(first_colon + 1, second_colon - first_colon - 1);
     const bool version2 = controllers.empty();
     if (!version2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    const std::string mount = version2 ? root : root + "/cpu";
     for (std::string group = line.substr(second_colon + 1);; group.resize(group.rfind('/'))) {
-      const std::string folder = (version2 ? root : root + "/cpu") + group;
+      const std::string folder = mount + group;
       Index quota = 0;  // microseconds a period; no limit reads as 0 ("max") or -1
       Index period = 0;
       std::ifstream(folder + (version2 ? "/cpu.max" : "/cpu.cfs_quota_us")) >> quota >> period;

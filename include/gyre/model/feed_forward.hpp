@@ -95,8 +95,9 @@ class FeedForward {
 
   /// A counting sort: gives each chosen expert its tokens and a stretch of `results`, and notes in `places`
   /// which row of that each choice lands in.
-  std::span<detail::Assignment<Scalar>> group_by_expert(View<const std::int32_t> chosen, View<Scalar> results,
-                                                        View<Index> places, detail::Scratch& scratch) const {
+  std::span<detail::Assignment<Scalar>> group_by_expert(const View<const std::int32_t>& chosen,
+                                                        View<Scalar> results, View<Index> places,
+                                                        detail::Scratch& scratch) const {
     const std::span<Index> next = scratch.array<Index>(config_.experts());
     const std::span<Index> picks = scratch.array<Index>(results.rows());
     const auto assignments = scratch.array<detail::Assignment<Scalar>>(config_.experts());

@@ -19,7 +19,7 @@ struct LayerRouting {
 
   /// `experts` is [rows, top_k] and `softmax` [rows, routed experts].
   template <class Scalar>
-  void record(View<const std::int32_t> experts, View<const Scalar> softmax) {
+  void record(const View<const std::int32_t>& experts, const View<const Scalar>& softmax) {
     selections.resize(to_size(softmax.cols()));
     probabilities.resize(to_size(softmax.cols()));
     for (Index row = 0; row < experts.rows(); ++row) {

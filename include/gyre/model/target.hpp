@@ -9,8 +9,8 @@ namespace gyre {
 template <class Scalar>
 struct Target {
   template <class Rows>
-  requires std::is_convertible_v<Rows, View<Scalar>> Target(Rows&& matrix)
-      : rows(matrix) {}  // NOLINT(bugprone-forwarding-reference-overload): constrained above
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): constrained
+  requires std::is_convertible_v<Rows, View<Scalar>> Target(Rows&& matrix) : rows(matrix) {}
 
   [[nodiscard]] detail::Destination<Scalar> destination() const {
     return {rows.row_data(0), rows.outerStride(), accumulate, scale};

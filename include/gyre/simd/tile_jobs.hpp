@@ -78,8 +78,8 @@ GYRE_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
 #ifdef __GNUC__
   GYRE_UNROLL
   for (int line = 0; line < Bytes; line += 64) {
-    __builtin_prefetch(reinterpret_cast<const void*>(address + to_size(line)), 0,
-                       2);  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(address + to_size(line)), 0, 2);
   }
 #endif
 }
