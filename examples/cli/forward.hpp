@@ -3,6 +3,7 @@
 #include <array>
 #include <iostream>
 #include <numeric>
+#include <string>
 #include <vector>
 
 #include "input.hpp"
@@ -21,6 +22,13 @@ struct ForwardRequest {
       : ids(JsonArray<Token>(request, "input_ids", 2, 0, static_cast<Token>(vocab_size - 1)).matrix()),
         mask(TokenMatrix::Ones(ids.rows(), ids.cols())),
         chunks{ids.cols()} {
+    for (const auto& item : request.items()) {
+      const std::string& key = item.key();
+      const bool looks_meant =
+          key.find("mask") != std::string::npos || key.find("chunk") != std::string::npos;
+      require(!looks_meant || key == "attention_mask" || key == "chunks", "the request has ", key,
+              ", but only attention_mask and chunks are read");
+    }
     const auto has = [&](const char* key) { return request.contains(key) && !request[key].is_null(); };
     if (has("attention_mask")) mask = JsonArray<Token>(request, "attention_mask", 2, 0, 1).matrix();
     require(mask.rows() == ids.rows() && mask.cols() == ids.cols(), "attention_mask is ", mask.rows(), " x ",

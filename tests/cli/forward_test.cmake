@@ -33,3 +33,4 @@ refuses_request([=["input_ids": [[4294967297]]]=] "4294967297; it must be from 0
 refuses_request([=["input_ids": [[1, 2]], "attention_mask": [[1]]]=] "attention_mask is 1 x 1")
 refuses_request([=["input_ids": [[1, 2]], "attention_mask": [[1, 2]]]=] "attention_mask.0..1. is 2")
 refuses_request([=["input_ids": [[1, 2]], "chunks": [1]]=] "chunks sum to 1")
+refuses_request([=["input_ids": [[1, 2]], "attention_masks": [[0, 1]]]=] "has attention_masks")

@@ -69,3 +69,13 @@ TEST_CASE("a batch that is refused feeds no session") {
   CHECK(first.length() == 2);
   CHECK(matches_its_tokens(first));
 }
+
+TEST_CASE("a batch may feed one session the tokens of another that outgrows its list") {
+  const auto model = tiny_model();
+  Session source(model, {.context_length = 300});
+  Session copy(model);
+  const Tokens prompt = some_tokens(3, 5);
+  source.feed(prompt);
+  Batch<float>().feed({{&source, some_tokens(260, 2)}, {&copy, source.tokens()}});
+  CHECK(copy_of(copy.tokens()) == prompt);
+}

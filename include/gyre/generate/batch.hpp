@@ -24,7 +24,15 @@ class Batch {
 
   /// Appends tokens to each session. If it throws, it has appended none.
   void feed(std::span<const Feed> feeds) {
-    feeds_.assign(feeds.begin(), feeds.end());
+    // The tokens may be another session's own, which move when that one grows.
+    copies_.clear();
+    for (const Feed& each : feeds) copies_.insert(copies_.end(), each.tokens.begin(), each.tokens.end());
+    feeds_.clear();
+    std::span<const Token> rest = copies_;
+    for (const auto& [session, tokens] : feeds) {
+      feeds_.push_back({session, rest.first(tokens.size())});
+      rest = rest.subspan(tokens.size());
+    }
     run();
   }
   void feed(std::initializer_list<Feed> feeds) { feed(std::span(feeds.begin(), feeds.size())); }
@@ -77,6 +85,7 @@ class Batch {
 
   Workspace workspace_;
   std::vector<Feed> feeds_;
+  std::vector<Token> copies_;
   std::vector<Segment<Scalar>> segments_;
   std::vector<Scalar> logits_;  // [sessions, vocab]
   std::vector<std::optional<Token>> tokens_;
