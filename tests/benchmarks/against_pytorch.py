@@ -87,7 +87,7 @@ def padded_row(options: argparse.Namespace) -> Row:
 
 def swiglu_row(options: argparse.Namespace, rows: int) -> Row:
     width, hidden, pool_width = 512, 1365, 2048
-    parameters, repeats = 3 * width * hidden, 15 + 1000 // rows
+    parameters, repeats = 3 * width * hidden, 15 + 5000 // rows
 
     def pytorch_rate() -> float:
         x = torch.randn(rows, width)
@@ -111,7 +111,8 @@ def swiglu_row(options: argparse.Namespace, rows: int) -> Row:
 
 def table(options: argparse.Namespace) -> Iterator[Row]:
     for model, work, target, repeats in MODEL_ROWS:
-        gyre = GyreBench(options, model, work, repeats)
+        # Turns of about equal length: in a run of some milliseconds the second CPU has not yet got going.
+        gyre = GyreBench(options, model, work, round(repeats * target))
         pytorch = partial(model_rate, options.models / model, work, repeats)
         yield Row(f"{model} {work}", target, gyre.rate, pytorch, gyre.limit)
     yield padded_row(options)
