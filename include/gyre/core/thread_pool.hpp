@@ -32,6 +32,8 @@ class ThreadPool {
       stop();
       throw;
     }
+    // A thread may allocate as it starts, which must not fall into the caller's first real-time call.
+    while (started_.load() < threads - 1) std::this_thread::yield();
   }
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
@@ -128,6 +130,7 @@ class ThreadPool {
 
   /// A worker's life: spin, then sleep, until there is a loop to work on.
   void serve(int thread) {
+    ++started_;
     const auto called = [&] {
       const Units own = shares_[to_size(thread)].unclaimed.load();
       return own.begin < own.end || stopping_.load();
@@ -171,6 +174,7 @@ class ThreadPool {
 
   int size_;
   std::vector<Share> shares_;
+  std::atomic<int> started_ = 0;
   std::atomic<bool> stopping_ = false;
   alignas(128) std::atomic<Index> unfinished_ = 0;  // units; kept off the line that idle workers poll
   std::atomic<int> sleepers_ = 0;
