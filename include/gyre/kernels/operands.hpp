@@ -38,6 +38,12 @@ void copy(const From& from, To&& to) {
                 std::is_same_v<typename From::Scalar, Scalar> && !Half<Scalar>) {
     dispatch(TransposeJob<Scalar>{from.data(), from.outerStride(), to.outerSize(), to.innerSize(), to.data(),
                                   to.outerStride()});
+  } else if constexpr ((RowsOf<From, Eigen::half> && RowsOf<Target, float>) ||
+                       (RowsOf<From, float> && RowsOf<Target, Eigen::half>)) {
+    for (Index row = 0; row < to.rows(); ++row) {  // without compiler flags, Eigen converts these one by one
+      dispatch(ConvertJob<typename From::Scalar, Scalar>{from.data() + row * from.outerStride(), to.cols(),
+                                                         to.data() + row * to.outerStride()});
+    }
   } else {
     to.matrix().noalias() = from.matrix().template cast<Scalar>();
   }

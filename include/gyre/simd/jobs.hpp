@@ -102,6 +102,14 @@ struct TransposeJob {
   Index out_stride;
 };
 
+/// Converts a row between float and IEEE half precision, rounding to nearest.
+template <class From, class To>
+struct ConvertJob {
+  const From* x;
+  Index count;
+  To* out;
+};
+
 template <class Scalar>
 struct NormJob {
   const Scalar* x;

@@ -20,6 +20,13 @@ void run(const NormJob<Scalar>& job) {
   }
 }
 
+template <class From, class To>
+void run(const ConvertJob<From, To>& job) {
+  const auto [x, count, out] = job;
+  for (Index i = 0; i < count; i += kLanes<float>)
+    store_up_to(out + i, load_up_to(x + i, count - i), count - i);
+}
+
 template <class Scalar>
 void run(const SoftmaxJob<Scalar>& job) {
   const auto [x, width, out] = job;
