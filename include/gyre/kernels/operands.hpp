@@ -128,5 +128,20 @@ void on_rows(Workspace& workspace, Out& out, const Kernel& kernel, const Inputs&
   call(rows_of<Scalar>(inputs, scratch)...);
 }
 
+/// Calls `apply(x, out, workspace)`, which can work in place, for a new matrix of x's shape. An x that has to
+/// be copied is copied straight into that matrix.
+template <Dense X, class Apply>
+Matrix<typename X::Scalar> into_new_matrix(const X& x, ThreadPool* pool, const Apply& apply) {
+  Matrix<typename X::Scalar> out(x.rows(), x.cols());
+  Workspace workspace(pool);
+  if constexpr (ContiguousRows<X> || Half<typename X::Scalar>) {
+    apply(x, out, workspace);
+  } else {
+    copy(x, out);
+    apply(out, out, workspace);
+  }
+  return out;
+}
+
 }  // namespace detail
 }  // namespace gyre

@@ -63,10 +63,9 @@ template <Dense X, Dense Gain>
 Matrix<typename X::Scalar> rms_norm(const X& x, const Gain& gain,
                                     double epsilon = kNormEpsilon<typename X::Scalar>,
                                     ThreadPool* pool = nullptr) {
-  Matrix<typename X::Scalar> out(x.rows(), x.cols());
-  Workspace workspace(pool);
-  RmsNorm<Wide<typename X::Scalar>>(gain, epsilon).apply(x, out, workspace);
-  return out;
+  const RmsNorm<Wide<typename X::Scalar>> norm(gain, epsilon);
+  return detail::into_new_matrix(
+      x, pool, [&](const auto& rows, auto& out, Workspace& workspace) { norm.apply(rows, out, workspace); });
 }
 
 }  // namespace gyre

@@ -95,10 +95,10 @@ template <Dense X>
 Matrix<typename X::Scalar> rope(const X& x, Index head_dim, Index first_position = 0,
                                 const RopeConfig& config = {}, ThreadPool* pool = nullptr) {
   require(head_dim <= x.cols(), "x has ", x.cols(), " columns, not whole heads of ", head_dim);
-  Matrix<typename X::Scalar> out(x.rows(), x.cols());
-  Workspace workspace(pool);
-  Rope<Wide<typename X::Scalar>>(head_dim, config).apply(x, first_position, out, workspace);
-  return out;
+  const Rope<Wide<typename X::Scalar>> turn(head_dim, config);
+  return detail::into_new_matrix(x, pool, [&](const auto& rows, auto& out, Workspace& workspace) {
+    turn.apply(rows, first_position, out, workspace);
+  });
 }
 
 }  // namespace gyre

@@ -33,10 +33,8 @@ void softmax(const X& x, Out&& out, Workspace& workspace) {
 
 template <Dense X>
 Matrix<typename X::Scalar> softmax(const X& x, ThreadPool* pool = nullptr) {
-  Matrix<typename X::Scalar> out(x.rows(), x.cols());
-  Workspace workspace(pool);
-  softmax(x, out, workspace);
-  return out;
+  return detail::into_new_matrix(
+      x, pool, [](const auto& rows, auto& out, Workspace& workspace) { softmax(rows, out, workspace); });
 }
 
 }  // namespace gyre
