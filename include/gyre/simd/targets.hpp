@@ -27,9 +27,9 @@
 #if defined(__GNUC__) && defined(__OPTIMIZE__)
 #define GYRE_UNROLL GYRE_PRAGMA(GCC unroll 16)
 #define GYRE_INLINE [[gnu::always_inline]] inline
-#define GYRE_TILE [[gnu::noinline]]
+#define GYRE_NOINLINE [[gnu::noinline]]
 #else
 #define GYRE_UNROLL
 #define GYRE_INLINE inline
-#define GYRE_TILE
+#define GYRE_NOINLINE
 #endif

@@ -21,6 +21,13 @@ struct TileOperands {
   bool fresh;  // the sums start from zero, not from what is there
 };
 
+/// What the sums that go to `out` start from, up to a panel wide.
+template <class Stored, class Scalar>
+GYRE_INLINE const Scalar* earlier_sums(const TileOperands<Stored, Scalar>& tiles, const Scalar* out) {
+  alignas(64) static constexpr Scalar kZeros[kPanelWidth] = {};
+  return tiles.fresh ? kZeros : out;
+}
+
 template <class Stored, class Scalar>
 struct FloatTiles : TileOperands<Stored, Scalar> {
   const Scalar* const* x;  // a pointer to each row
@@ -38,6 +45,14 @@ struct ByteTiles : TileOperands<std::uint32_t, float> {
 struct ShortTiles : TileOperands<std::uint32_t, float> {
   const std::int16_t* const* x;
   const float* scales;  // [width], or null
+};
+
+/// A tile's size, and its loop.
+template <class Tiles>
+struct TileShape {
+  Index rows;
+  Index width;
+  void (*multiply)(const Tiles& tiles, Index row, Index rows, Index column, std::uintptr_t ahead, Index advance);
 };
 
 /// The sums of a job's rows for outputs [first_output, first_output + width), as [rows][width].

@@ -45,7 +45,7 @@ void sum_products(const InputGroup* const* x, const WeightView& weights, const S
                           x,
                           k / kGroup,
                           reinterpret_cast<const Eigen::bfloat16*>(group)};
-    if (q4 && sums.rows == 1) {
+    if (kIntegerTileRows > 2 && q4 && sums.rows == 1) {
       multiply_row_q4(tiles, group + kHeaderBytes, sums.width);
     } else {
       if (q4) expand_q4(group + kHeaderBytes, depth / kBlock, sums.width, expanded);

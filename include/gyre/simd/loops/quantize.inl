@@ -161,6 +161,6 @@ void multiply_row_q4(const Tiles& tiles, const std::byte* block, Index width) {
     }
   }
   for (Index column = 0; column < width; column += kStep) {
-    store(tiles.sums + column, finish_sums(sums[column / kStep], tiles, x, column, tiles.sums + column));
+    store(tiles.sums + column, finish_sums(sums[column / kStep], tiles, x, column, earlier_sums(tiles, tiles.sums) + column));
   }
 }

@@ -1,27 +1,43 @@
 // Brings a piece of the caller's matrix into the layout of a panel.
 
+/// Transposes a square whose side is one vector.
+template <class Scalar>
+GYRE_NOINLINE void transpose_square(const Scalar* x, Index x_stride, Scalar* out, Index out_stride) {
+  Vector<Scalar> square[kLanes<Scalar>];
+  GYRE_UNROLL
+  for (int n = 0; n < kLanes<Scalar>; ++n) square[n] = load(x + n * x_stride);
+  transpose(square);
+  GYRE_UNROLL
+  for (int n = 0; n < kLanes<Scalar>; ++n) store(out + n * out_stride, square[n]);
+}
+
 /// out[i][o] = x[o][i] for i < rows and o < cols. Writes columns up to `out_cols`, with zeros past `cols`.
 template <class Stored, class Scalar>
 void copy_transposed(const Stored* x, Index x_stride, Index rows, Index cols, Scalar* out, Index out_stride,
                      Index out_cols) {
-  using V = Vector<Scalar>;
-  constexpr int kSide = kLanes<Scalar>;
+  constexpr Index kSide = kLanes<Scalar>;
+  alignas(64) Scalar square[kSide * kSide];
   for (Index o = 0; o < out_cols; o += kSide) {
     for (Index i = 0; i < rows; i += kSide) {
-      V square[kSide];
+      Scalar* to = out + i * out_stride + o;
       const bool whole = o + kSide <= cols && i + kSide <= rows;
+      if constexpr (std::is_same_v<Stored, Scalar>) {
+        if (whole) {
+          transpose_square(x + o * x_stride + i, x_stride, to, out_stride);
+          continue;
+        }
+      }
+      const Index lines = std::clamp(cols - o, Index{0}, kSide);
+      const Index height = (std::min)(kSide, rows - i);
+      for (Index n = 0; n < lines; ++n) store(square + n * kSide, load_up_to(x + (o + n) * x_stride + i, height));
       if (whole) {
-        GYRE_UNROLL
-        for (int n = 0; n < kSide; ++n) square[n] = load(x + (o + n) * x_stride + i);
-        transpose(square);
-        GYRE_UNROLL
-        for (int n = 0; n < kSide; ++n) store(out + (i + n) * out_stride + o, square[n]);
+        transpose_square(square, kSide, to, out_stride);
         continue;
       }
-      for (Index row = i; row < (std::min)(i + kSide, rows); ++row) {
-        for (Index col = o; col < (std::min)(o + kSide, out_cols); ++col) {
-          out[row * out_stride + col] = col < cols ? static_cast<Scalar>(x[col * x_stride + row]) : Scalar{0};
-        }
+      for (Index row = 0; lines < out_cols - o && row < height; ++row)
+        store_up_to(to + row * out_stride, broadcast(Scalar{0}), out_cols - o);
+      for (Index n = 0; n < lines; ++n) {
+        for (Index row = 0; row < height; ++row) to[row * out_stride + n] = square[n * kSide + row];
       }
     }
   }

@@ -7,8 +7,8 @@ GYRE_INLINE const Scalar* inputs_of(const FloatTiles<Stored, Scalar>& tiles, Ind
   return tiles.x[row] + tiles.first_input;
 }
 template <class Scalar>
-GYRE_INLINE Vector<Scalar> start_sums(const Scalar* /*inputs*/, const Scalar* out, bool fresh) {
-  return fresh ? broadcast(Scalar{0}) : load(out);
+GYRE_INLINE Vector<Scalar> start_sums(const Scalar* /*inputs*/, const Scalar* earlier) {
+  return load(earlier);
 }
 template <class Scalar>
 GYRE_INLINE Vector<Scalar> extend_sums(Vector<Scalar> sums, Vector<Scalar> weights, const Scalar* inputs,
@@ -17,7 +17,7 @@ GYRE_INLINE Vector<Scalar> extend_sums(Vector<Scalar> sums, Vector<Scalar> weigh
 }
 template <class Stored, class Scalar>
 GYRE_INLINE Vector<Scalar> finish_sums(Vector<Scalar> sums, const FloatTiles<Stored, Scalar>& /*tiles*/,
-                                       const Scalar* /*inputs*/, Index /*column*/, const Scalar* /*out*/) {
+                                       const Scalar* /*inputs*/, Index /*column*/, const Scalar* /*earlier*/) {
   return sums;
 }
 
@@ -30,46 +30,48 @@ GYRE_INLINE Words broadcast_word(const void* from) {
 GYRE_INLINE const InputGroup* inputs_of(const ByteTiles& tiles, Index row) {
   return tiles.x[row] + tiles.group;
 }
-GYRE_INLINE DotSums start_sums(const InputGroup* inputs, const float* /*out*/, bool /*fresh*/) {
+GYRE_INLINE DotSums start_sums(const InputGroup* inputs, const float* /*earlier*/) {
   return start_dot(inputs->offset);
 }
 GYRE_INLINE DotSums extend_sums(DotSums sums, Words weights, const InputGroup* inputs, Index k) {
   return dot_bytes(sums, weights, broadcast_word(inputs->codes + 4 * k));
 }
 GYRE_INLINE Floats finish_sums(DotSums sums, const ByteTiles& tiles, const InputGroup* inputs, Index column,
-                               const float* out) {
+                               const float* earlier) {
   const Floats scales = load(tiles.scales + column) * broadcast(inputs->scale);
-  return fma(to_floats(sums), scales, tiles.fresh ? broadcast(0.0F) : load(out));
+  return fma(to_floats(sums), scales, load(earlier));
 }
 
 GYRE_INLINE const std::int16_t* inputs_of(const ShortTiles& tiles, Index row) { return tiles.x[row]; }
-GYRE_INLINE DotSums start_sums(const std::int16_t* /*inputs*/, const float* /*out*/, bool /*fresh*/) {
+GYRE_INLINE DotSums start_sums(const std::int16_t* /*inputs*/, const float* /*earlier*/) {
   return start_dot(0);
 }
 GYRE_INLINE DotSums extend_sums(DotSums sums, Words weights, const std::int16_t* inputs, Index k) {
   return dot_shorts(sums, weights, broadcast_word(inputs + 2 * k));
 }
 GYRE_INLINE Floats finish_sums(DotSums sums, const ShortTiles& tiles, const std::int16_t* /*inputs*/,
-                               Index column, const float* /*out*/) {
+                               Index column, const float* /*earlier*/) {
   return tiles.scales != nullptr ? to_floats(sums) * load(tiles.scales + column) : to_floats(sums);
 }
 
-/// At each step the prefetch moves on from `ahead` by `advance` bytes.
+/// Rows [row, row + rows) by Vectors vectors from `column` on. With fewer than Rows rows, the last stands in
+/// for the missing. At each step the prefetch moves on from `ahead` by `advance` bytes.
 template <int Rows, int Vectors, class Tiles>
-GYRE_TILE void multiply_tile(const Tiles& shared, Index row, Index column, std::uintptr_t ahead,
-                             Index advance) {
+void multiply_tile(const Tiles& shared, Index row, Index rows, Index column, std::uintptr_t ahead,
+                   Index advance) {
   const Tiles tiles = shared;  // which no store can alias
   constexpr Index kStep = kVectorBytes / sizeof(*tiles.sums);
   constexpr int kStepBytes = Vectors * kStep * sizeof(*tiles.weights);
   auto* out = tiles.sums + row * tiles.sum_stride + column;
   decltype(inputs_of(tiles, 0)) x[Rows];
-  decltype(start_sums(x[0], out, true)) sums[Rows][Vectors];
+  decltype(start_sums(x[0], out)) sums[Rows][Vectors];
   GYRE_UNROLL
   for (int r = 0; r < Rows; ++r) {
-    x[r] = inputs_of(tiles, row + r);
+    const Index own = r == 0 || r < rows ? r : rows - 1;
+    x[r] = inputs_of(tiles, row + own);
+    const auto* earlier = earlier_sums(tiles, out + own * tiles.sum_stride);
     GYRE_UNROLL
-    for (int v = 0; v < Vectors; ++v)
-      sums[r][v] = start_sums(x[r], out + r * tiles.sum_stride + v * kStep, tiles.fresh);
+    for (int v = 0; v < Vectors; ++v) sums[r][v] = start_sums(x[r], earlier + v * kStep);
   }
   const auto* next = tiles.weights + column;
   Index k = 0;
@@ -89,50 +91,49 @@ GYRE_TILE void multiply_tile(const Tiles& shared, Index row, Index column, std::
   } while (++k < tiles.depth);
   GYRE_UNROLL
   for (int r = 0; r < Rows; ++r, out += tiles.sum_stride) {
+    if (r > 0 && r == rows) return;
     GYRE_UNROLL
     for (int v = 0; v < Vectors; ++v) {
-      store(out + v * kStep, finish_sums(sums[r][v], tiles, x[r], column + v * kStep, out + v * kStep));
+      store(out + v * kStep, finish_sums(sums[r][v], tiles, x[r], column + v * kStep,
+                                         earlier_sums(tiles, out) + v * kStep));
     }
   }
-}
-
-/// Covers columns [column, width) of Rows rows with tiles of Vectors vectors, then with narrower ones.
-template <int Rows, int Vectors, class Tiles>
-GYRE_INLINE void multiply_columns(const Tiles& tiles, Index row, Index column, Index width,
-                                  Upcoming upcoming) {
-  constexpr Index kWidth = Index{Vectors} * kVectorBytes / Index{sizeof(*tiles.sums)};
-  for (; column + kWidth <= width; column += kWidth) {
-    const std::uintptr_t address = upcoming.address + to_size(column) * sizeof(*tiles.weights);
-    multiply_tile<Rows, Vectors>(tiles, row, column, address, upcoming.bytes);
-  }
-  if constexpr (kWidth > kWidthStep) multiply_columns<Rows, Vectors / 2>(tiles, row, column, width, upcoming);
-}
-
-/// Covers rows [row, rows) with tiles of Rows rows, then with lower ones, which may be wider.
-/// From here on `upcoming.bytes` are those of one step.
-template <int Rows, class Tiles>
-GYRE_INLINE void multiply_rows(const Tiles& tiles, Index row, Index rows, Index width, Upcoming upcoming) {
-  constexpr unsigned kPanelVectors = kPanelWidth * sizeof(*tiles.sums) / kVectorBytes;
-  constexpr int kVectors =
-      std::bit_floor((std::min)(unsigned{kSumRegisters / Rows}, (std::min)(kPanelVectors, 8U)));
-  for (; row + Rows <= rows; row += Rows) {
-    for (Index r = row; upcoming.out != 0 && r < row + Rows; ++r) {
-      prefetch<kPanelVectors * kVectorBytes>(upcoming.out + to_size(r * upcoming.out_stride));
-    }
-    multiply_columns<Rows, kVectors>(tiles, row, 0, width, upcoming);
-    upcoming.address += to_size(upcoming.bytes * tiles.depth);
-  }
-  if constexpr (Rows > 1) multiply_rows<Rows == 6 ? 4 : Rows - 1>(tiles, row, rows, width, upcoming);
 }
 
 inline constexpr int kFloatTileRows = kSumRegisters < 12 ? 2 : 6;
 
+template <class Tiles>
+inline constexpr int kTileRows =
+    std::is_integral_v<std::remove_pointer_t<decltype(Tiles::weights)>> ? kIntegerTileRows : kFloatTileRows;
+
+/// The largest tile within Rows by Width whose sums fit in the registers.
+template <class Tiles, int Rows, int Width = kPanelWidth>
+constexpr TileShape<Tiles> tile_within() {
+  constexpr int kRows = (std::min)(Rows, kTileRows<Tiles>);
+  constexpr int kStep = kVectorBytes / sizeof(*Tiles::sums);
+  constexpr int kVectors = std::bit_floor(unsigned{(std::min)({kSumRegisters / kRows, Width / kStep, 8})});
+  return {kRows, Index{kVectors} * kStep, multiply_tile<kRows, kVectors, Tiles>};
+}
+
 /// `width` is a multiple of 16, up to 64; the depth is positive.
 template <class Tiles>
 void multiply_tiles(const Tiles& tiles, Index rows, Index width, const Upcoming& upcoming) {
-  constexpr int kRows =
-      std::is_integral_v<std::remove_pointer_t<decltype(tiles.weights)>> ? kIntegerTileRows : kFloatTileRows;
-  const auto steps = static_cast<float>(divide_up(rows, kRows) * tiles.depth);
+  // The first that fits is taken. Narrow tiles wait on latency, so there spare rows cost next to nothing.
+  static constexpr TileShape<Tiles> kShapes[] = {
+      tile_within<Tiles, 1>(), tile_within<Tiles, 1, 32>(), tile_within<Tiles, 2>(),
+      tile_within<Tiles, 3>(), tile_within<Tiles, 4>(),     tile_within<Tiles, 6>(),
+      tile_within<Tiles, 6, 32>(), tile_within<Tiles, 6, 16>()};
+  const auto steps = static_cast<float>(divide_up(rows, kTileRows<Tiles>) * tiles.depth);
   const auto advance = static_cast<Index>(static_cast<float>(upcoming.bytes) / steps);
-  multiply_rows<kRows>(tiles, 0, rows, width, {upcoming.address, advance, upcoming.out, upcoming.out_stride});
+  std::uintptr_t ahead = upcoming.address;
+  for (Index row = 0; row < rows; row += kTileRows<Tiles>, ahead += to_size(advance * tiles.depth)) {
+    const Index height = (std::min)(rows - row, Index{kTileRows<Tiles>});
+    for (Index r = row; upcoming.out != 0 && r < row + height; ++r)
+      prefetch<kPanelWidth * sizeof(*tiles.sums)>(upcoming.out + to_size(r * upcoming.out_stride));
+    const TileShape<Tiles>* shape = kShapes;
+    for (Index column = 0; column < width; column += shape->width) {
+      while (shape->rows < height || column + shape->width > width) ++shape;
+      shape->multiply(tiles, row, height, column, ahead + to_size(column) * sizeof(*tiles.weights), advance);
+    }
+  }
 }

@@ -15,8 +15,7 @@ inline constexpr int kByteBias = 128;
 template <class T>
 struct Lanes {
   static constexpr int kCount = kVectorBytes / sizeof(T);
-  using Array = Eigen::Array<T, kCount, 1, Eigen::DontAlign>;
-  Array array;
+  Eigen::Array<T, kCount, 1, Eigen::DontAlign> array;
 
   T operator[](Index lane) const { return array.data()[lane]; }
 
@@ -26,25 +25,28 @@ struct Lanes {
     for (int lane = 0; lane < kCount; ++lane) result.array.data()[lane] = static_cast<T>(of_lane(lane));
     return result;
   }
-
-  GYRE_INLINE Lanes operator+(const Lanes& other) const { return {array + other.array}; }
-  GYRE_INLINE Lanes operator-(const Lanes& other) const { return {array - other.array}; }
-  GYRE_INLINE Lanes operator*(const Lanes& other) const { return {array * other.array}; }
-  GYRE_INLINE Lanes operator/(const Lanes& other) const { return {array / other.array}; }
-  GYRE_INLINE Lanes operator&(T mask) const {
-    return from([&](int i) { return (*this)[i] & mask; });
-  }
-  GYRE_INLINE Lanes operator<<(int bits) const {
-    return from([&](int i) { return (*this)[i] << bits; });
-  }
-  GYRE_INLINE Lanes operator>>(int bits) const {
-    return from([&](int i) { return (*this)[i] >> bits; });
-  }
 };
 
 using Floats = Lanes<float>;
 using Words = Lanes<std::uint32_t>;
 using DotSums = Floats;  // exact for bytes, whose sum over a group stays below 2^24
+
+template <class T>
+GYRE_INLINE Lanes<T> operator+(const Lanes<T>& a, const Lanes<T>& b) { return {a.array + b.array}; }
+template <class T>
+GYRE_INLINE Lanes<T> operator-(const Lanes<T>& a, const Lanes<T>& b) { return {a.array - b.array}; }
+template <class T>
+GYRE_INLINE Lanes<T> operator*(const Lanes<T>& a, const Lanes<T>& b) { return {a.array * b.array}; }
+template <class T>
+GYRE_INLINE Lanes<T> operator/(const Lanes<T>& a, const Lanes<T>& b) { return {a.array / b.array}; }
+
+// Eigen 3.4 does not vectorise unsigned integers, but compilers do these loops.
+inline Words operator+(const Words& a, const Words& b) { return Words::from([&](int i) { return a[i] + b[i]; }); }
+inline Words operator-(const Words& a, const Words& b) { return Words::from([&](int i) { return a[i] - b[i]; }); }
+inline Words operator*(const Words& a, const Words& b) { return Words::from([&](int i) { return a[i] * b[i]; }); }
+inline Words operator&(const Words& a, std::uint32_t mask) { return Words::from([&](int i) { return a[i] & mask; }); }
+inline Words operator<<(const Words& a, int bits) { return Words::from([&](int i) { return a[i] << bits; }); }
+inline Words operator>>(const Words& a, int bits) { return Words::from([&](int i) { return a[i] >> bits; }); }
 
 template <class T>
 GYRE_INLINE Lanes<T> load(const T* from) {
@@ -58,7 +60,7 @@ GYRE_INLINE void store(T* to, const Lanes<T>& x) {
 }
 template <class T>
 GYRE_INLINE Lanes<T> broadcast(T x) {
-  return {Lanes<T>::Array::Constant(x)};
+  return Lanes<T>::from([x](int) { return x; });
 }
 
 template <class T>
@@ -74,11 +76,11 @@ GYRE_INLINE Lanes<T> minimum(const Lanes<T>& a, const Lanes<T>& b) {
   return {a.array.cwiseMin(b.array)};
 }
 template <class T>
-GYRE_INLINE Lanes<T> nearest(const Lanes<T>& x) {
+GYRE_NOINLINE Lanes<T> nearest(const Lanes<T>& x) {
   return {x.array.rint()};
 }
 template <class T>
-Lanes<T> scale_by_power_of_two(const Lanes<T>& x, const Lanes<T>& whole) {
+GYRE_NOINLINE Lanes<T> scale_by_power_of_two(const Lanes<T>& x, const Lanes<T>& whole) {
   using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
   using Limits = std::numeric_limits<T>;
   const Lanes<T> biased = whole + broadcast(1 / Limits::epsilon() + (Limits::max_exponent - 1));
@@ -87,11 +89,11 @@ Lanes<T> scale_by_power_of_two(const Lanes<T>& x, const Lanes<T>& whole) {
          });
 }
 template <class T>
-Lanes<T> select_less(const Lanes<T>& a, const Lanes<T>& b, const Lanes<T>& then, const Lanes<T>& otherwise) {
+GYRE_NOINLINE Lanes<T> select_less(const Lanes<T>& a, const Lanes<T>& b, const Lanes<T>& then, const Lanes<T>& otherwise) {
   return Lanes<T>::from([&](int i) { return a[i] < b[i] ? then[i] : otherwise[i]; });
 }
 template <int... Picks, class T>
-GYRE_INLINE Lanes<T> shuffle(const Lanes<T>& a, const Lanes<T>& b) {
+GYRE_NOINLINE Lanes<T> shuffle(const Lanes<T>& a, const Lanes<T>& b) {
   const T picked[] = {(Picks < Lanes<T>::kCount ? a : b)[Picks % Lanes<T>::kCount]...};
   return load(picked);
 }
