@@ -1,6 +1,6 @@
 #pragma once
 
-// All of gyre but its tokenizer and chat, which are in gyre/text.hpp.
+// All of gyre but its tokenizer and chat, which are in gyre/text.hpp, and `verify`, in gyre/io/verify.hpp.
 
 #include "gyre/analysis/architecture.hpp"
 #include "gyre/analysis/expert_load.hpp"
@@ -10,6 +10,6 @@
 #include "gyre/generate/batch.hpp"
 #include "gyre/generate/session.hpp"
 #include "gyre/io/load.hpp"
-#include "gyre/io/verify.hpp"
+
 #include "gyre/kernels.hpp"
 #include "gyre/model/transformer.hpp"

@@ -22,7 +22,7 @@ Index quota_under(const std::string& membership, std::map<std::string, std::stri
     fs::create_directories((root / name).parent_path());
     std::ofstream(root / name) << content << '\n';
   }
-  const Index cpus = detail::cpu_quota((root / "membership").string(), root.string());
+  const Index cpus = detail::cpu_quota((root / "membership").string().c_str(), root.string().c_str());
   fs::remove_all(root);
   return cpus;
 }

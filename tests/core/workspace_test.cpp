@@ -44,18 +44,18 @@ TEST_CASE("A workspace outlives a failed allocation") {
 }
 
 TEST_CASE("A piece of an arena outlives the arena") {
-  std::shared_ptr<std::byte> first;
-  std::shared_ptr<std::byte> second;
+  detail::Buffer first;
+  detail::Buffer second;
   {
     detail::Arena arena(256);
     first = arena.allocate(65);
     second = arena.allocate(128);
-    std::fill_n(arena.allocate(1000).get(), 1000, std::byte{3});
+    std::fill_n(arena.allocate(1000).data(), 1000, std::byte{3});
   }
-  CHECK(second.get() - first.get() == 128);
-  std::fill_n(first.get(), 65, std::byte{1});
-  std::fill_n(second.get(), 128, std::byte{2});
-  CHECK(first.get()[64] == std::byte{1});
+  CHECK(second.data() - first.data() == 128);
+  std::fill_n(first.data(), 65, std::byte{1});
+  std::fill_n(second.data(), 128, std::byte{2});
+  CHECK(first.data()[64] == std::byte{1});
 }
 
 }  // namespace

@@ -12,11 +12,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace gyre::detail;
   gyre::Config config;
   try {
-    const nlohmann::json keys = parse_config({reinterpret_cast<const char*>(data), size});
-    if (keys.contains("weight_map")) list_shards(keys);
+    const JsonDocument keys = parse_config({reinterpret_cast<const char*>(data), size});
+    const Settings settings(keys.root());
+    if (settings.mentions("weight_map")) list_shards(settings.object("weight_map"));
     const auto file = std::make_shared<ByteSource>(std::span<const std::byte>());
     TensorTable tensors{{"module.blocks.0.ffn.router.weight", {.file = file, .shape = {3, 8}}}};
-    const Settings settings(keys);
+
     config = read_model_config(settings, renamed(std::move(tensors), NameMap(settings), {})).config;
   } catch (const gyre::Error&) {
     return 0;

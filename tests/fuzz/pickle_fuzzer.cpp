@@ -12,8 +12,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   for (int key = 0; key < 20; ++key) members["a/data/" + std::to_string(key)].resize(1024);
   const std::string zip = gyre::test::zip_of(members);
   return gyre::test::fuzz_weight_file(gyre::test::bytes_of(zip), [](const auto& file) {
-    const gyre::detail::TorchArchive archive(file);
-    if (!archive.config().is_object()) std::abort();
+    gyre::detail::TorchArchive archive(file);
+    const gyre::detail::JsonDocument config = archive.config();
+    if (!config.root().empty() && !config.root().is(gyre::detail::JsonKind::object)) std::abort();
     return archive.tensors();
   });
 }

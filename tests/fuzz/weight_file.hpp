@@ -14,9 +14,8 @@ template <class Parser>
 int fuzz_weight_file(std::span<const std::byte> bytes, const Parser& parse) {
   detail::TensorTable tensors;
   try {
-    const nlohmann::json no_keys = nlohmann::json::object();
     tensors = parse(std::make_shared<detail::ByteSource>(bytes));
-    tensors = renamed(std::move(tensors), detail::NameMap(detail::Settings(no_keys)), {});
+    tensors = renamed(std::move(tensors), detail::NameMap(detail::Settings()), {});
   } catch (const Error&) {
     return 0;
   }

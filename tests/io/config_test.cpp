@@ -93,7 +93,6 @@ TEST_CASE("config.json loads as editors save it, or says why not") {
            {"[]", "must be an object"},
            {"{}", "no keys"},
            {std::string(to_size(kMaxNesting) + 1, '['), "nested deeper"},
-           {std::string(to_size(kMaxJsonItems) + 1, ','), "in one list or object"},
            {std::string(to_size(kMaxConfigBytes) + 1, ' '), "a config's limit"}}) {
     folder.write("config.json", refusal.first);
     CHECK_ERROR(load(folder.path()), refusal.second);
@@ -102,21 +101,28 @@ TEST_CASE("config.json loads as editors save it, or says why not") {
 
 TEST_CASE("Python's NaN and Infinity matter only under a key that is read") {
   const std::string unread = R"({"best": [Infinity, -Infinity, NaN], "note": "\" NaN"})";
-  CHECK(detail::parse_config(unread)["note"] == "\" NaN");
+  const detail::JsonDocument json = detail::parse_config(unread);
+  CHECK(detail::Settings(json.root()).text("note", "") == "\" NaN");
   CHECK(is_the_native_model(load(kNative, {.config_json = unread})));
   CHECK_ERROR(load(kNative, {.config_json = R"({"rope_theta": NaN})"}),
               R"(rope_theta must be a finite number, not "NaN")");
 }
 
 TEST_CASE("the values in all of a JSON text are limited") {
-  const std::string list = '[' + std::string(to_size(kMaxJsonValues / 20), ',') + ']';
-  std::string text;
-  for (int copy = 0; copy < 20; ++copy) text += list;
-  CHECK_ERROR(detail::parse_json_object(text), "over the limit");
+  std::string text = R"({"a": [)";
+  for (Index count = 3; count < kMaxJsonValues; ++count) text += "0,";
+  CHECK(detail::parse_json_object(text + "0]}").root().size() == 1);
+  CHECK_ERROR(detail::parse_json_object(text + "0,0]}"), "over the limit");
+}
+
+TEST_CASE("of two equal keys in a config the later counts, as in Python") {
+  CHECK(load(kNative, {.config_json = R"({"rms_norm_eps": 0.5, "rms_norm_eps": 0.25})"})
+            .config()
+            .norm_epsilon == 0.25);
 }
 
 TEST_CASE("brackets inside JSON strings are not nesting") {
-  CHECK(detail::parse_json_object(R"({"a": "\")" + std::string(100, '[') + "\"}").size() == 1);
+  CHECK(detail::parse_json_object(R"({"a": "\")" + std::string(100, '[') + "\"}").root().size() == 1);
 }
 
 }  // namespace gyre::test

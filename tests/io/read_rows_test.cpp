@@ -36,8 +36,9 @@ TEST_CASE("a transpose larger than one band reads right in chunks") {
   std::vector<double> storage(kRows * kCols);
   std::iota(storage.begin(), storage.end(), 0.0);
   const auto file = std::make_shared<detail::ByteSource>(std::as_bytes(std::span(storage)));
-  detail::ParameterReader reader(
-      {{.file = file, .format = Format::f64, .shape = {kRows, kCols}, .strides = {1, kRows}}});
+  const detail::StoredTensor transpose{
+      .file = file, .format = Format::f64, .shape = {kRows, kCols}, .strides = {1, kRows}};
+  detail::ParameterReader reader(transpose);
   std::vector<double> chunk(kChunk * kCols);
   for (Index first = 0; first < kRows; first += kChunk) {
     reader.read(first, kChunk, reinterpret_cast<std::byte*>(chunk.data()));

@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <memory>
 #include <new>
+#include <utility>
 
+#include "gyre/core/inlining.hpp"
 #include "gyre/core/types.hpp"
 
 #ifdef __linux__
@@ -15,11 +17,15 @@ namespace gyre::detail {
 
 inline constexpr Index kCacheLine = 64;
 
-/// Uninitialised bytes that start on a cache line.
+/// Uninitialised bytes that start on a cache line. Copies and pieces share them.
 class Buffer {
  public:
-  explicit Buffer(Index size) : bytes_(nullptr, Release{alignment_for(size)}), size_(size) {
-    bytes_.reset(static_cast<std::byte*>(::operator new(to_size(size), alignment_for(size))));
+  Buffer() = default;
+
+  GYRE_NOINLINE explicit Buffer(Index size) : size_(size) {
+    const std::align_val_t alignment{to_size(size >= kHugePage ? kHugePage : kCacheLine)};
+    bytes_ = {static_cast<std::byte*>(::operator new(to_size(size), alignment)),
+              [alignment](std::byte* bytes) { ::operator delete(bytes, alignment); }};
 #ifdef __linux__
     // Streaming through huge pages misses the TLB less, and touching them first is several times cheaper.
     if (size >= kHugePage) madvise(data(), to_size(size), MADV_HUGEPAGE);
@@ -27,45 +33,40 @@ class Buffer {
   }
 
   [[nodiscard]] std::byte* data() const { return bytes_.get(); }
-  [[nodiscard]] Index size() const { return size_; }
+  [[nodiscard]] Index size() const { return data() != nullptr ? size_ : 0; }
+
+  [[nodiscard]] Buffer piece(Index offset, Index size) const {
+    Buffer part;
+    part.bytes_ = {bytes_, data() + offset};
+    part.size_ = size;
+    return part;
+  }
 
  private:
   static constexpr Index kHugePage = Index{2} << 20;
 
-  static std::align_val_t alignment_for(Index size) {
-    return std::align_val_t{to_size(size >= kHugePage ? kHugePage : kCacheLine)};
-  }
-
-  struct Release {
-    std::align_val_t alignment;
-    void operator()(std::byte* bytes) const { ::operator delete(bytes, alignment); }
-  };
-
-  std::unique_ptr<std::byte, Release> bytes_;
-  Index size_;
+  std::shared_ptr<std::byte> bytes_;
+  Index size_ = 0;
 };
 
 /// Lays pieces, such as weights, end to end in large buffers, so that a step reads one long stream.
-/// Each piece keeps its buffer alive.
 class Arena {
  public:
   explicit Arena(Index buffer_size = 0) : buffer_size_(buffer_size) {}
 
   void set_buffer_size(Index size) { buffer_size_ = size; }
 
-  std::shared_ptr<std::byte> allocate(Index size) {
-    if (!buffer_ || used_ + size > buffer_->size()) {
-      buffer_ = std::make_shared<Buffer>((std::max)(size, buffer_size_));
+  GYRE_NOINLINE Buffer allocate(Index size) {
+    if (used_ + size > buffer_.size()) {
+      buffer_ = Buffer((std::max)(size, buffer_size_));
       used_ = 0;
     }
-    std::byte* piece = buffer_->data() + used_;
-    used_ += round_up(size, kCacheLine);
-    return {buffer_, piece};
+    return buffer_.piece(std::exchange(used_, used_ + round_up(size, kCacheLine)), size);
   }
 
  private:
   Index buffer_size_;
-  std::shared_ptr<Buffer> buffer_;
+  Buffer buffer_;
   Index used_ = 0;
 };
 

@@ -4,8 +4,9 @@
 #include <locale>
 #include <sstream>
 #include <stdexcept>
-#include <type_traits>
+#include <string>
 
+#include "gyre/core/inlining.hpp"
 #include "gyre/core/types.hpp"
 
 namespace gyre {
@@ -19,46 +20,49 @@ class Error : public std::runtime_error {
 namespace detail {
 
 /// Something to print, with its type erased, so that a message costs its thrower no code of its own.
-struct MessagePart {
-  const void* value;
-  void (*print)(std::ostream& stream, const void* value);
+class Printable {
+ public:
+  Printable(const char* text) : value_(text), print_(print_text) {}
+  template <class T>
+  Printable(const T& value) : value_(&value), print_(print_as<T>) {}
+
+  void print(std::ostream& stream) const { print_(stream, value_); }
+
+ private:
+  static void print_text(std::ostream& stream, const void* text) { stream << static_cast<const char*>(text); }
+  template <class T>
+  static void print_as(std::ostream& stream, const void* value) {
+    stream << *static_cast<const T*>(value);
+  }
+
+  const void* value_;
+  void (*print_)(std::ostream& stream, const void* value);
 };
 
-template <class T>
-void print_as(std::ostream& stream, const void* value) {
-  stream << *static_cast<const T*>(value);
+/// The parts, streamed one after another in the classic locale.
+GYRE_NOINLINE inline std::string joined(std::initializer_list<Printable> parts) {
+  std::ostringstream text;
+  text.exceptions(std::ios::badbit);  // or a failed allocation would cut the text short
+  text.imbue(std::locale::classic());
+  for (const Printable& part : parts) part.print(text);
+  return text.str();
 }
 
-inline void print_text(std::ostream& stream, const void* text) { stream << static_cast<const char*>(text); }
-
-template <class T>
-constexpr MessagePart part_of(const T& value) {
-  if constexpr (std::is_array_v<T>)
-    return {value, print_text};
-  else
-    return {&value, print_as<T>};
-}
-
-[[noreturn]] inline void throw_error(std::initializer_list<MessagePart> parts) {
-  std::ostringstream message;
-  message.imbue(std::locale::classic());
-  for (const MessagePart& part : parts) part.print(message, part.value);
-  throw Error(message.str());
-}
+[[noreturn]] inline void throw_error(std::initializer_list<Printable> parts) { throw Error(joined(parts)); }
 
 }  // namespace detail
 
 /// Throws an Error whose message is `parts`, streamed one after another.
 template <class... Parts>
 [[noreturn]] void fail(const Parts&... parts) {
-  detail::throw_error({detail::part_of(parts)...});
+  detail::throw_error({parts...});
 }
 
 /// Checks input, in release builds too. Allocates nothing when the condition holds.
 template <class... Parts>
 void require(bool condition, const Parts&... parts) {
   if (!condition) [[unlikely]] {
-    fail(parts...);
+    detail::throw_error({parts...});
   }
 }
 

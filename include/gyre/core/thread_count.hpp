@@ -6,6 +6,7 @@
 #include <string>
 #include <thread>
 
+#include "gyre/core/error.hpp"
 #include "gyre/core/types.hpp"
 
 #ifdef __linux__
@@ -17,22 +18,23 @@ namespace detail {
 
 /// The CPUs, rounded up, that the tightest quota allows on this process's control groups and their parents.
 /// `membership` has lines of "id:controllers:group", as /proc/self/cgroup does; `root` is where groups lie.
-inline Index cpu_quota(const std::string& membership, const std::string& root) {
+inline Index cpu_quota(const char* membership, const char* root) {
   Index cpus = (std::numeric_limits<int>::max)();
   std::ifstream lines(membership);
-  for (std::string line; std::getline(lines, line);) {
-    const std::size_t first_colon = line.find(':');
-    const std::size_t second_colon = line.find(':', first_colon + 1);
-    const std::string controllers = line.substr(first_colon + 1, second_colon - first_colon - 1);
+  std::string controllers;
+  std::string group;
+  while (std::getline(lines, controllers, ':') && std::getline(lines, controllers, ':') &&
+         std::getline(lines, group)) {
     const bool version2 = controllers.empty();
-    if (!version2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    const std::string mount = version2 ? root : root + "/cpu";
-    for (std::string group = line.substr(second_colon + 1);; group.resize(group.rfind('/'))) {
-      const std::string folder = mount + group;
+    if (!version2 && joined({",", controllers, ","}).find(",cpu,") == std::string::npos) continue;
+    for (;; group.erase(group.rfind('/'))) {
       Index quota = 0;  // microseconds a period; no limit reads as 0 ("max") or -1
       Index period = 0;
-      std::ifstream(folder + (version2 ? "/cpu.max" : "/cpu.cfs_quota_us")) >> quota >> period;
-      if (!version2) std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+      const auto read = [&](const char* file, Index& first) {
+        std::ifstream(joined({root, version2 ? "" : "/cpu", group, file})) >> first >> period;
+      };
+      read(version2 ? "/cpu.max" : "/cpu.cfs_quota_us", quota);
+      if (!version2) read("/cpu.cfs_period_us", period);
       if (quota > 0 && period > 0) cpus = (std::min)(cpus, divide_up(quota, period));
       if (group.find('/') == std::string::npos) break;
     }

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "gyre/core/callable_ref.hpp"
 #include "gyre/core/error.hpp"
 #include "gyre/core/thread_count.hpp"
 #include "gyre/core/types.hpp"
@@ -20,14 +21,14 @@ namespace gyre {
 /// worker that has not started on an item, so a sleeping or descheduled worker holds nothing up.
 class ThreadPool {
  public:
+  using Body = detail::CallableRef<void(Index begin, Index end)>;
+
   static constexpr int kMaxThreads = 1024;
 
-  explicit ThreadPool(int threads = default_thread_count()) : size_(threads) {
-    require(threads >= 1 && threads <= kMaxThreads, "a pool has 1 to ", kMaxThreads, " threads, not ",
-            threads);
-    shares_ = std::vector<Share>(to_size(threads));
+  explicit ThreadPool(int threads = default_thread_count())
+      : size_(checked(threads)), shares_(to_size(size_)) {
     try {
-      for (int i = 1; i < threads; ++i) workers_.emplace_back([this, i] { serve(i); });
+      for (int i = 1; i < threads; ++i) shares_[to_size(i)].worker = std::thread([this, i] { serve(i); });
     } catch (...) {
       stop();
       throw;
@@ -43,17 +44,13 @@ class ThreadPool {
 
   /// Calls `body(begin, end)` on ranges that together cover [0, count), of about `grain` items or more.
   /// Rethrows the first exception of any. A caller that finds the pool busy runs its loop alone.
-  template <class Body>
-  void run(Index count, Index grain, const Body& body) {
+  template <class Callable>
+  void run(Index count, Index grain, const Callable& body) {
     if (count <= 0) return;
     const Index units = (std::min)(count / (std::max)(grain, Index{1}), kMaxUnits);
     if (size_ == 1 || units < 2 || busy_.test_and_set(std::memory_order_acquire))
       return body(Index{0}, count);
-    share({.call = [](const void* erased, Index begin,
-                      Index end) { (*static_cast<const Body*>(erased))(begin, end); },
-           .body = &body,
-           .count = count,
-           .units = units < size_ ? units : units - units % size_});
+    share({body, count, units < size_ ? units : units - units % size_});
   }
 
  private:
@@ -61,8 +58,7 @@ class ThreadPool {
 
   /// A loop's items, cut into units of about equal length.
   struct Loop {
-    void (*call)(const void* body, Index begin, Index end) = nullptr;
-    const void* body = nullptr;
+    Body body;
     Index count = 0;
     Index units = 0;
   };
@@ -76,8 +72,15 @@ class ThreadPool {
   /// Each thread starts on the same share of every loop, so the data of that share stays in its cache.
   struct alignas(128) Share {
     std::atomic<Units> unclaimed{Units{0, 0}};
-    Loop loop;  // cannot change while units claimed from it are unfinished
+    Loop loop;           // cannot change while units claimed from it are unfinished
+    std::thread worker;  // none for the caller's share
   };
+
+  static int checked(int threads) {
+    require(threads >= 1 && threads <= kMaxThreads, "a pool has 1 to ", kMaxThreads, " threads, not ",
+            threads);
+    return threads;
+  }
 
   /// Deals the units out to the threads, joins in, and returns when all are done.
   void share(const Loop& loop) {
@@ -121,7 +124,7 @@ class ThreadPool {
 
   void call(const Loop& loop, Units units) {
     try {
-      loop.call(loop.body, loop.count * units.begin / loop.units, loop.count * units.end / loop.units);
+      loop.body(loop.count * units.begin / loop.units, loop.count * units.end / loop.units);
     } catch (...) {
       const std::lock_guard lock(mutex_);
       if (!error_) error_ = std::current_exception();
@@ -169,7 +172,9 @@ class ThreadPool {
   void stop() {
     stopping_.store(true);
     wake_all();
-    for (std::thread& worker : workers_) worker.join();
+    for (Share& share : shares_) {
+      if (share.worker.joinable()) share.worker.join();
+    }
   }
 
   int size_;
@@ -184,7 +189,6 @@ class ThreadPool {
   std::condition_variable wake_;
   Index wake_count_ = 0;
   std::exception_ptr error_;
-  std::vector<std::thread> workers_;
 };
 
 }  // namespace gyre

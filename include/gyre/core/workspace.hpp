@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "gyre/core/buffer.hpp"
@@ -20,19 +21,21 @@ class Scratch;
 class Workspace {
  public:
   explicit Workspace(ThreadPool* pool = nullptr) : pool_(pool) {}
+  Workspace(Workspace&&) noexcept = default;  // a copy would share the memory
+  Workspace& operator=(Workspace&&) noexcept = default;
 
   [[nodiscard]] int threads() const { return pool_ != nullptr ? pool_->size() : 1; }
 
   /// Calls `body(begin, end)` over [0, count), on several threads if that repays handing work over.
   /// Ranges hold about `least_items` or more.
-  template <class Body>
-  void parallel(Index count, Index cycles_per_item, const Body& body, Index least_items = 1) const {
+  GYRE_NOINLINE void parallel(Index count, Index cycles_per_item, ThreadPool::Body body,
+                              Index least_items = 1) const {
     constexpr Index kCyclesWorthSharing = 1500;
-    if (pool_ != nullptr) {
+    if (pool_ != nullptr && count > 1) {
       const Index grain = divide_up(kCyclesWorthSharing, (std::max)(cycles_per_item, Index{1}));
       pool_->run(count, (std::max)(grain, least_items), body);
     } else if (count > 0) {
-      body(Index{0}, count);
+      body(0, count);
     }
   }
 
@@ -53,21 +56,19 @@ class Workspace {
     Index used = 0;
   };
 
-  [[nodiscard]] std::span<std::byte> buffer(std::size_t index) {
-    if (index == 0) return first_;
-    return {grown_[index - 1].data(), to_size(grown_[index - 1].size())};
+  [[nodiscard]] Index size_of(std::size_t buffer) const {
+    return buffer == 0 ? std::ssize(first_) : grown_[buffer - 1].size();
   }
 
-  std::byte* push(Index bytes) {
-    while (top_.used + bytes > std::ssize(buffer(top_.buffer))) {
+  GYRE_NOINLINE std::byte* push(Index bytes) {
+    bytes = round_up(bytes, detail::kCacheLine);
+    while (top_.used + bytes > size_of(top_.buffer)) {
       if (top_.buffer == grown_.size())
-        grown_.emplace_back(
-            (std::max)(round_up(bytes, detail::kCacheLine), 2 * std::ssize(buffer(top_.buffer))));
+        grown_.push_back(detail::Buffer((std::max)(bytes, 2 * size_of(top_.buffer))));
       top_ = {top_.buffer + 1, 0};
     }
-    std::byte* start = buffer(top_.buffer).data() + top_.used;
-    top_.used += round_up(bytes, detail::kCacheLine);
-    return start;
+    std::byte* start = top_.buffer == 0 ? first_.data() : grown_[top_.buffer - 1].data();
+    return start + std::exchange(top_.used, top_.used + bytes);
   }
 
   alignas(detail::kCacheLine) std::array<std::byte, 2048> first_;  // spares a small call the heap

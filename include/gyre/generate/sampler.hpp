@@ -15,8 +15,8 @@
 #include "gyre/core/error.hpp"
 #include "gyre/core/finite.hpp"
 #include "gyre/core/types.hpp"
-#include "gyre/kernels/softmax.hpp"
 #include "gyre/model/config.hpp"
+#include "gyre/simd/dispatch.hpp"
 
 namespace gyre {
 
@@ -166,56 +166,53 @@ class Sampler {
         found += inside(score);
       }
     }
-    return nth_largest(k - bracket.above, found);
+    return nth_largest(k - bracket.above, candidates_.data(), found);
   }
 
   /// The k-th largest peak bounds the k-th largest score from below, which rules out most blocks.
   Bracket bracket_by_peaks(float largest) {
     std::copy(peaks_.begin(), peaks_.end(), candidates_.begin());
-    return {nth_largest(options_.top_k, std::ssize(peaks_)), largest};
+    return {nth_largest(options_.top_k, candidates_.data(), std::ssize(peaks_)), largest};
   }
 
   /// For a k beyond the number of blocks: bisects an even sample of the scores, counting those above a pivot.
   Bracket bracket_by_pivots(float largest) {
-    std::array<float, 511> pivots{};
-    for (std::size_t i = 0; i < pivots.size(); ++i)
-      pivots[i] = scores_[i * to_size(vocab_size_) / pivots.size()];
-    std::sort(pivots.begin(), pivots.end());
+    constexpr Index kPivots = 511;
+    std::array<float, kPivots> pivots{};
+    for (Index i = 0; i < kPivots; ++i) pivots[to_size(i)] = scores_[to_size(i * vocab_size_ / kPivots)];
     Bracket bracket{kLowest, largest};
-    for (std::span<const float> left = pivots; !left.empty();) {
-      const std::size_t half = left.size() / 2;
-      const float pivot = left[half];
+    float* left = pivots.data();
+    for (Index half = kPivots / 2, count = kPivots; count > 0; count = half, half /= 2) {
+      const float pivot = nth_largest(half + 1, left, count);
       Index above = 0;
       for (std::size_t index = 0; index < peaks_.size(); ++index) {
         above += count_in_block(index, [pivot](float score) { return score > pivot; });
       }
       const bool too_low = above >= options_.top_k;
       bracket = too_low ? Bracket{pivot, bracket.high, bracket.above} : Bracket{bracket.low, pivot, above};
-      left = too_low ? left.subspan(half + 1) : left.first(half);
+      if (!too_low) left += half + 1;
     }
     return bracket;
   }
 
-  /// Of the first `count` candidates; n is from 1. If bans left too few, a cutoff that keeps them all.
-  float nth_largest(Index n, Index count) {
+  /// Moves the larger scores before it; n is from 1. If bans left too few, a cutoff that keeps them all.
+  static float nth_largest(Index n, float* scores, Index count) {
     if (n > count) return kLowest;
-    const auto first = candidates_.begin();
-    std::nth_element(first, first + n - 1, first + count, std::greater{});
-    return (std::max)(candidates_[to_size(n - 1)], kLowest);
+    std::nth_element(scores, scores + n - 1, scores + count, std::greater{});
+    return (std::max)(scores[n - 1], kLowest);
   }
 
   /// The softmax at the temperature. Scores below `cutoff` come out negligible.
   void to_probabilities(float largest, float cutoff) {
     const auto coldness = static_cast<float>(1 / std::clamp(options_.temperature, 1e-30, 1e30));
     for (std::size_t index = 0; index < peaks_.size(); ++index) {
-      auto scores = block(index);
+      float* scores = &scores_[index * kBlock];
       replace_below(scores, cutoff, kLowest);
-      scores = ((scores - largest) * coldness).cwiseMax(kFarBelow);
+      for (Index i = 0; i < kBlock; ++i) scores[i] = (scores[i] - largest) * coldness;
+      replace_below(scores, kFarBelow, kFarBelow);
       masses_[index] = peaks_[index] >= cutoff ? 1 : 0;
     }
-    View<float> row = view_of(scores_.data(), 1, std::ssize(scores_));
-    Workspace no_threads;  // stays empty, as the softmax runs in place
-    softmax(row, row, no_threads);
+    detail::dispatch(detail::SoftmaxJob<float>{scores_.data(), std::ssize(scores_), scores_.data()});
   }
 
   /// Zeroes the probabilities below `cutoff`. Returns the sum of the rest.
@@ -224,14 +221,14 @@ class Sampler {
     for (std::size_t index = 0; index < masses_.size(); ++index) {
       if (masses_[index] == 0) continue;
       auto scores = block(index);
-      replace_below(scores, cutoff, 0);
+      replace_below(scores.data(), cutoff, 0);
       mass += masses_[index] = scores.sum();
     }
     return mass;
   }
 
   /// A plain loop, which compilers vectorise; Eigen 3.4's select() stays scalar.
-  static void replace_below(Eigen::Map<Block> scores, float cutoff, float replacement) {
+  static void replace_below(float* scores, float cutoff, float replacement) {
     for (Index i = 0; i < kBlock; ++i) scores[i] = scores[i] < cutoff ? replacement : scores[i];
   }
 

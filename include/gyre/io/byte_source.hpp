@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +13,9 @@
 #include "gyre/io/messages.hpp"
 
 namespace gyre::detail {
+
+/// Names, in order, each with a number.
+using NameIndex = std::map<std::string, Index>;
 
 /// A file, or bytes in memory, read at any offset by one thread at a time.
 /// Its errors leave the name to the caller's `within`.
@@ -50,7 +54,7 @@ class ByteSource {
       file_.seekg(offset).read(static_cast<char*>(into), count);
       require(file_.good(), "reading ", count, " bytes at ", offset, " failed");
     } else {
-      std::copy_n(memory_.begin() + offset, count, static_cast<std::byte*>(into));
+      std::copy_n(memory_.data() + offset, count, static_cast<std::byte*>(into));
     }
   }
 
@@ -62,7 +66,7 @@ class ByteSource {
     return bytes;
   }
 
-  [[nodiscard]] bool starts_with(std::string_view magic) {
+  [[nodiscard]] GYRE_NOINLINE bool starts_with(std::string_view magic) {
     return size_ >= std::ssize(magic) && header(0, std::ssize(magic), "the signature") == magic;
   }
 
@@ -79,8 +83,9 @@ class FieldReader {
   explicit FieldReader(std::string_view bytes) : rest_(bytes) {}
 
   [[nodiscard]] bool done() const { return rest_.empty(); }
+  [[nodiscard]] Index left() const { return std::ssize(rest_); }
 
-  std::string_view bytes(std::uint64_t count) {
+  GYRE_NOINLINE std::string_view bytes(std::uint64_t count) {
     require(count <= rest_.size(), "it is damaged: a field of ", count, " bytes ends early", kFetchAgain);
     const std::string_view field = rest_.substr(0, static_cast<std::size_t>(count));
     rest_.remove_prefix(field.size());
@@ -88,7 +93,7 @@ class FieldReader {
   }
 
   /// Little-endian and unsigned.
-  std::uint64_t number(std::uint64_t width) {
+  GYRE_NOINLINE std::uint64_t number(std::uint64_t width) {
     const std::string_view field = bytes(width);
     std::uint64_t value = 0;
     for (std::size_t byte = field.size(); byte-- > 0;) {

@@ -22,15 +22,17 @@ class Checkpoint {
   /// A model's folder, its folder in Hugging Face's cache, a weights file or a shard index.
   explicit Checkpoint(const std::filesystem::path& path, const LoadOptions& options = {}) {
     const std::filesystem::path folder = model_folder(path);
-    const auto file = detail::is_folder(path) ? detail::find_weights(folder) : path;
-    require(file.has_value(), detail::path_text(folder), ": it has no weights; gyre looks for ",
-            "model.safetensors, a shard index, or one file from torch.save");
-    detail::WeightFiles files = file->extension() == ".json"
-                                    ? detail::read_shards(*file)
-                                    : detail::read_weight_file(*file, options.state_dict);
+    const std::filesystem::path file = detail::is_folder(path) ? detail::find_weights(folder) : path;
+    if (file.empty()) {
+      fail(detail::path_text(folder), ": it has no weights; gyre looks for ",
+           "model.safetensors, a shard index, or one file from torch.save");
+    }
+    const std::string name = detail::path_text(file);
+    detail::WeightFiles files = name.ends_with(".json") ? detail::read_shards(file)
+                                                        : detail::read_weight_file(file, options.state_dict);
     detail::ConfigKeys keys;
     if (!options.config) keys.add_folder(folder);
-    open(detail::path_text(*file), std::move(files), keys, options);
+    open(name, std::move(files), keys, options);
   }
 
   /// One safetensors file or torch.save archive, whose bytes must outlive this object and its sources.
@@ -58,35 +60,39 @@ class Checkpoint {
   /// The weights, for Transformer's constructor.
   [[nodiscard]] TensorSource source(decltype(LoadOptions::progress) progress = {}) const {
     placement_->require_tied_head_is_embedding();
-    const auto report = std::make_shared<std::function<void(Index)>>(  // all readers count into one
-        [progress = std::move(progress), done = Index{0}, total = weight_bytes()](Index bytes) mutable {
-          if (progress) progress(done += bytes, total);
-        });
-    return [placement = placement_, report](const std::string& name, const std::vector<Index>& shape) {
-      const detail::ParameterReader& stored = placement->reader_of(name);
-      if (stored.shape() != shape) {
-        fail("the checkpoint's ", name, " has shape ", detail::shape_text(stored.shape()), ", not ",
-             detail::shape_text(shape));
-      }
-      const auto read = [reader = stored, report](Index first_row, Index rows, void* into) mutable {
+    const auto loading = std::make_shared<Loading>(Loading{placement_, std::move(progress)});
+    return [loading](const std::string& name, const std::vector<Index>& shape) {
+      const detail::ParameterReader stored = loading->placement->reader_of(name);
+      const std::vector<Index> stored_shape = stored.shape();
+      require(stored_shape == shape, "the checkpoint's ", name, " has shape ",
+              detail::ShownShape{stored_shape}, ", not ", detail::ShownShape{shape});
+      const auto read = [reader = stored, loading](Index first_row, Index rows, void* into) mutable {
         reader.read(first_row, rows, static_cast<std::byte*>(into));
-        (*report)(rows * reader.row_bytes());
+        loading->bytes_read += rows * reader.row_bytes();
+        if (loading->progress) loading->progress(loading->bytes_read, loading->placement->bytes());
       };
-      return TensorReader{stored.format(), read, stored.first_piece().origin()};
+      return TensorReader{stored.format(), read, stored.top().origin()};
     };
   }
 
  private:
-  void open(const std::string& name, detail::WeightFiles files, detail::ConfigKeys& keys,
+  /// What all the readers of one source share.
+  struct Loading {
+    std::shared_ptr<const detail::Placement> placement;
+    decltype(LoadOptions::progress) progress;
+    Index bytes_read = 0;
+  };
+
+  void open(const std::string& name, detail::WeightFiles&& files, detail::ConfigKeys& keys,
             const LoadOptions& options) {
-    if (!options.config) keys.add("the config in " + name, std::move(files.config));
+    if (!options.config) keys.add(detail::joined({"the config in ", name}), std::move(files.config));
     keys.add_callers(options.config_json);
     const auto names = detail::within(keys.places(), [&] { return detail::NameMap(keys.settings()); });
-    const auto tensors =
+    auto tensors =
         detail::within(name, [&] { return renamed(std::move(files.tensors), names, options.rename); });
     bool hub_names = tensors.contains("model.norm.weight");
     if (options.config) {
-      config_ = *options.config;
+      config_ = Config(*options.config);
       validate(config_);
     } else {
       detail::FamilyConfig read = keys.read(name, tensors);
@@ -95,7 +101,7 @@ class Checkpoint {
       hub_names = family_ != detail::kNativeFamily;
     }
     detail::within(name, [&] {
-      placement_ = std::make_shared<detail::Placement>(config_, tensors, hub_names, files.bytes);
+      placement_ = std::make_shared<const detail::Placement>(config_, tensors, hub_names, files.bytes);
     });
   }
 
@@ -110,7 +116,7 @@ inline Config read_config(const std::filesystem::path& path) {
   const std::string name = detail::path_text(path);
   detail::ConfigKeys keys;
   if (detail::is_folder(path)) {
-    if (detail::find_weights(folder)) return Checkpoint(path).config();
+    if (!detail::find_weights(folder).empty()) return Checkpoint(path).config();
     keys.add_folder(folder);
   } else {
     if (!name.ends_with(".json") || name.ends_with(".index.json")) return Checkpoint(path).config();

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -31,25 +30,24 @@ inline std::string_view activation_name(Activation activation) {
 }
 
 inline Activation read_activation(const Settings& settings, const char* key, Activation fallback) {
-  const auto name = settings.get<std::string>(key);
-  if (!name) return fallback;
+  if (settings.find(key) == nullptr) return fallback;
+  const auto name = settings.required<std::string_view>(key);
   for (const auto& [known, activation] : kActivationNames) {
-    if (*name == known) return activation;
+    if (name == known) return activation;
   }
-  fail(key, " is ", in_quotes(*name), "; gyre has gelu, gelu_tanh, relu, silu and identity");
+  fail(key, " is ", in_quotes(name), "; gyre has gelu, gelu_tanh, relu, silu and identity");
 }
 
 /// Adds "eos_token_id", a number or a list. An id outside the vocabulary, such as -1, can stop nothing.
 inline void add_stop_tokens(const Settings& settings, Config& config) {
   const char* key = "eos_token_id";
-  const nlohmann::json* value = settings.find(key);
+  const JsonValue* value = settings.find(key);
   if (value == nullptr) return;
   std::vector<Token>& stops = config.stop_tokens;
   using Ids = std::vector<Index>;
   for (const Index id :
-       value->is_array() ? settings.required<Ids>(key) : Ids{settings.required<Index>(key)}) {
-    if (id < 0 || id >= config.vocab_size || std::find(stops.begin(), stops.end(), id) != stops.end())
-      continue;
+       value->is(JsonKind::list) ? settings.required<Ids>(key) : Ids{settings.required<Index>(key)}) {
+    if (id < 0 || id >= config.vocab_size || std::count(stops.begin(), stops.end(), id) > 0) continue;
     stops.push_back(static_cast<Token>(id));
   }
 }
@@ -65,13 +63,13 @@ inline void read_common_settings(const Settings& settings, Config& config) {
 /// Keys that change the result in any family, in a way that gyre does not implement.
 inline void refuse_unimplemented(const Settings& settings) {
   for (const char* key : {"quantization_config", "compression_config", "quantization"}) {
-    const nlohmann::json* value = settings.find(key);
-    if (value == nullptr || !value->is_object() || value->empty()) continue;
+    const JsonValue* value = settings.find(key);
+    if (value == nullptr || !value->is(JsonKind::object) || value->empty()) continue;
     fail(key, " says that the weights are quantized, by method ",
-         in_quotes(Settings(*value).get<std::string>("quant_method").value_or("unnamed")), kUseOriginalModel);
+         in_quotes(Settings(*value).text("quant_method", "unnamed")), kUseOriginalModel);
   }
   require(settings.flag("is_causal", true), "is_causal is false; gyre's attention is causal");
-  require(settings.object("per_layer_config") == nullptr, "gyre does not implement per_layer_config");
+  require(settings.object("per_layer_config").empty(), "gyre does not implement per_layer_config");
 }
 
 }  // namespace gyre::detail

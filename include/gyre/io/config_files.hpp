@@ -1,8 +1,9 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
-#include <optional>
 #include <string>
+#include <string_view>
 
 #include "gyre/io/folder.hpp"
 #include "gyre/io/json.hpp"
@@ -13,47 +14,52 @@ namespace gyre::detail {
 /// The keys of a model's config, gathered from the places that have some. A later place overrides.
 class ConfigKeys {
  public:
-  void add(const std::string& place, nlohmann::json keys) {
-    if (keys.empty()) return;
-    places_ += (places_.empty() ? "" : " with ") + place;
-    for (auto entry = keys.begin(); entry != keys.end(); ++entry) keys_[entry.key()] = std::move(*entry);
+  GYRE_NOINLINE void add(std::string_view place, JsonDocument keys) {
+    if (keys.root().empty()) return;
+    places_ = joined({places_, places_.empty() ? "" : " with ", place});
+    settings_.add(keys.root());
+    documents_.at(count_++) = std::move(keys);
   }
 
   void add_file(const std::filesystem::path& path) {
-    nlohmann::json keys = read_json_file(path, parse_config);
-    require(!keys.empty(), path_text(path), ": it has no keys");
-    add(path_text(path), std::move(keys));
+    const std::string name = path_text(path);
+    JsonDocument keys = read_config_file(path);
+    require(!keys.root().empty(), name, ": it has no keys");
+    add(name, std::move(keys));
   }
 
   void add_folder(const std::filesystem::path& folder) {
-    if (is_listed(folder / "config.json")) add_file(folder / "config.json");
-    if (const auto path = folder / "generation_config.json"; is_listed(path)) generation_config_ = path;
+    if (folder_lists(folder, "config.json")) add_file(path_in(folder, "config.json"));
+    if (folder_lists(folder, "generation_config.json"))
+      generation_config_ = path_in(folder, "generation_config.json");
   }
 
-  void add_callers(const std::string& text) {
-    const std::string place = "LoadOptions::config_json";
-    if (!text.empty()) add(place, within(place, [&] { return parse_config(text); }));
+  void add_callers(std::string_view text) {
+    constexpr std::string_view kPlace = "LoadOptions::config_json";
+    if (!text.empty()) add(kPlace, within(kPlace, [&] { return parse_config(text); }));
   }
 
   [[nodiscard]] const std::string& places() const { return places_; }
-  [[nodiscard]] Settings settings() const { return Settings(keys_); }
+  [[nodiscard]] const Settings& settings() const { return settings_; }
 
   /// `model` is what an error calls the checkpoint.
   [[nodiscard]] FamilyConfig read(const std::string& model, const TensorTable& tensors) const {
-    require(!keys_.empty(), model, ": it has no config; put a config.json beside the weights, or give ",
+    require(!settings_.empty(), model, ": it has no config; put a config.json beside the weights, or give ",
             "LoadOptions::config");
-    FamilyConfig result = within(places_, [&] { return read_model_config(settings(), tensors); });
-    if (generation_config_) {
-      const nlohmann::json keys = read_json_file(*generation_config_, parse_config);
-      within(path_text(*generation_config_), [&] { add_stop_tokens(Settings(keys), result.config); });
+    FamilyConfig result = within(places_, [&] { return read_model_config(settings_, tensors); });
+    if (!generation_config_.empty()) {
+      const JsonDocument keys = read_config_file(generation_config_);
+      within(path_text(generation_config_), [&] { add_stop_tokens(Settings(keys.root()), result.config); });
     }
     return result;
   }
 
  private:
-  nlohmann::json keys_ = nlohmann::json::object();
+  std::array<JsonDocument, 3> documents_;  // a file's, an archive's and the caller's
+  std::size_t count_ = 0;
+  Settings settings_;
   std::string places_;
-  std::optional<std::filesystem::path> generation_config_;
+  std::filesystem::path generation_config_;
 };
 
 }  // namespace gyre::detail

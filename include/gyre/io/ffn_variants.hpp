@@ -18,14 +18,14 @@ struct FfnVariant {
 /// Adds to `variants` a copy of each with one setting changed to `value`, which JSON spells `text`.
 template <class T>
 void vary(std::vector<FfnVariant>& variants, T FfnConfig::*setting, T value, const char* key,
-          const std::string& text) {
+          Printable text) {
   const T stated = variants.front().config.blocks.front().ffn.*setting;
   if (value == stated) return;
   for (std::size_t index = 0, count = variants.size(); index < count; ++index) {
     if (variants[index].config.blocks.front().ffn.*setting != stated) continue;
     FfnVariant variant = variants[index];
     for (BlockConfig& block : variant.config.blocks) block.ffn.*setting = value;
-    variant.keys += (variant.changes++ > 0 ? ", " : "") + in_quotes(key) + ": " + text;
+    variant.keys += joined({variant.changes++ > 0 ? ", " : "", in_quotes(key), ": ", text});
     variants.push_back(std::move(variant));
   }
 }
@@ -42,7 +42,7 @@ inline std::vector<FfnVariant> ffn_variants(const Config& config) {
   }
   if (ffn.sparse()) {
     for (Index top_k = 1; top_k <= (std::min)(ffn.experts(), kMostExpertsPerToken); ++top_k) {
-      vary(variants, &FfnConfig::top_k, top_k, "experts_per_token", std::to_string(top_k));
+      vary(variants, &FfnConfig::top_k, top_k, "experts_per_token", top_k);
     }
     vary(variants, &FfnConfig::renormalize, !ffn.renormalize, "renormalize",
          ffn.renormalize ? "false" : "true");

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <filesystem>
-#include <optional>
+#include <fstream>
+#include <initializer_list>
+
 #include <string>
-#include <vector>
+#include <string_view>
 
 #include "gyre/io/byte_source.hpp"
 
@@ -18,68 +18,82 @@ inline bool is_listed(const std::filesystem::path& path) {
   return std::filesystem::exists(std::filesystem::symlink_status(path, error));
 }
 
+GYRE_NOINLINE inline bool folder_lists(const std::filesystem::path& folder, std::string_view name) {
+  return is_listed(path_in(folder, name));
+}
+
 inline bool is_folder(const std::filesystem::path& path) {
   std::error_code error;
   return std::filesystem::is_directory(path, error);
 }
 
-/// Sorted.
-inline std::vector<std::filesystem::path> folder_entries(const std::filesystem::path& folder) {
-  std::vector<std::filesystem::path> entries;
+/// The names in a folder, in order.
+GYRE_NOINLINE inline NameIndex folder_entries(const std::filesystem::path& folder) {
+  NameIndex names;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    entries.push_back(entry->path());
+    const Index number = std::ssize(names);
+    names.try_emplace(path_text(entry->path().filename()), number);
   }
-  require(!error, path_text(folder), ": it cannot be read (", error.message(), ")");
-  std::sort(entries.begin(), entries.end());
-  return entries;
+  if (error) fail(path_text(folder), ": it cannot be read (", error.message(), ")");
+  return names;
 }
 
 /// In a repository's folder in Hugging Face's cache: the main branch's snapshot, or the only one.
 inline std::filesystem::path current_snapshot(const std::filesystem::path& repository) {
-  const std::vector<std::filesystem::path> snapshots = folder_entries(repository / "snapshots");
+  const std::filesystem::path folder = path_in(repository, "snapshots");
+  const NameIndex snapshots = folder_entries(folder);
   std::string revision;
-  std::ifstream(repository / "refs" / "main") >> revision;
-  for (const std::filesystem::path& snapshot : snapshots) {
-    if (snapshots.size() == 1 || path_text(snapshot.filename()) == revision) return snapshot;
+  std::ifstream(path_in(repository, "refs/main")) >> revision;
+  for (const auto& entry : snapshots) {
+    if (snapshots.size() == 1 || entry.first == revision) return path_in(folder, entry.first);
   }
   fail(path_text(repository), ": none of its ", snapshots.size(),
        " snapshots is the main one; give its path");
 }
 
 /// What Trainer saves beside a model, and macOS beside any file.
-inline bool is_side_file(const std::string& name) {
-  constexpr std::array kPrefixes{"training_args.", "optimizer.", "scheduler.", "scaler.", "rng_state", "._"};
-  return std::any_of(kPrefixes.begin(), kPrefixes.end(),
-                     [&](auto prefix) { return name.starts_with(prefix); });
+inline bool is_side_file(std::string_view name) {
+  for (const char* prefix : {"training_args.", "optimizer.", "scheduler.", "scaler.", "rng_state", "._"}) {
+    if (name.starts_with(prefix)) return true;
+  }
+  return false;
+}
+
+/// The name of the only checkpoint among a folder's entries that has one of these endings, or "".
+GYRE_NOINLINE inline std::string_view only_checkpoint(const std::filesystem::path& folder,
+                                                      const NameIndex& entries,
+                                                      std::initializer_list<const char*> endings) {
+  SomeNames names;
+  std::string_view found;
+  for (const auto& entry : entries) {
+    const std::string_view name = entry.first;
+    for (const char* ending : endings) {
+      if (!name.ends_with(ending) || is_side_file(name)) continue;
+      if (name.find("-of-0") != std::string_view::npos && !name.ends_with(".gguf")) {
+        fail(path_text(path_in(folder, name)),
+             ": it is a shard, and its index is missing; download the .index.json file too");
+      }
+      names.add(found = name);
+    }
+  }
+  if (names.count() > 1)
+    fail(path_text(folder), ": it has several checkpoints, ", names, "; give the path of one");
+  return found;
 }
 
 /// A folder's weights file or shard index: one with a customary name, else the only one of the best kind.
-inline std::optional<std::filesystem::path> find_weights(const std::filesystem::path& folder) {
+/// Empty if there is none.
+inline std::filesystem::path find_weights(const std::filesystem::path& folder) {
   for (const char* name : {"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin",
                            "pytorch_model.bin.index.json", "model.pt"}) {
-    if (is_listed(folder / name)) return folder / name;
+    if (folder_lists(folder, name)) return path_in(folder, name);
   }
-  const std::vector<std::filesystem::path> entries = folder_entries(folder);
-  using Endings = std::vector<std::string_view>;
-  for (const Endings& kind :
-       {Endings{".safetensors"}, Endings{".pt", ".pth", ".ckpt", ".bin"}, Endings{".gguf"}}) {
-    std::vector<std::string> names;
-    std::optional<std::filesystem::path> found;
-    for (const std::filesystem::path& entry : entries) {
-      const std::string name = path_text(entry.filename());
-      if (std::find(kind.begin(), kind.end(), path_text(entry.extension())) == kind.end()) continue;
-      if (is_side_file(name)) continue;
-      require(name.find("-of-0") == std::string::npos || name.ends_with(".gguf"), path_text(entry),
-              ": it is a shard, and its index is missing; download the .index.json file too");
-      names.push_back(name);
-      found = entry;
-    }
-    require(names.size() <= 1, path_text(folder), ": it has several checkpoints, ", some_of(names),
-            "; give the path of one");
-    if (found) return found;
-  }
-  return std::nullopt;
+  const NameIndex entries = folder_entries(folder);
+  std::string_view name = only_checkpoint(folder, entries, {".safetensors"});
+  if (name.empty()) name = only_checkpoint(folder, entries, {".pt", ".pth", ".ckpt", ".bin"});
+  if (name.empty()) name = only_checkpoint(folder, entries, {".gguf"});
+  return name.empty() ? std::filesystem::path() : path_in(folder, name);
 }
 
 }  // namespace detail
@@ -87,9 +101,10 @@ inline std::optional<std::filesystem::path> find_weights(const std::filesystem::
 /// The folder that holds the config and tokenizer of a model given as `load` takes it.
 /// Links are not followed: in Hugging Face's cache they lead away from a file's companions.
 inline std::filesystem::path model_folder(const std::filesystem::path& model) {
-  require(detail::is_listed(model), detail::path_text(model), ": there is no such file or folder");
+  if (!detail::is_listed(model)) fail(detail::path_text(model), ": there is no such file or folder");
   if (!detail::is_folder(model)) return model.has_parent_path() ? model.parent_path() : ".";
-  const bool is_cache = detail::is_folder(model / "snapshots") && !detail::is_listed(model / "config.json");
+  const bool is_cache =
+      detail::is_folder(detail::path_in(model, "snapshots")) && !detail::folder_lists(model, "config.json");
   return is_cache ? detail::current_snapshot(model) : model;
 }
 

@@ -41,7 +41,7 @@ inline Config read_hub_config(const Settings& settings, const Family& family) {
     config.embedding_scale = settings.number("embedding_multiplier", 1);
   }
   const Index layers = settings.integer("num_hidden_layers", family.sizes.layers, 0, kMaxLayers);
-  config.blocks.assign(to_size(layers), read_llama_block(settings, family, config));
+  config.blocks = std::vector(to_size(layers), read_llama_block(settings, family, config));
   for (Index layer = 0; layer < layers; ++layer)
     family.adapt({settings, layer, config.blocks[to_size(layer)]});
   return config;

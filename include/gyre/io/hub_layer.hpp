@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <optional>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "gyre/io/settings.hpp"
@@ -43,7 +43,7 @@ struct HubLayer {
 
   /// Gives this layer the window if "layer_types" says so, or without that list, the family's pattern.
   void slide(std::optional<Index> size, bool by_pattern) const {
-    const auto type = own_entry<std::string>("layer_types");
+    const auto type = own_entry<std::string_view>("layer_types");
     if (!type) {
       if (by_pattern) block.attention.window = size;
     } else if (*type == "sliding_attention") {
@@ -71,17 +71,17 @@ struct HubLayer {
   void route(Index experts, Index top_k, bool renormalize) const {
     const Index width = block.ffn.widths.front();
     const Index count = expert_count(experts);
-    block.ffn.widths.assign(to_size(count), width);
+    block.ffn.widths = std::vector<Index>(to_size(count), width);
     block.ffn.top_k = settings.integer("num_experts_per_tok", top_k, 1, count);
     block.ffn.renormalize = renormalize;
   }
 
   /// Qwen's layers may be dense among sparse ones.
   void route_as_qwen(Index experts, Index top_k, Index width) const {
-    const auto dense = settings.get<std::vector<Index>>("mlp_only_layers").value_or(std::vector<Index>{});
-    if (std::find(dense.begin(), dense.end(), index) != dense.end()) return;
+    const auto dense = settings.get<std::vector<Index>>("mlp_only_layers");
+    if (dense && std::count(dense->begin(), dense->end(), index) > 0) return;
     if (expert_count(experts) == 0 || !is_every("decoder_sparse_step", 1)) return;
-    block.ffn.widths = {settings.integer("moe_intermediate_size", width, 1, kMaxWidth)};
+    block.ffn.widths.front() = settings.integer("moe_intermediate_size", width, 1, kMaxWidth);
     route(experts, top_k, settings.flag("norm_topk_prob", false));
   }
 
@@ -98,10 +98,7 @@ struct HubLayer {
   /// This layer's item in a list that has one for each layer.
   template <class T>
   [[nodiscard]] std::optional<T> own_entry(const char* key) const {
-    const auto list = settings.get<std::vector<T>>(key);
-    if (!list) return std::nullopt;
-    require(index < std::ssize(*list), key, " has ", list->size(), " items, fewer than there are layers");
-    return (*list)[to_size(index)];
+    return settings.item<T>(key, index, "fewer than there are layers");
   }
 };
 

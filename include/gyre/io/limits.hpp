@@ -10,8 +10,7 @@ namespace gyre {
 /// Limits of a checkpoint's files, far above real models. They bound what a damaged file can cost.
 inline constexpr Index kMaxHeaderBytes = Index{16} << 20;  // also a shard index, a pickle or a zip directory
 inline constexpr Index kMaxConfigBytes = Index{1} << 20;
-inline constexpr Index kMaxJsonValues = 620'000;  // keys included
-inline constexpr Index kMaxJsonItems = 70'000;    // in one list or object
+inline constexpr Index kMaxJsonValues = 620'000;
 inline constexpr Index kMaxPickleValues = 1'200'000;
 inline constexpr Index kMaxNesting = 32;
 inline constexpr Index kMaxTensors = 50'000;
@@ -26,12 +25,12 @@ namespace detail {
 /// Bounds every size and offset read from a file, so that a few of them can be added without overflow.
 inline constexpr Index kMaxFileSize = (std::numeric_limits<Index>::max)() / 4;
 
-inline Index checked_size(Index size) {
+GYRE_NOINLINE inline Index checked_size(Index size) {
   require(size >= 0 && size <= kMaxFileSize, "a size or offset of ", size, " is out of range");
   return size;
 }
 
-inline Index checked_product(Index left, Index right) {
+GYRE_NOINLINE inline Index checked_product(Index left, Index right) {
   require(checked_size(right) == 0 || checked_size(left) <= kMaxFileSize / right, "a size of ", left,
           " times ", right, " is out of range");
   return left * right;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <ostream>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,36 +15,62 @@ inline constexpr std::string_view kFetchAgain = "; download or copy it again";
 inline constexpr std::string_view kUseOriginalModel =
     "; get the original safetensors model, which gyre can round to q8 or q4 as it loads";
 
-/// Text from a file, made short and harmless enough for a terminal.
-inline std::string in_quotes(std::string_view text) {
+/// Text from a file, which prints in quotes, short and harmless enough for a terminal.
+struct Quoted {
+  std::string_view text;
+};
+
+inline Quoted in_quotes(std::string_view text) { return {text}; }
+
+inline std::ostream& operator<<(std::ostream& stream, Quoted quoted) {
   constexpr std::size_t kLongest = 120;
-  std::string shown(text.substr(0, kLongest));
-  for (char& letter : shown) {
-    if (static_cast<unsigned char>(letter) < ' ') letter = '?';
-  }
-  return '"' + shown + (text.size() > kLongest ? "...\"" : "\"");
+  stream << '"';
+  for (const char letter : quoted.text.substr(0, kLongest))
+    stream << (static_cast<unsigned char>(letter) < ' ' ? '?' : letter);
+  return stream << (quoted.text.size() > kLongest ? "...\"" : "\"");
 }
 
-/// The first few of `names`, quoted.
-inline std::string some_of(const std::vector<std::string>& names) {
-  constexpr std::size_t kMost = 4;
-  std::string list;
-  for (std::size_t index = 0; index < names.size() && index < kMost; ++index) {
-    list += (index > 0 ? ", " : "") + in_quotes(names[index]);
+/// A list of names, of which the first few print.
+class SomeNames {
+ public:
+  GYRE_NOINLINE void add(std::string_view name) {
+    if (++count_ <= kMost) shown_ = joined({shown_, count_ > 1 ? ", " : "", in_quotes(name)});
   }
-  return names.size() > kMost ? list + " and " + std::to_string(names.size() - kMost) + " more" : list;
-}
+  [[nodiscard]] Index count() const { return count_; }
 
-inline std::string shape_text(const std::vector<Index>& shape) {
-  std::string sizes;
-  for (const Index size : shape) sizes += (sizes.empty() ? "" : ", ") + std::to_string(size);
-  return '[' + sizes + ']';
+  friend std::ostream& operator<<(std::ostream& stream, const SomeNames& names) {
+    stream << names.shown_;
+    return names.count_ > kMost ? stream << " and " << names.count_ - kMost << " more" : stream;
+  }
+
+ private:
+  static constexpr Index kMost = 4;
+  std::string shown_;
+  Index count_ = 0;
+};
+
+/// Prints as [2, 3].
+struct ShownShape {
+  const std::vector<Index>& sizes;
+};
+
+inline std::ostream& operator<<(std::ostream& stream, ShownShape shape) {
+  stream << '[';
+  for (std::size_t axis = 0; axis < shape.sizes.size(); ++axis)
+    stream << (axis > 0 ? ", " : "") << shape.sizes[axis];
+  return stream << ']';
 }
 
 /// In UTF-8, on Windows too.
-inline std::string path_text(const std::filesystem::path& path) {
+GYRE_NOINLINE inline std::string path_text(const std::filesystem::path& path) {
   const std::u8string text = path.u8string();
-  return {text.begin(), text.end()};
+  return {reinterpret_cast<const char*>(text.data()), text.size()};
+}
+
+/// The entry of a folder with this name, which is in UTF-8.
+GYRE_NOINLINE inline std::filesystem::path path_in(const std::filesystem::path& folder,
+                                                   std::string_view name) {
+  return folder / std::u8string_view(reinterpret_cast<const char8_t*>(name.data()), name.size());
 }
 
 /// Returns `work()`, and puts `place` before the message of any Error from it.

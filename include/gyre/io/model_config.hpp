@@ -17,15 +17,16 @@ struct FamilyConfig {
 
 /// Null for gyre's own layout, whose training code may have a "model_type" of its own.
 inline const Family* family_of(const Settings& settings) {
-  const auto type = settings.get<std::string>("model_type");
+  const bool typed = settings.find("model_type") != nullptr;
+  const std::string_view type = settings.text("model_type", "");
   std::string known;
   for (const Family& family : kFamilies) {
     if (type == family.name) return &family;
-    known.append(known.empty() ? "" : ", ").append(family.name);
+    known = joined({known, known.empty() ? "" : ", ", family.name});
   }
-  const bool native = settings.mentions("d_model") && (!type || settings.mentions("ffn"));
-  require(native || type.has_value(), R"(it has neither the key "model_type" nor "d_model")");
-  if (!native) fail("model_type is ", in_quotes(*type), "; gyre runs ", known);
+  const bool native = settings.mentions("d_model") && (!typed || settings.mentions("ffn"));
+  require(native || typed, R"(it has neither the key "model_type" nor "d_model")");
+  require(native, "model_type is ", in_quotes(type), "; gyre runs ", known);
   return nullptr;
 }
 

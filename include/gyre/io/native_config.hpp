@@ -1,7 +1,7 @@
 #pragma once
 
 #include <numeric>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "gyre/io/common_settings.hpp"
@@ -13,7 +13,7 @@ namespace gyre::detail {
 
 /// A name that is none of the six presets is top2, once the config says what no tensor can show.
 inline FfnKind read_ffn_kind(const Settings& settings) {
-  const auto name = settings.required<std::string>("ffn");
+  const auto name = settings.required<std::string_view>("ffn");
   if (const auto kind = ffn_kind_named(name)) return *kind;
   require(settings.find("activation") != nullptr && settings.find("renormalize") != nullptr, "ffn is ",
           in_quotes(name),
@@ -31,7 +31,7 @@ inline FfnConfig read_ffn_settings(const Settings& settings, FfnConfig ffn) {
   ffn.top_k = settings.integer("experts_per_token", ffn.top_k, 0, kMaxExperts);
   ffn.renormalize = settings.flag("renormalize", ffn.renormalize);
   ffn.shared_expert = settings.flag("shared_expert", ffn.shared_expert);
-  const std::string gate = settings.get<std::string>("shared_gate").value_or("sigmoid");
+  const std::string_view gate = settings.text("shared_gate", "sigmoid");
   require(gate == "sigmoid" || gate == "none", "shared_gate is ", in_quotes(gate),
           "; gyre has sigmoid and none");
   ffn.shared_gate = gate == "none" ? SharedGate::none : SharedGate::sigmoid;
@@ -54,8 +54,8 @@ inline FfnConfig read_ffn_settings(const Settings& settings, FfnConfig ffn) {
 /// Takes from a layer's tensors what the config leaves open: how many experts it has, and how wide.
 inline void fit_experts(FfnConfig& ffn, const Settings& settings, const TensorTable& tensors, Index layer) {
   if (settings.find("expert_widths") != nullptr) return;
-  const auto rows_of = [&](const std::string& name, Index most, Index fallback) {
-    const auto found = tensors.find("blocks." + std::to_string(layer) + ".ffn." + name + ".weight");
+  const auto rows_of = [&](Printable name, Index most, Index fallback) {
+    const auto found = tensors.find(joined({"blocks.", layer, ".ffn.", name, ".weight"}));
     if (found == tensors.end() || found->second.shape.size() != 2) return fallback;
     const Index rows = found->second.rows();
     return rows >= 1 && rows <= most ? rows : fallback;  // else the check of shapes names the tensor
@@ -64,7 +64,7 @@ inline void fit_experts(FfnConfig& ffn, const Settings& settings, const TensorTa
     ffn.widths.resize(to_size(rows_of("router", kMaxExperts, ffn.experts())), Index{ffn.widths.back()});
   }
   for (std::size_t expert = 0; expert < ffn.widths.size() && !tensors.empty(); ++expert) {
-    ffn.widths[expert] = rows_of("experts." + std::to_string(expert) + ".up", kMaxWidth, ffn.widths[expert]);
+    ffn.widths[expert] = rows_of(joined({"experts.", expert, ".up"}), kMaxWidth, ffn.widths[expert]);
   }
 }
 

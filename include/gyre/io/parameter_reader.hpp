@@ -1,62 +1,69 @@
 #pragma once
 
 #include <algorithm>
-#include <utility>
+
 #include <vector>
 
 #include "gyre/io/read_rows.hpp"
 
 namespace gyre::detail {
 
-/// Reads one parameter's rows out of its pieces.
+/// Reads one parameter's rows out of a tensor, and out of a second one below it if there is one.
+/// The tensors must outlive this.
 class ParameterReader {
  public:
-  explicit ParameterReader(TensorPieces pieces) : pieces_(std::move(pieces)) {}
+  explicit ParameterReader(const StoredTensor& top, const StoredTensor* below = nullptr)
+      : top_(&top), below_(below) {}
 
-  /// The pieces' own format, or one that holds them all exactly.
+  /// The tensors' own format, or one that holds both exactly.
   [[nodiscard]] Format format() const {
-    return pieces_.front().format == pieces_.back().format ? *pieces_.front().format : Format::f64;
+    return below_ == nullptr || below_->format == top_->format ? *top_->format : Format::f64;
   }
 
   [[nodiscard]] std::vector<Index> shape() const {
-    std::vector<Index> sizes = pieces_.front().shape;
-    for (std::size_t piece = 1; piece < pieces_.size(); ++piece) sizes.front() += pieces_[piece].rows();
+    std::vector<Index> sizes = top_->shape;
+    sizes.front() = rows();
     return sizes;
   }
 
-  [[nodiscard]] const StoredTensor& first_piece() const { return pieces_.front(); }
-  [[nodiscard]] Index row_bytes() const { return first_piece().cols() * element_bytes(format()); }
-  [[nodiscard]] Index bytes() const { return shape().front() * row_bytes(); }
+  [[nodiscard]] const StoredTensor& top() const { return *top_; }
+  [[nodiscard]] Index row_bytes() const { return top_->cols() * element_bytes(format()); }
+  [[nodiscard]] Index bytes() const { return rows() * row_bytes(); }
 
   /// Straight into the caller's buffer, unless this is a view such as a transpose.
   /// That costs a read for each column however few the rows, so it is read a wide band of rows ahead.
-  void read(Index first, Index rows, std::byte* into) {
-    if (first_piece().contiguous()) return read_pieces(first, rows, into);
-    if (first < band_first_ || (first + rows - band_first_) * row_bytes() > std::ssize(band_)) {
-      const Index band_rows = (std::max)(rows, (std::min)(kBandBytes / row_bytes(), shape().front() - first));
-      band_.resize(to_size(band_rows * row_bytes()));
-      band_first_ = first;
-      read_pieces(first, band_rows, band_.data());
+  void read(Index first, Index count, std::byte* into) {
+    if (top_->contiguous()) return read_both(first, count, into);
+    if (first < band_first_ || first + count > band_end_) {
+      const Index band_rows = (std::max)(count, (std::min)(kBandBytes / row_bytes(), rows() - first));
+      band_first_ = band_end_ = first;
+      band_ = {};  // first, so that two are never held
+      band_ = Buffer(band_rows * row_bytes());
+
+      read_both(first, band_rows, band_.data());
+      band_end_ += band_rows;
     }
-    std::copy_n(band_.begin() + (first - band_first_) * row_bytes(), rows * row_bytes(), into);
+    std::copy_n(band_.data() + (first - band_first_) * row_bytes(), count * row_bytes(), into);
   }
 
  private:
   static constexpr Index kBandBytes = Index{8} << 20;
 
-  void read_pieces(Index first, Index rows, std::byte* into) const {
-    for (const StoredTensor& piece : pieces_) {
-      const Index begin = std::clamp(first, Index{0}, piece.rows());
-      const Index count = std::clamp(first + rows, begin, piece.rows()) - begin;
-      if (count > 0) read_rows(piece.slice(begin, count), format(), into);
-      into += count * row_bytes();
-      first -= piece.rows();
-    }
+  [[nodiscard]] Index rows() const { return top_->rows() + (below_ != nullptr ? below_->rows() : 0); }
+
+  GYRE_NOINLINE void read_both(Index first, Index count, std::byte* into) const {
+    const Index upper = std::clamp(top_->rows() - first, Index{0}, count);
+    if (upper > 0) read_rows(top_->slice(first, upper), format(), into);
+    if (upper < count)
+      read_rows(below_->slice(first + upper - top_->rows(), count - upper), format(),
+                into + upper * row_bytes());
   }
 
-  TensorPieces pieces_;
-  std::vector<std::byte> band_;
+  const StoredTensor* top_;
+  const StoredTensor* below_;
+  Buffer band_;  // rows [band_first_, band_end_)
   Index band_first_ = 0;
+  Index band_end_ = 0;
 };
 
 }  // namespace gyre::detail

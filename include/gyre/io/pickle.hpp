@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <forward_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,13 +13,15 @@ namespace gyre::detail {
 /// A Python value as inert data. Values may share items, and may contain themselves.
 struct Pickled {
   enum class Kind { none, boolean, integer, real, string, opaque, list, dict, global, call, persistent };
+  using Items = std::vector<Pickled*>;
 
   Kind kind = Kind::none;
+  bool searched = false;       // so that a search passes a shared value once
   std::int64_t integer = 0;    // a boolean's too, and a real's bits
   std::string_view text = {};  // a string; the name, without its module, of a global or of what a call calls
-  std::vector<const Pickled*> items = {};  // of a list, tuple or set; a dict's keys and values in turn
-  const Pickled* arguments = nullptr;      // of a call; a persistent id
-  const Pickled* state = nullptr;          // what an object's attributes would be set from
+  Pickled::Items items = {};   // of a list, tuple or set; a dict's keys and values in turn
+  const Pickled* arguments = nullptr;  // of a call; a persistent id
+  const Pickled* state = nullptr;      // what an object's attributes would be set from
 };
 
 /// Reads a pickle of protocol 2 to 5. It records calls and never makes them.
@@ -139,7 +141,7 @@ class Pickle {
         return true;
       case '(':  // MARK
         require_below_limit(marks_.size());
-        marks_.push_back(stack_.size());
+        marks_.push_back(std::ssize(stack_));
         return true;
       case '0':  // POP
         pop();
@@ -156,9 +158,7 @@ class Pickle {
       case 'j': {  // LONG_BINGET
         const std::uint64_t slot = fields_.number(opcode == 'h' ? 1 : 4);
         expect(slot < memo_.size() && memo_[slot] != nullptr);
-        require_below_limit(values_.size() + recalled_++);
-        stack_.push_back(memo_[slot]);
-        return true;
+        return push_again(memo_[slot]);
       }
       default:
         return false;
@@ -172,9 +172,11 @@ class Pickle {
             "; save the model's state dict alone");
   }
 
-  bool push(Pickled value) {
-    require_below_limit(values_.size() + recalled_);
-    stack_.push_back(&values_.emplace_back(std::move(value)));
+  GYRE_NOINLINE bool push(Pickled&& value) { return push_again(&values_.emplace_front(std::move(value))); }
+
+  bool push_again(Pickled* value) {
+    require_below_limit(pushed_++);
+    stack_.push_back(value);
     return true;
   }
 
@@ -190,17 +192,18 @@ class Pickle {
   }
 
   /// An object that is given items is taken for the container that it derives from, as OrderedDict does.
-  bool extend(Kind kind, const std::vector<const Pickled*>& items) {
+  GYRE_NOINLINE bool extend(Kind kind, const Pickled::Items& items) {
     Pickled& container = *top();
     if (container.kind == Kind::call) container.kind = kind;
     expect(container.kind == kind && (kind == Kind::list || items.size() % 2 == 0));
-    container.items.insert(container.items.end(), items.begin(), items.end());
+    for (Pickled* const item : items) container.items.push_back(item);
     return true;
   }
 
   bool memoize(std::uint64_t slot) {
     require_below_limit(slot);
-    if (slot >= memo_.size()) memo_.resize(slot + 1);
+    Pickled* const none = nullptr;
+    while (slot >= memo_.size()) memo_.push_back(none);
     memo_[slot] = top();
     return true;
   }
@@ -210,33 +213,33 @@ class Pickle {
     return stack_.back();
   }
 
-  const Pickled* pop() {
-    const Pickled* value = top();
+  Pickled* pop() {
+    Pickled* value = top();
     stack_.pop_back();
     return value;
   }
 
-  std::vector<const Pickled*> pop_items(std::size_t count) {
+  GYRE_NOINLINE Pickled::Items pop_items(std::size_t count) {
     expect(count <= stack_.size());
-    std::vector<const Pickled*> items(stack_.end() - static_cast<Index>(count), stack_.end());
-    stack_.resize(stack_.size() - count);
+    Pickled::Items items(count);
+    for (; count > 0; --count) items[count - 1] = pop();
     return items;
   }
 
-  std::vector<const Pickled*> pop_to_mark() {
-    expect(!marks_.empty() && marks_.back() <= stack_.size());
-    const std::size_t count = stack_.size() - marks_.back();
+  Pickled::Items pop_to_mark() {
+    expect(!marks_.empty() && marks_.back() <= std::ssize(stack_));
+    const std::size_t count = stack_.size() - to_size(marks_.back());
     marks_.pop_back();
     return pop_items(count);
   }
 
   std::string bytes_;
   FieldReader fields_;
-  std::deque<Pickled> values_;  // a deque never moves them
-  std::vector<Pickled*> stack_;
-  std::vector<Pickled*> memo_;
-  std::vector<std::size_t> marks_;  // heights of the stack
-  std::size_t recalled_ = 0;        // values pushed from the memo
+  std::forward_list<Pickled> values_;
+  Pickled::Items stack_;
+  Pickled::Items memo_;
+  std::vector<Index> marks_;  // heights of the stack
+  std::size_t pushed_ = 0;    // values, new or from the memo
   const Pickled* root_ = nullptr;
 };
 

@@ -1,61 +1,42 @@
 #pragma once
 
 #include <bit>
-#include <nlohmann/json.hpp>
-#include <string>
+#include <string_view>
 
+#include "gyre/io/json_document.hpp"
 #include "gyre/io/pickle.hpp"
 
 namespace gyre::detail {
 
-/// Turns pickled settings into JSON within a config's limits, which shared and cyclic values could pass.
-class PickledToJson {
- public:
-  nlohmann::json convert(const Pickled& value, Index depth = 0) {
-    using Kind = Pickled::Kind;
-    require(depth < kMaxNesting, "its config is nested deeper than the limit, ", kMaxNesting);
-    charge(value);
-    switch (value.kind) {
-      case Kind::none:
-        return nullptr;
-      case Kind::boolean:
-        return value.integer != 0;
-      case Kind::integer:
-        return value.integer;
-      case Kind::real:
-        return std::bit_cast<double>(value.integer);
-      case Kind::string:
-        return std::string(value.text);
-      case Kind::list: {
-        nlohmann::json list = nlohmann::json::array();
-        for (const Pickled* item : value.items) list.push_back(convert(*item, depth + 1));
-        return list;
+/// Adds pickled settings to a document, whose limits stop shared and cyclic values.
+inline void add_pickled(const Pickled& value, JsonDocument& json) {
+  using Kind = Pickled::Kind;
+  switch (value.kind) {
+    case Kind::none:
+      return json.add(JsonKind::null);
+    case Kind::boolean:
+    case Kind::integer:
+      return json.add(value.kind == Kind::boolean ? JsonKind::boolean : JsonKind::number,
+                      static_cast<double>(value.integer));
+    case Kind::real:
+      return json.add(JsonKind::number, std::bit_cast<double>(value.integer));
+    case Kind::string:
+      return json.add(JsonKind::string, 0, value.text);
+    case Kind::list:
+    case Kind::dict:
+      json.add(value.kind == Kind::list ? JsonKind::list : JsonKind::object);
+      for (std::size_t index = 0; index < value.items.size(); ++index) {
+        if (value.kind == Kind::dict) json.add_key(value.items[index++]->text);
+        add_pickled(*value.items[index], json);
       }
-      case Kind::dict: {
-        nlohmann::json object = nlohmann::json::object();
-        for (std::size_t index = 0; index < value.items.size(); index += 2) {
-          const Pickled& key = *value.items[index];
-          charge(key);
-          object[std::string(key.text)] = convert(*value.items[index + 1], depth + 1);
-        }
-        return object;
-      }
-      default:  // harmless under a key that nothing reads; else the error shows it
-        return "<Python " + std::string(value.text) + '>';
-    }
+      return json.close();
+    default:  // harmless under a key that nothing reads; else the error shows it
+      return json.add(JsonKind::string, 0, joined({"<Python ", value.text, ">"}));
   }
-
- private:
-  void charge(const Pickled& value) {
-    bytes_ += std::ssize(value.text) + 4;  // about what it would take as JSON text
-    require(bytes_ <= kMaxConfigBytes, "its config is over the limit of ", kMaxConfigBytes, " bytes");
-  }
-
-  Index bytes_ = 0;
-};
+}
 
 /// The value under a string key of a dict, or null.
-inline const Pickled* entry_of(const Pickled& dict, std::string_view key) {
+GYRE_NOINLINE inline const Pickled* entry_of(const Pickled& dict, std::string_view key) {
   if (dict.kind != Pickled::Kind::dict) return nullptr;
   for (std::size_t index = 0; index < dict.items.size(); index += 2) {
     if (dict.items[index]->text == key) return dict.items[index + 1];
@@ -69,18 +50,20 @@ inline const Pickled* attributes_of(const Pickled* value) {
 }
 
 /// The model's config among what a training checkpoint keeps beside the weights. Empty if there is none.
-inline nlohmann::json pickled_config(const Pickled& checkpoint) {
+inline JsonDocument pickled_config(const Pickled& checkpoint) {
   for (const char* key : {"model_config", "config", "cfg", "model_args", "hyper_parameters", "args"}) {
     const Pickled* outer = attributes_of(entry_of(checkpoint, key));
     if (outer == nullptr) continue;
     for (const Pickled* config : {attributes_of(entry_of(*outer, "model")), outer}) {
       if (config == nullptr) continue;
       const auto has = [&](const char* name) { return entry_of(*config, name) != nullptr; };
-      if (has("d_model") || (has("model_type") && has("hidden_size")))
-        return PickledToJson().convert(*config);
+      if (!has("d_model") && !(has("model_type") && has("hidden_size"))) continue;
+      JsonDocument json(kMaxConfigBytes, kMaxConfigBytes / 4);  // a value takes about four bytes as text
+      within("its config", [&] { add_pickled(*config, json); });
+      return json;
     }
   }
-  return nlohmann::json::object();
+  return {};
 }
 
 }  // namespace gyre::detail

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <map>
-#include <optional>
 #include <string>
+#include <string_view>
 
 #include "gyre/io/hub_names.hpp"
 #include "gyre/io/parameter_reader.hpp"
@@ -12,57 +11,65 @@ namespace gyre::detail {
 /// Where in the files each of a config's parameters lies. Every tensor has a place, and the right shape.
 class Placement {
  public:
-  Placement(const Config& config, const TensorTable& tensors, bool hub_names, Index file_bytes) {
+  Placement(const Config& config, TensorTable& tensors, bool hub_names, Index file_bytes)
+      : file_bytes_(file_bytes) {
     refuse_quantized(tensors);
     TensorPicker picker(tensors);
-    const auto add = [&](const std::string& name, TensorPieces pieces) {
-      bytes_ += readers_.emplace(name, std::move(pieces)).first->second.bytes();
-      require(bytes_ / kMaxExpansion <= file_bytes,
-              "its tensors repeat their storage more often than the limit, ", kMaxExpansion);
-    };
-
-    const std::string embedding = hub_names ? "model.embed_tokens.weight" : "embedding.weight";
-    const std::string head = hub_names ? "lm_head.weight" : "head.weight";
+    const std::string_view embedding = hub_names ? "model.embed_tokens.weight" : "embedding.weight";
+    const std::string_view head = hub_names ? "lm_head.weight" : "head.weight";
     const std::vector<Index> table{config.vocab_size, config.d_model};
-    if (config.tied_head) {
-      add("embedding.weight", {picker.take({embedding, head}, table)});
-      if (picker.has({head})) tied_copy_ = picker.take({head}, table);
-    } else {
-      add("embedding.weight", {picker.take({embedding}, table)});
-      require(picker.has({head}), "the tensor ", in_quotes(head),
+    add("embedding.weight", picker.take({"", {embedding, config.tied_head ? head : embedding}}, table));
+    if (!config.tied_head) {
+      require(picker.has({"", {head}}), "the tensor ", in_quotes(head),
               R"( is missing; if the head is the embedding, set "tie_word_embeddings" to true)");
-      add("head.weight", {picker.take({head}, table)});
+      add("head.weight", picker.take({"", {head}}, table));
+    } else if (picker.has({"", {head}})) {
+      add_tensor(seconds_, kTiedCopy, StoredTensor(picker.take({"", {head}}, table)));
     }
     for (std::size_t layer = 0; layer < config.blocks.size(); ++layer) {
-      const std::string prefix = "blocks." + std::to_string(layer) + '.';
-      const HubBlock hub{picker, config.blocks[layer].ffn, "model.layers." + std::to_string(layer) + '.'};
+      const FfnConfig& ffn = config.blocks[layer].ffn;
+      const HubBlock hub{picker, ffn, joined({"model.layers.", layer, "."})};
       for_each_parameter(config.blocks[layer], config.d_model, "", [&](const Parameter& parameter) {
-        const std::string name = prefix + parameter.name;
-        add(name, hub_names ? hub.take(parameter) : TensorPieces{picker.take({name}, parameter.shape)});
+        const std::string name = joined({"blocks.", layer, ".", parameter.name});
+        if (!hub_names) return add(name, picker.take({"", {name}}, parameter.shape));
+        const StoredTensor tensor = hub.take(parameter);
+        if (parameter.part == Part::router && ffn.shared_expert)
+          add_tensor(seconds_, name, hub.take_shared_gate(config.d_model));
+        add(name, tensor);
       });
     }
-    add("norm.weight", {picker.take({hub_names ? "model.norm.weight" : "norm.weight"}, {config.d_model})});
+    add("norm.weight", picker.take({hub_names ? "model." : "", {"norm.weight"}}, {config.d_model}));
     picker.require_all_taken();
   }
 
   /// Of all parameters, as they are stored.
   [[nodiscard]] Index bytes() const { return bytes_; }
 
-  [[nodiscard]] const ParameterReader& reader_of(const std::string& name) const {
-    const auto found = readers_.find(name);
-    if (found == readers_.end()) fail("the checkpoint has no parameter ", in_quotes(name));
-    return found->second;
+  [[nodiscard]] GYRE_NOINLINE ParameterReader reader_of(const std::string& name) const {
+    const auto found = parameters_.find(name);
+    require(found != parameters_.end(), "the checkpoint has no parameter ", in_quotes(name));
+    const auto below = seconds_.find(name);
+    return ParameterReader(found->second, below != seconds_.end() ? &below->second : nullptr);
   }
 
   /// Reads both if the files hold a tied head twice.
   void require_tied_head_is_embedding() const {
-    const StoredTensor& embedding = reader_of("embedding.weight").first_piece();
-    if (!tied_copy_ || same_values(embedding, *tied_copy_)) return;
-    fail("the config ties the head to the embedding, but ", tied_copy_->origin(), " differs from ",
+    const StoredTensor& embedding = reader_of("embedding.weight").top();
+    const auto copy = seconds_.find(kTiedCopy);
+    if (copy == seconds_.end() || same_values(embedding, copy->second)) return;
+    fail("the config ties the head to the embedding, but ", copy->second.origin(), " differs from ",
          in_quotes(embedding.name), R"(; to use both, set "tie_word_embeddings" to false)");
   }
 
  private:
+  static constexpr const char* kTiedCopy = "tied head";
+
+  GYRE_NOINLINE void add(std::string_view name, const StoredTensor& tensor) {
+    const auto entry = parameters_.try_emplace(std::string(name), StoredTensor(tensor)).first;
+    bytes_ += reader_of(entry->first).bytes();
+    require(bytes_ / kMaxExpansion <= file_bytes_,
+            "its tensors repeat their storage more often than the limit, ", kMaxExpansion);
+  }
   /// Older quantized models do not say so in config.json.
   static void refuse_quantized(const TensorTable& tensors) {
     for (const auto& entry : tensors) {
@@ -71,8 +78,9 @@ class Placement {
     }
   }
 
-  std::map<std::string, ParameterReader> readers_;
-  std::optional<StoredTensor> tied_copy_;
+  TensorTable parameters_;
+  TensorTable seconds_;  // what lies below a parameter, and a tied head's second copy
+  Index file_bytes_;
   Index bytes_ = 0;
 };
 

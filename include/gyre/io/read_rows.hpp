@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <vector>
-
+#include "gyre/core/buffer.hpp"
 #include "gyre/io/stored_tensor.hpp"
 
 namespace gyre::detail {
@@ -12,8 +11,8 @@ namespace gyre::detail {
 static_assert(std::endian::native == std::endian::little, "checkpoints hold little-endian numbers");
 
 /// Reads a whole matrix whose rows are not contiguous, line by line along the axis of the shorter stride.
-template <Index kBytes>  // of a number
-void gather(const StoredTensor& matrix, std::byte* into) {
+inline void gather(const StoredTensor& matrix, std::byte* into) {
+  const Index bytes = element_bytes(*matrix.format);
   constexpr Index kWindow = Index{1} << 13;  // numbers in one read, those stepped over included
   struct Axis {
     Index count, from_step, to_step;
@@ -23,22 +22,24 @@ void gather(const StoredTensor& matrix, std::byte* into) {
   if (along.count == 1 || (across.count > 1 && across.from_step < along.from_step)) std::swap(across, along);
   const Index per_read = (std::min)(along.count, 1 + kWindow / (along.from_step + 1));
   const Index together = along.to_step == 1 ? 1 : 32;  // columns go in groups, to write whole cache lines
-  const Index pitch = ((per_read - 1) * along.from_step + 1) * kBytes + 64;  // padded against cache conflicts
-  std::vector<std::byte> windows(to_size(together * pitch));
+  const Index pitch = ((per_read - 1) * along.from_step + 1) * bytes + 64;  // padded against cache conflicts
+  const Buffer windows(together * pitch);
   for (Index line = 0; line < across.count; line += together) {
     const Index lines = (std::min)(together, across.count - line);
     for (Index first = 0; first < along.count; first += per_read) {
       const Index count = (std::min)(per_read, along.count - first);
       for (Index window = 0; window < lines; ++window) {
         matrix.file->read(
-            matrix.offset + ((line + window) * across.from_step + first * along.from_step) * kBytes,
-            ((count - 1) * along.from_step + 1) * kBytes, windows.data() + window * pitch);
+            matrix.offset + ((line + window) * across.from_step + first * along.from_step) * bytes,
+            ((count - 1) * along.from_step + 1) * bytes, windows.data() + window * pitch);
       }
       for (Index step = 0; step < count; ++step) {
-        const std::byte* from = windows.data() + step * along.from_step * kBytes;
-        std::byte* to = into + (line * across.to_step + (first + step) * along.to_step) * kBytes;
-        for (Index window = 0; window < lines; ++window)
-          std::memcpy(to + window * kBytes, from + window * pitch, kBytes);
+        const std::byte* from = windows.data() + step * along.from_step * bytes;
+        std::byte* to = into + (line * across.to_step + (first + step) * along.to_step) * bytes;
+        visit_format(*matrix.format, [&](auto number) {
+          for (Index window = 0; window < lines; ++window)
+            std::memcpy(to + window * bytes, from + window * pitch, sizeof number);
+        });
       }
     }
   }
@@ -51,7 +52,7 @@ inline void read_rows(const StoredTensor& tensor, Format format, void* into) {
   within(tensor.file->name(), [&] {
     if (tensor.contiguous())
       return tensor.file->read(tensor.offset, count * element_bytes(*tensor.format), into);
-    visit_format(*tensor.format, [&](auto number) { gather<sizeof number>(tensor, bytes); });
+    gather(tensor, bytes);
   });
   if (format == *tensor.format) return;
   visit_format(*tensor.format, [&]<class Stored>(Stored number) {
@@ -73,16 +74,15 @@ inline bool same_values(const StoredTensor& left, const StoredTensor& right) {
   const Format format = same_format ? *left.format : Format::f64;
   const Index row_bytes = left.cols() * element_bytes(format);
   const Index step = divide_up(Index{1} << 18, row_bytes);
-  std::string left_rows;
-  std::string right_rows;
-  for (Index first = 0; first < left.rows() && left_rows == right_rows; first += step) {
+  const Buffer left_rows(step * row_bytes);
+  const Buffer right_rows(step * row_bytes);
+  for (Index first = 0; first < left.rows(); first += step) {
     const Index count = (std::min)(step, left.rows() - first);
-    left_rows.resize(to_size(count * row_bytes));
-    right_rows.resize(left_rows.size());
     read_rows(left.slice(first, count), format, left_rows.data());
     read_rows(right.slice(first, count), format, right_rows.data());
+    if (std::memcmp(left_rows.data(), right_rows.data(), to_size(count * row_bytes)) != 0) return false;
   }
-  return left_rows == right_rows;
+  return true;
 }
 
 }  // namespace gyre::detail

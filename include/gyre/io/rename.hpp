@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <optional>
+
 #include <string>
 #include <string_view>
 
+#include "gyre/io/json.hpp"
 #include "gyre/io/settings.hpp"
 #include "gyre/io/stored_tensor.hpp"
 
@@ -14,28 +14,27 @@ namespace gyre::detail {
 /// Rewrites runs of a name's dot-separated parts, in one pass from the left, the longest run first.
 class NameMap {
  public:
-  /// Adds the config's "tensor_names" to the built-in rules.
-  explicit NameMap(const Settings& config) {
-    const nlohmann::json* names = config.object("tensor_names");
-    if (names == nullptr) return;
-    for (auto entry = names->begin(); entry != names->end(); ++entry) {
-      if (!entry->is_string() && !entry->is_null()) {
-        fail("tensor_names must map ", in_quotes(entry.key()), " to a string or null");
-      }
-      rules_[entry.key()] = entry->is_null() ? std::nullopt : std::optional(entry->get<std::string>());
+  /// Adds the config's "tensor_names" to the built-in rules. The config's document must outlive this.
+  explicit NameMap(const Settings& config) : rules_(built_in_.root()) {
+    if (config.object("tensor_names").empty()) return;
+    rules_.add(*config.find("tensor_names"));
+    for (const auto& [name, rule] : rules_.members()) {
+      require(rule->is(JsonKind::string) || rule->is(JsonKind::null), "tensor_names must map ",
+              in_quotes(name), " to a string or null");
     }
   }
 
   /// "" for a tensor that is dropped.
   [[nodiscard]] std::string apply(std::string_view name) const {
+    const JsonMembers& rules = rules_.members();
     std::string result;
     while (!name.empty()) {
       std::string_view run = name;
-      while (!rules_.contains(run) && run.find('.') != std::string_view::npos)
+      while (!rules.contains(run) && run.find('.') != std::string_view::npos)
         run = run.substr(0, run.rfind('.'));
-      const auto rule = rules_.find(run);
-      if (rule != rules_.end() && !rule->second) return "";
-      const std::string_view replacement = rule != rules_.end() ? *rule->second : run;
+      const auto rule = rules.find(run);
+      if (rule != rules.end() && rule->second->is(JsonKind::null)) return "";
+      const std::string_view replacement = rule != rules.end() ? rule->second->text() : run;
       require_name_within_limits(replacement);
       if (!result.empty() && !replacement.empty()) result += '.';
       result += replacement;
@@ -45,13 +44,10 @@ class NameMap {
   }
 
  private:
-  // "" removes the run, as for PyTorch's wrappers; no value drops the tensor, as for RoPE's old buffer.
-  std::map<std::string, std::optional<std::string>, std::less<>> rules_{
-      {"module", ""},
-      {"_orig_mod", ""},
-      {"_fsdp_wrapped_module", ""},
-      {"_checkpoint_wrapped_module", ""},
-      {"rotary_emb.inv_freq", std::nullopt}};
+  // PyTorch's wrappers, and RoPE's old buffer.
+  JsonDocument built_in_ = parse_json_object(R"({"module": "", "_orig_mod": "", "_fsdp_wrapped_module": "",
+      "_checkpoint_wrapped_module": "", "rotary_emb.inv_freq": null})");
+  Settings rules_;
 };
 
 inline TensorTable renamed(TensorTable tensors, const NameMap& map,

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cmath>
-#include <string>
+#include <string_view>
 
 #include "gyre/io/settings.hpp"
 #include "gyre/kernels/rope_config.hpp"
@@ -28,10 +28,8 @@ inline YarnScaling read_yarn(const Settings& rope, double positions, double orig
 
 /// Reads transformers' keys of 4.x or 5.x over the family's `config`. `positions` is the context length.
 inline RopeConfig read_rope(const Settings& model, RopeConfig config, Index positions) {
-  const nlohmann::json none = nlohmann::json::object();
-  const nlohmann::json* keys = model.object("rope_scaling");  // replaces rope_parameters whole
-  if (keys == nullptr) keys = model.object("rope_parameters");
-  const Settings rope(keys != nullptr ? *keys : none);
+  Settings rope = model.object("rope_scaling");  // replaces rope_parameters whole
+  if (rope.empty()) rope = model.object("rope_parameters");
   require(!rope.mentions("full_attention") && !rope.mentions("sliding_attention"),
           "gyre does not implement rope_parameters for each layer type");
   const double share = rope.number("partial_rotary_factor", model.number("partial_rotary_factor", 1));
@@ -41,8 +39,7 @@ inline RopeConfig read_rope(const Settings& model, RopeConfig config, Index posi
   const char* original_key = "original_max_position_embeddings";
   const auto context = static_cast<double>(positions);
   const double original = model.number(original_key, rope.number(original_key, context));
-  const std::string kind =
-      rope.get<std::string>("rope_type").value_or(rope.get<std::string>("type").value_or("default"));
+  const std::string_view kind = rope.text("rope_type", rope.text("type", "default"));
   if (kind == "linear") {
     config.scaling = LinearScaling{rope.required<double>("factor")};
   } else if (kind == "llama3") {

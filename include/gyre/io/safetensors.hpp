@@ -1,10 +1,11 @@
 #pragma once
 
-#include <algorithm>
+#include <cstdint>
 #include <memory>
 #include <utility>
 #include <vector>
 
+#include "gyre/core/sort.hpp"
 #include "gyre/io/json.hpp"
 #include "gyre/io/settings.hpp"
 #include "gyre/io/stored_tensor.hpp"
@@ -21,11 +22,11 @@ inline std::optional<Format> safetensors_format(std::string_view type) {
 
 /// Fills in a tensor from its entry in the header, and returns its size in bytes.
 inline Index read_safetensors_entry(const Settings& entry, Index data_offset, StoredTensor& tensor) {
-  tensor.type = entry.required<std::string>("dtype");
+  tensor.type = entry.required<std::string_view>("dtype");
   tensor.format = safetensors_format(tensor.type);
   tensor.shape = entry.required<std::vector<Index>>("shape");
   require_rank_within_limit(std::ssize(tensor.shape));
-  tensor.strides.resize(tensor.shape.size());
+  tensor.strides = tensor.shape;
   Index count = 1;
   for (std::size_t axis = tensor.shape.size(); axis-- > 0;) {
     tensor.strides[axis] = count;
@@ -36,7 +37,7 @@ inline Index read_safetensors_entry(const Settings& entry, Index data_offset, St
   tensor.offset = data_offset + checked_size(range[0]);
   const Index bytes = checked_size(range[1] - range[0]);
   if (tensor.format && bytes != checked_product(count, element_bytes(*tensor.format))) {
-    fail(shape_text(tensor.shape), " numbers of ", tensor.type, " do not take ", bytes, " bytes");
+    fail(ShownShape{tensor.shape}, " numbers of ", tensor.type, " do not take ", bytes, " bytes");
   }
   return bytes;
 }
@@ -45,26 +46,29 @@ inline Index read_safetensors_entry(const Settings& entry, Index data_offset, St
 inline TensorTable read_safetensors(const std::shared_ptr<ByteSource>& file) {
   const std::uint64_t length = FieldReader(file->header(0, 8, "its length")).number(8);
   require(length > 0 && length >> 32U == 0, "it is neither a safetensors file nor a torch.save archive");
-  const nlohmann::json header = parse_json_object(file->header(8, static_cast<Index>(length), "its header"));
+  const JsonDocument header = parse_json_object(file->header(8, static_cast<Index>(length), "its header"));
   const Index data_offset = 8 + static_cast<Index>(length);
 
   TensorTable tensors;
-  std::vector<std::pair<Index, Index>> ranges;  // offset and size
-  for (auto entry = header.begin(); entry != header.end(); ++entry) {
+  std::vector<std::int64_t> starts;
+  std::vector<std::int64_t> ends{data_offset};
+  for (const JsonValue& entry : header.root()) {
     if (entry.key() == "__metadata__") continue;
-    StoredTensor tensor{.file = file, .name = entry.key()};
-    const Index bytes = within("tensor " + in_quotes(tensor.name),
-                               [&] { return read_safetensors_entry(Settings(*entry), data_offset, tensor); });
-    ranges.emplace_back(tensor.offset, bytes);
+    StoredTensor tensor{.file = file, .name = std::string(entry.key())};
+    const Index bytes = within(joined({"tensor ", in_quotes(entry.key())}),
+                               [&] { return read_safetensors_entry(Settings(entry), data_offset, tensor); });
+    starts.push_back(tensor.offset);
+    ends.push_back(tensor.offset + bytes);
     add_tensor(tensors, entry.key(), std::move(tensor));
   }
 
-  std::sort(ranges.begin(), ranges.end());
-  Index end = data_offset;
-  for (const auto& [offset, bytes] : ranges) {
-    require(offset == end, "it is damaged: its tensors overlap or leave a gap at byte ", end, kFetchAgain);
-    end += bytes;
+  sort_keys(starts);
+  sort_keys(ends);
+  for (std::size_t i = 0; i < starts.size(); ++i) {
+    require(starts[i] == ends[i], "it is damaged: its tensors overlap or leave a gap at byte ", ends[i],
+            kFetchAgain);
   }
+  const auto end = static_cast<Index>(ends.back());
   file->require_range(0, end);
   require(end == file->size(), "it is damaged: ", file->size() - end, " bytes follow its last tensor",
           kFetchAgain);

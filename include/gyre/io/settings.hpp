@@ -1,100 +1,137 @@
 #pragma once
 
 #include <cmath>
-#include <nlohmann/json.hpp>
+#include <map>
 #include <optional>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "gyre/core/finite.hpp"
-#include "gyre/io/limits.hpp"
-#include "gyre/io/messages.hpp"
+#include "gyre/io/json_document.hpp"
 
 namespace gyre::detail {
+
+/// Values of a JsonDocument, by a name in it.
+using JsonMembers = std::map<std::string_view, const JsonValue*>;
 
 /// A view of a JSON object whose look-ups check types and name the key. A null counts as absent.
 class Settings {
  public:
-  explicit Settings(const nlohmann::json& object) : object_(&object) {}
+  Settings() = default;
+  explicit Settings(const JsonValue& object) { add(object); }
 
-  /// Whether the key is there, even as a null.
-  [[nodiscard]] bool mentions(const char* key) const { return object_->contains(key); }
-
-  [[nodiscard]] const nlohmann::json* find(const char* key) const {
-    const auto found = object_->find(key);
-    return found == object_->end() || found->is_null() ? nullptr : &*found;
+  /// Of two members with one key, the later counts, as in Python.
+  GYRE_NOINLINE void add(const JsonValue& object) {
+    if (!object.is(JsonKind::object)) return;
+    for (const JsonValue& member : object) members_[member.key()] = &member;
   }
 
-  /// T is Index, double, bool, std::string, or a std::vector of one of them.
+  [[nodiscard]] const JsonMembers& members() const { return members_; }
+  [[nodiscard]] bool empty() const { return members_.empty(); }
+
+  /// Whether the key is there, even as a null.
+  [[nodiscard]] bool mentions(const char* key) const { return member(key) != nullptr; }
+
+  [[nodiscard]] GYRE_NOINLINE const JsonValue* find(const char* key) const {
+    const JsonValue* value = member(key);
+    return value == nullptr || value->is(JsonKind::null) ? nullptr : value;
+  }
+
+  /// T is Index, double, bool, std::string_view or std::vector<Index>.
   template <class T>
   [[nodiscard]] std::optional<T> get(const char* key) const {
-    const nlohmann::json* value = find(key);
-    if (value == nullptr) return std::nullopt;
+    return find(key) != nullptr ? std::optional(required<T>(key)) : std::nullopt;
+  }
+
+  template <class T>
+  [[nodiscard]] GYRE_NOINLINE T required(const char* key) const {
+    require(find(key) != nullptr, "the key ", in_quotes(key), " is missing");
     T result{};
-    convert(*value, key, result);
+    convert(*find(key), key, result);
     return result;
   }
 
-  template <class T>
-  [[nodiscard]] T required(const char* key) const {
-    require(find(key) != nullptr, "the key ", in_quotes(key), " is missing");
-    return *get<T>(key);
+  [[nodiscard]] GYRE_NOINLINE bool flag(const char* key, bool fallback) const {
+    return find(key) != nullptr ? required<bool>(key) : fallback;
   }
-
-  [[nodiscard]] bool flag(const char* key, bool fallback) const { return get<bool>(key).value_or(fallback); }
-  [[nodiscard]] double number(const char* key, double fallback) const {
-    return get<double>(key).value_or(fallback);
+  [[nodiscard]] GYRE_NOINLINE double number(const char* key, double fallback) const {
+    return find(key) != nullptr ? required<double>(key) : fallback;
   }
-  [[nodiscard]] Index integer(const char* key, Index fallback, Index low, Index high) const {
-    const Index value = get<Index>(key).value_or(fallback);
-    require(value >= low && value <= high, key, " is ", value, "; it must be from ", low, " to ", high);
+  [[nodiscard]] GYRE_NOINLINE std::string_view text(const char* key, std::string_view fallback) const {
+    return find(key) != nullptr ? required<std::string_view>(key) : fallback;
+  }
+  [[nodiscard]] GYRE_NOINLINE Index integer(const char* key, Index fallback, Index low, Index high) const {
+    const Index value = find(key) != nullptr ? required<Index>(key) : fallback;
+    require_in_range(value, low, high, key);
     return value;
   }
 
-  /// The object under the key, unless it is empty.
-  [[nodiscard]] const nlohmann::json* object(const char* key) const {
-    const nlohmann::json* value = find(key);
-    if (value != nullptr) expect(value->is_object(), *value, key, "an object");
-    return value == nullptr || value->empty() ? nullptr : value;
+  /// An item of the list under the key, if there is a list.
+  template <class T>
+  [[nodiscard]] std::optional<T> item(const char* key, Index index, const char* too_short) const {
+    const JsonValue* list = find(key);
+    if (list == nullptr) return std::nullopt;
+    expect_list(*list, key);
+    require(index < list->size(), key, " has ", list->size(), " items, ", too_short);
+    auto at = list->begin();
+    for (; index > 0; --index) ++at;
+    T result{};
+    convert(*at, key, result);
+    return result;
+  }
+
+  /// The object under the key, which is empty if there is none.
+  [[nodiscard]] GYRE_NOINLINE Settings object(const char* key) const {
+    const JsonValue* value = find(key);
+    if (value == nullptr) return {};
+    expect(value->is(JsonKind::object), *value, key, "an object");
+    return Settings(*value);
   }
 
  private:
-  static constexpr std::size_t kLongestList = 1024;
+  static constexpr Index kLongestList = 1024;
 
-  static void expect(bool fits, const nlohmann::json& value, const char* key, const char* kind) {
-    if (fits) return;
-    if (value.is_number()) fail(key, " must be ", kind, ", not ", value.get<double>());
-    if (value.is_string()) fail(key, " must be ", kind, ", not ", in_quotes(value.get<std::string>()));
-    fail(key, " must be ", kind, ", not a JSON ", value.type_name());
+  [[nodiscard]] GYRE_NOINLINE const JsonValue* member(const char* key) const {
+    const auto found = members_.find(key);
+    return found == members_.end() ? nullptr : found->second;
   }
 
-  static void convert(const nlohmann::json& value, const char* key, double& into) {
-    expect(value.is_number() && is_finite(value.get<double>()), value, key, "a finite number");
-    into = value.get<double>();
+  static void expect(bool fits, const JsonValue& value, const char* key, const char* kind) {
+    require(fits, key, " must be ", kind, ", not ", value);
   }
-  static void convert(const nlohmann::json& value, const char* key, Index& into) {
+
+  static void expect_list(const JsonValue& value, const char* key) {
+    expect(value.is(JsonKind::list), value, key, "a list");
+    require(value.size() <= kLongestList, key, " has ", value.size(), " items; the limit is ", kLongestList);
+  }
+
+  static void convert(const JsonValue& value, const char* key, double& into) {
+    expect(value.is(JsonKind::number) && is_finite(value.number()), value, key, "a finite number");
+    into = value.number();
+  }
+  static void convert(const JsonValue& value, const char* key, Index& into) {
     constexpr double kLargest = (std::min)(0x1p53, static_cast<double>(kMaxFileSize));  // exact as a double
-    const double number = value.is_number() ? value.get<double>() : 0.5;
+    const double number = value.is(JsonKind::number) ? value.number() : 0.5;
     expect(is_finite(number) && std::trunc(number) == number, value, key, "a whole number");
     expect(std::abs(number) < kLargest, value, key, "within range");
     into = static_cast<Index>(number);
   }
-  static void convert(const nlohmann::json& value, const char* key, bool& into) {
-    expect(value.is_boolean(), value, key, "true or false");
-    into = value.get<bool>();
+  static void convert(const JsonValue& value, const char* key, bool& into) {
+    expect(value.is(JsonKind::boolean), value, key, "true or false");
+    into = value.number() != 0;
   }
-  static void convert(const nlohmann::json& value, const char* key, std::string& into) {
-    expect(value.is_string(), value, key, "a string");
-    into = value.get<std::string>();
+  static void convert(const JsonValue& value, const char* key, std::string_view& into) {
+    expect(value.is(JsonKind::string), value, key, "a string");
+    into = value.text();
   }
-  template <class T>
-  static void convert(const nlohmann::json& value, const char* key, std::vector<T>& into) {
-    expect(value.is_array(), value, key, "a list");
-    require(value.size() <= kLongestList, key, " has ", value.size(), " items; the limit is ", kLongestList);
-    for (const nlohmann::json& item : value) convert(item, key, into.emplace_back());
+  static void convert(const JsonValue& value, const char* key, std::vector<Index>& into) {
+    expect_list(value, key);
+    into = std::vector<Index>(to_size(value.size()));
+    Index* next = into.data();
+    for (const JsonValue& each : value) convert(each, key, *next++);
   }
 
-  const nlohmann::json* object_;
+  JsonMembers members_;
 };
 
 }  // namespace gyre::detail

@@ -21,8 +21,9 @@ struct StoredTensor {
   std::vector<Index> shape = {};
   std::vector<Index> strides = {};  // in numbers
   Index offset = 0;                 // in bytes
+  bool taken = false;               // some parameter lies in it
 
-  [[nodiscard]] std::string origin() const { return in_quotes(name) + " in " + file->name(); }
+  [[nodiscard]] std::string origin() const { return joined({in_quotes(name), " in ", file->name()}); }
   [[nodiscard]] Index rows() const { return shape.front(); }
   [[nodiscard]] Index cols() const { return shape.size() > 1 ? shape.back() : 1; }
 
@@ -32,26 +33,23 @@ struct StoredTensor {
   }
 
   /// The view [first, first + count) of the first axis.
-  [[nodiscard]] StoredTensor slice(Index first, Index count) const {
+  [[nodiscard]] GYRE_NOINLINE StoredTensor slice(Index first, Index count) const {
     StoredTensor view = *this;
     view.offset += first * strides.front() * element_bytes(*format);
     view.shape.front() = count;
     return view;
   }
 
-  /// The view at `index` of the first axis, which it drops.
+  /// The matrix at `index` of the first of three axes.
   [[nodiscard]] StoredTensor at(Index index) const {
     StoredTensor view = slice(index, 1);
-    view.shape.erase(view.shape.begin());
-    view.strides.erase(view.strides.begin());
+    view.shape = {shape[1], shape[2]};
+    view.strides = {strides[1], strides[2]};
     return view;
   }
 };
 
 using TensorTable = std::map<std::string, StoredTensor>;
-
-/// The tensors whose rows, one after another, make up a parameter.
-using TensorPieces = std::vector<StoredTensor>;
 
 inline void require_name_within_limits(std::string_view name) {
   if (std::ssize(name) <= kMaxNameBytes && std::count(name.begin(), name.end(), '.') < kMaxNameParts) return;
@@ -59,14 +57,14 @@ inline void require_name_within_limits(std::string_view name) {
        " parts");
 }
 
-inline void add_tensor(TensorTable& table, const std::string& name, StoredTensor tensor) {
+GYRE_NOINLINE inline void add_tensor(TensorTable& table, std::string_view name, StoredTensor&& tensor) {
   require_name_within_limits(name);
   require(std::ssize(table) < kMaxTensors, "it has more tensors than the limit, ", kMaxTensors);
-  if (const auto earlier = table.find(name); earlier != table.end()) {
-    fail("two tensors go by the name ", in_quotes(name), ": ", earlier->second.origin(), " and ",
+  const auto [entry, is_new] = table.try_emplace(std::string(name), std::move(tensor));
+  if (!is_new) {  // NOLINTNEXTLINE(bugprone-use-after-move): then try_emplace has not moved it
+    fail("two tensors go by the name ", in_quotes(name), ": ", entry->second.origin(), " and ",
          tensor.origin());
   }
-  table.emplace(name, std::move(tensor));
 }
 
 inline void require_rank_within_limit(Index rank) {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <algorithm>
-#include <set>
+#include <initializer_list>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "gyre/io/stored_tensor.hpp"
@@ -12,59 +12,59 @@ namespace gyre::detail {
 /// Hands out a checkpoint's tensors, checking type and shape, and knows which ones nobody asked for.
 class TensorPicker {
  public:
-  /// Spellings of one tensor's name.
-  using Names = std::vector<std::string>;
+  /// A tensor's name: a start, one of several spellings, and an end. A missing one goes by the first
+  /// spelling.
+  struct Name {
+    std::string_view start;
+    std::initializer_list<std::string_view> spellings;
+    std::string_view end = {};
+  };
 
-  explicit TensorPicker(const TensorTable& tensors) : tensors_(&tensors) {}
+  explicit TensorPicker(TensorTable& tensors) : tensors_(&tensors) {}
 
-  [[nodiscard]] bool has(const Names& names) const { return first_of(names) != tensors_->end(); }
+  [[nodiscard]] bool has(const Name& name) const { return find(name) != nullptr; }
 
-  const StoredTensor& take(const Names& names, const std::vector<Index>& shape) {
-    const auto found = first_of(names);
-    if (found == tensors_->end()) {
-      const Names unused = leftovers();
-      fail("the tensor ", in_quotes(names.front()), " is missing",
-           unused.empty() ? "" : "; not yet placed are ", some_of(unused), kRenameAdvice);
+  GYRE_NOINLINE const StoredTensor& take(const Name& name, const std::vector<Index>& shape) {
+    StoredTensor* tensor = find(name);
+    if (tensor == nullptr) {
+      const SomeNames unused = leftovers();
+      fail("the tensor ", in_quotes(joined({name.start, *name.spellings.begin(), name.end})), " is missing",
+           unused.count() > 0 ? "; not yet placed are " : "", unused, kRenameAdvice);
     }
-    const StoredTensor& tensor = found->second;
-    if (!tensor.format) {
-      fail("the tensor ", in_quotes(tensor.name), " has type ", in_quotes(tensor.type),
-           "; gyre reads plain tensors of f64, f32, bf16 and f16");
-    }
-    if (tensor.shape != shape) {
-      fail("the tensor ", in_quotes(tensor.name), " has shape ", shape_text(tensor.shape),
-           ", but the config implies ", shape_text(shape));
-    }
-    taken_.insert(&tensor);
-    return tensor;
+    require(tensor->format.has_value(), "the tensor ", in_quotes(tensor->name), " has type ",
+            in_quotes(tensor->type), "; gyre reads plain tensors of f64, f32, bf16 and f16");
+    require(tensor->shape == shape, "the tensor ", in_quotes(tensor->name), " has shape ",
+            ShownShape{tensor->shape}, ", but the config implies ", ShownShape{shape});
+    tensor->taken = true;
+    return *tensor;
   }
 
   void require_all_taken() const {
-    const Names unused = leftovers();
-    require(unused.empty(), "the config has no place for ", some_of(unused), kRenameAdvice);
+    const SomeNames unused = leftovers();
+    require(unused.count() == 0, "the config has no place for ", unused, kRenameAdvice);
   }
 
  private:
   static constexpr std::string_view kRenameAdvice =
       R"( ("tensor_names" in the config renames or drops tensors))";
 
-  [[nodiscard]] TensorTable::const_iterator first_of(const Names& names) const {
-    for (const std::string& name : names) {
-      if (const auto found = tensors_->find(name); found != tensors_->end()) return found;
+  [[nodiscard]] GYRE_NOINLINE StoredTensor* find(const Name& name) const {
+    for (const std::string_view spelling : name.spellings) {
+      const auto found = tensors_->find(joined({name.start, spelling, name.end}));
+      if (found != tensors_->end()) return &found->second;
     }
-    return tensors_->end();
+    return nullptr;
   }
 
-  [[nodiscard]] Names leftovers() const {
-    Names names;
+  [[nodiscard]] SomeNames leftovers() const {
+    SomeNames names;
     for (const auto& [name, tensor] : *tensors_) {
-      if (!taken_.contains(&tensor)) names.push_back(name);
+      if (!tensor.taken) names.add(name);
     }
     return names;
   }
 
-  const TensorTable* tensors_;
-  std::set<const StoredTensor*> taken_;
+  TensorTable* tensors_;
 };
 
 }  // namespace gyre::detail

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -19,15 +18,15 @@ class TorchArchive {
       : file_(std::move(file)),
         zip_(*file_),
         folder_(find_folder(zip_)),
-        pickle_(zip_.read(folder_ + "data.pkl")) {
-    require(!zip_.contains(folder_ + "byteorder") || zip_.read(folder_ + "byteorder") == "little",
+        pickle_(zip_.read(member("data.pkl"))) {
+    require(!zip_.contains(member("byteorder")) || zip_.read(member("byteorder")) == "little",
             "its numbers are big-endian; save it as safetensors");
   }
 
-  [[nodiscard]] nlohmann::json config() const { return pickled_config(pickle_.root()); }
+  [[nodiscard]] JsonDocument config() const { return pickled_config(pickle_.root()); }
 
-  /// The tensors of the state dict under `key`, or with no key, of the one that is the model's.
-  [[nodiscard]] TensorTable tensors(const std::string& key = "") const {
+  /// The tensors of the state dict under `key`, or with no key, of the one that is the model's. Call it once.
+  [[nodiscard]] TensorTable tensors(const std::string& key = "") {
     const Pickled* dict = key.empty() ? &find_state_dict() : entry_of(pickle_.root(), key);
     require(dict != nullptr && holds_tensors(*dict), "it has no state dict under ", in_quotes(key));
     TensorTable table;
@@ -36,15 +35,19 @@ class TorchArchive {
       const Pickled& value = *dict->items[index + 1];
       if (!is_tensor(value)) continue;
       StoredTensor tensor{.file = file_, .name = std::string(name)};
-      within("tensor " + in_quotes(name), [&] { read_tensor(value, tensor); });
-      add_tensor(table, std::string(name), std::move(tensor));
+      within(joined({"tensor ", in_quotes(name)}), [&] { read_tensor(value, tensor); });
+      add_tensor(table, name, std::move(tensor));
     }
     return table;
   }
 
  private:
   using Kind = Pickled::Kind;
-  using Items = std::vector<const Pickled*>;
+  using Items = Pickled::Items;
+
+  [[nodiscard]] std::string member(const char* name, std::string_view key = {}) const {
+    return joined({folder_, name, key});
+  }
 
   static std::string find_folder(const ZipArchive& zip) {
     const std::string name = zip.name_ending("/data.pkl");
@@ -58,12 +61,14 @@ class TorchArchive {
   }
 
   static bool holds_tensors(const Pickled& value) {
-    return value.kind == Kind::dict &&
-           std::any_of(value.items.begin(), value.items.end(), [](auto* item) { return is_tensor(*item); });
+    for (std::size_t index = 1; value.kind == Kind::dict && index < value.items.size(); index += 2) {
+      if (is_tensor(*value.items[index])) return true;
+    }
+    return false;
   }
 
   /// Under a customary key; else the only dict of tensors in the root; else the root itself.
-  [[nodiscard]] const Pickled& find_state_dict() const {
+  [[nodiscard]] const Pickled& find_state_dict() {
     const Pickled& root = pickle_.root();
     constexpr std::string_view kAdvice = "; save model.state_dict()";
     require(root.kind == Kind::dict, "it holds a whole module or another object, not a dict", kAdvice);
@@ -71,24 +76,25 @@ class TorchArchive {
       const Pickled* value = entry_of(root, key);
       if (value != nullptr && holds_tensors(*value)) return *value;
     }
-    std::set<const Pickled*> seen;
-    std::vector<std::string> keys;
+    SomeNames keys;
     const Pickled* found = &root;
     for (std::size_t index = 0; index < root.items.size(); index += 2) {
-      const Pickled* value = root.items[index + 1];
-      if (value->kind != Kind::dict || !seen.insert(value).second || !holds_tensors(*value)) continue;
-      keys.emplace_back(root.items[index]->text.substr(0, kMaxNameBytes));
-      found = value;
+      Pickled& value = *root.items[index + 1];
+      if (std::exchange(value.searched, true) || !holds_tensors(value)) continue;
+      keys.add(root.items[index]->text);
+      found = &value;
     }
-    require(keys.size() <= 1, "it has several state dicts, ", some_of(keys),
+    require(keys.count() <= 1, "it has several state dicts, ", keys,
             "; save the one to run under \"model\", or name it in LoadOptions::state_dict");
     require(holds_tensors(*found), "it has no state dict", kAdvice);
     return *found;
   }
 
-  static void expect(bool condition) { require(condition, "its record is damaged", kFetchAgain); }
+  GYRE_NOINLINE static void expect(bool condition) {
+    require(condition, "its record is damaged", kFetchAgain);
+  }
 
-  static const Items& tuple_of(const Pickled* value, std::size_t least) {
+  GYRE_NOINLINE static const Items& tuple_of(const Pickled* value, std::size_t least) {
     expect(value->kind == Kind::list && value->items.size() >= least);
     return value->items;
   }
@@ -139,7 +145,7 @@ class TorchArchive {
 
   void place_in_storage(StoredTensor& tensor, std::string_view key, Index first) const {
     require_name_within_limits(key);
-    const ByteRange storage = zip_.locate(folder_ + "data/" + std::string(key));
+    const ByteRange storage = zip_.locate(member("data/", key));
     Index last = first;
     for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
       if (tensor.shape[axis] == 0) return;

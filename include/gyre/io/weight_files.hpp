@@ -1,10 +1,9 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
+
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "gyre/io/safetensors.hpp"
 #include "gyre/io/torch_archive.hpp"
@@ -14,7 +13,7 @@ namespace gyre::detail {
 /// What a checkpoint's weight files hold, short of the numbers.
 struct WeightFiles {
   TensorTable tensors = {};
-  nlohmann::json config = nlohmann::json::object();  // a training checkpoint's own
+  JsonDocument config = {};  // a training checkpoint's own
   Index bytes = 0;
 };
 
@@ -28,7 +27,7 @@ inline WeightFiles read_weight_file(const std::shared_ptr<ByteSource>& file, con
           "it is a web page, not the model; download the file itself");
   if (!file->starts_with(ZipArchive::kSignature))
     return {.tensors = read_safetensors(file), .bytes = file->size()};
-  const TorchArchive archive(file);
+  TorchArchive archive(file);
   return {archive.tensors(state_dict), archive.config(), file->size()};
 }
 
@@ -37,19 +36,17 @@ inline WeightFiles read_weight_file(const std::filesystem::path& path, const std
                 [&] { return read_weight_file(std::make_shared<ByteSource>(path), state_dict); });
 }
 
-/// Each shard's name, with the tensors that the index puts in it.
-inline std::map<std::string, std::vector<std::string>> list_shards(const nlohmann::json& index) {
-  const nlohmann::json* weight_map = Settings(index).object("weight_map");
-  require(weight_map != nullptr, "it has no \"weight_map\"; give the model's folder or its weights file");
-  std::map<std::string, std::vector<std::string>> shards;
-  for (auto entry = weight_map->begin(); entry != weight_map->end(); ++entry) {
-    if (!entry->is_string()) fail("the shard of ", in_quotes(entry.key()), " must be a file name");
-    const auto shard = entry->get<std::string>();
-    if (shard.find_first_of(std::string_view("/\\:\0", 4)) != std::string::npos || shard == ".." ||
-        shard.empty()) {
-      fail("the shard ", in_quotes(shard), " must be a file in the index's own folder");
-    }
-    shards[shard].push_back(entry.key());
+/// Each shard's name, with one of the entries that name it.
+inline JsonMembers list_shards(const Settings& weight_map) {
+  require(!weight_map.empty(), "it has no \"weight_map\"; give the model's folder or its weights file");
+  JsonMembers shards;
+  for (const auto& [tensor, entry] : weight_map.members()) {
+    require(entry->is(JsonKind::string), "the shard of ", in_quotes(tensor), " must be a file name");
+    const std::string_view shard = entry->text();
+    require(shard.find_first_of(std::string_view("/\\:\0", 4)) == std::string_view::npos && shard != ".." &&
+                !shard.empty(),
+            "the shard ", in_quotes(shard), " must be a file in the index's own folder");
+    shards[entry->text()] = entry;
     require(std::ssize(shards) <= kMaxShards, "it names more shards than the limit, ", kMaxShards);
   }
   return shards;
@@ -57,25 +54,31 @@ inline std::map<std::string, std::vector<std::string>> list_shards(const nlohman
 
 inline WeightFiles read_shards(const std::filesystem::path& index_path) {
   const std::string index_name = path_text(index_path);
-  const auto shards = [&] {
-    const nlohmann::json index = read_json_file(index_path, parse_json_object);
-    return within(index_name, [&] { return list_shards(index); });
-  }();
+  const std::filesystem::path folder = index_path.parent_path();
+  JsonDocument index;
+  Settings weight_map;
+  const JsonMembers shards = within(index_name, [&] {
+    index = parse_json_object(read_small_file(index_path));
+    weight_map = Settings(index.root()).object("weight_map");
+    return list_shards(weight_map);
+  });
   WeightFiles all;
-  for (const auto& [name, listed] : shards) {
-    const std::filesystem::path path = index_path.parent_path() / std::u8string(name.begin(), name.end());
+  for (const auto& listed : shards) {
+    const std::filesystem::path path = path_in(folder, listed.first);
     std::error_code error;
-    require(std::filesystem::exists(path, error), index_name, ": the shard ", in_quotes(name),
+    require(std::filesystem::exists(path, error), index_name, ": the shard ", in_quotes(listed.first),
             " is missing; download it into the same folder");
     WeightFiles shard = read_weight_file(path, "");
-    for (const std::string& tensor : listed) {
-      if (shard.tensors.contains(tensor)) continue;
-      fail(path_text(path), ": it lacks ", in_quotes(tensor), ", which the index puts there", kFetchAgain);
-    }
     within(index_name, [&] {
       for (auto& entry : shard.tensors) add_tensor(all.tensors, entry.first, std::move(entry.second));
     });
     all.bytes = checked_size(all.bytes + shard.bytes);
+  }
+  for (const auto& [tensor, shard] : weight_map.members()) {
+    const auto found = all.tensors.find(std::string(tensor));
+    if (found != all.tensors.end() && found->second.file->name().ends_with(shard->text())) continue;
+    fail(path_text(path_in(folder, shard->text())), ": it lacks ", in_quotes(tensor),
+         ", which the index puts there", kFetchAgain);
   }
   return all;
 }

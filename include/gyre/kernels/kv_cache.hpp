@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <memory>
 #include <utility>
 #include <vector>
 
@@ -133,7 +132,7 @@ class KvCache {
   /// One head's part of the page that holds a position.
   [[nodiscard]] detail::HeadPage<Scalar> page(Index position, Index head) const {
     const Index head_bytes = detail::kPage * head_at(nullptr).bytes_per_position();
-    return head_at(pages_[to_size(position / detail::kPage)].get() + head * head_bytes);
+    return head_at(pages_[to_size(position / detail::kPage)].data() + head * head_bytes);
   }
 
  private:
@@ -170,7 +169,7 @@ class KvCache {
   void copy_positions(const KvCache& other) {
     reserve(other.length_);
     for (std::size_t i = 0; i < to_size(divide_up(other.length_, detail::kPage)); ++i) {
-      std::memcpy(pages_[i].get(), other.pages_[i].get(), to_size(detail::kPage * bytes_per_position()));
+      std::memcpy(pages_[i].data(), other.pages_[i].data(), to_size(detail::kPage * bytes_per_position()));
     }
     length_ = other.length_;
   }
@@ -180,7 +179,7 @@ class KvCache {
   CacheFormat format_ = CacheFormat::full;
   Index length_ = 0;
   detail::Arena arena_;
-  std::vector<std::shared_ptr<std::byte>> pages_;  // each [kv_heads] as core/pages.hpp lays them out
+  std::vector<detail::Buffer> pages_;  // each [kv_heads] as core/pages.hpp lays them out
 };
 
 }  // namespace gyre

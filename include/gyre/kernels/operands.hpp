@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -44,6 +45,9 @@ void copy(const From& from, To&& to) {
       dispatch(ConvertJob<typename From::Scalar, Scalar>{from.data() + row * from.outerStride(), to.cols(),
                                                          to.data() + row * to.outerStride()});
     }
+  } else if constexpr (RowsOf<From, Scalar> && ContiguousRows<Target>) {
+    for (Index row = 0; row < to.rows(); ++row)
+      std::copy_n(from.data() + row * from.outerStride(), to.cols(), to.data() + row * to.outerStride());
   } else {
     to.matrix().noalias() = from.matrix().template cast<Scalar>();
   }
@@ -68,7 +72,7 @@ template <class Scalar, Dense X>
 std::vector<Scalar> vector_of(const X& x, const char* name) {
   require(x.rows() == 1 || x.cols() == 1, name, " is ", x.rows(), " x ", x.cols(), ", not a vector");
   std::vector<Scalar> numbers(to_size(x.size()));
-  view_of(numbers.data(), x.rows(), x.cols()) = x.matrix().template cast<Scalar>();
+  copy(x, view_of(numbers.data(), x.rows(), x.cols()));
   return numbers;
 }
 
@@ -108,24 +112,19 @@ bool overlap(View<const Scalar> a, View<const Scalar> b) {
 /// Whether a kernel can write each row over the row that it came from.
 enum class InPlace : bool { no, yes };
 
-/// Calls `kernel(out, inputs...)` on rows of Scalar. `out` may alias any input.
-template <class Scalar, InPlace Allowed = InPlace::no, class Out, class Kernel, Dense... Inputs>
-void on_rows(Workspace& workspace, Out& out, const Kernel& kernel, const Inputs&... inputs) {
+/// Calls `kernel(out, x)` on rows of Scalar. `out` may alias x.
+template <class Scalar, InPlace Allowed = InPlace::no, class Out, class Kernel, Dense X>
+void on_rows(Workspace& workspace, Out& out, const Kernel& kernel, const X& x) {
   Scratch scratch(workspace);
-  const auto call = [&](const auto&... rows) {
-    if constexpr (RowsOf<Out, Scalar>) {
-      const View<Scalar> direct(out);
-      const auto safe = [&](View<const Scalar> in) {
-        const bool same = in.data() == direct.data() && in.outerStride() == direct.outerStride();
-        return (Allowed == InPlace::yes && same) || !overlap<Scalar>(in, direct);
-      };
-      if ((safe(rows) && ...)) return kernel(direct, rows...);
-    }
-    const View<Scalar> result = scratch.matrix<Scalar>(out.rows(), out.cols());
-    kernel(result, rows...);
-    copy(result, out);
-  };
-  call(rows_of<Scalar>(inputs, scratch)...);
+  const View<const Scalar> rows = rows_of<Scalar>(x, scratch);
+  if constexpr (RowsOf<Out, Scalar>) {
+    const View<Scalar> direct(out);
+    const bool same = rows.data() == direct.data() && rows.outerStride() == direct.outerStride();
+    if ((Allowed == InPlace::yes && same) || !overlap<Scalar>(rows, direct)) return kernel(direct, rows);
+  }
+  const View<Scalar> result = scratch.matrix<Scalar>(out.rows(), out.cols());
+  kernel(result, rows);
+  copy(result, out);
 }
 
 /// Calls `apply(x, out, workspace)`, which can work in place, for a new matrix of x's shape. An x that has to

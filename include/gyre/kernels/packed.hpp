@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "gyre/core/buffer.hpp"
 #include "gyre/core/error.hpp"
 #include "gyre/core/workspace.hpp"
@@ -31,14 +29,14 @@ class Packed {
  public:
   Packed(Format format, Index inputs, Index outputs, Arena& arena)
       : bytes_(arena.allocate(packed_bytes(format, inputs, outputs))),
-        view_{.data = bytes_.get(), .format = format, .inputs = inputs, .outputs = outputs} {}
+        view_{.data = bytes_.data(), .format = format, .inputs = inputs, .outputs = outputs} {}
 
   /// Packs `source` as the outputs from `first_output` on, which starts a panel.
   template <class Scalar>
   void fill(const WeightView& source, Index first_output, const Workspace& workspace) {
     workspace.for_each(divide_up(source.outputs, kPanelWidth), 16 * source.inputs, [&](Index panel) {
       const Index first = panel * kPanelWidth;
-      std::byte* bytes = bytes_.get() + (view_.panel_at(0, first_output + first) - view_.data);
+      std::byte* bytes = bytes_.data() + (view_.panel_at(0, first_output + first) - view_.data);
       dispatch(PackJob<Scalar>{source, first, view_.format, bytes});
     });
   }
@@ -46,7 +44,7 @@ class Packed {
   [[nodiscard]] const WeightView& view() const { return view_; }
 
  private:
-  std::shared_ptr<std::byte> bytes_;
+  Buffer bytes_;
   WeightView view_;
 };
 

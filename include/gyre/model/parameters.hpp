@@ -1,11 +1,13 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
-#include <numeric>
+#include <initializer_list>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "gyre/core/callable_ref.hpp"
+#include "gyre/core/sort.hpp"
 #include "gyre/model/config.hpp"
 
 namespace gyre {
@@ -32,15 +34,26 @@ struct ParameterCounts {
   bool operator==(const ParameterCounts&) const = default;
 };
 
+using ParameterVisitor = detail::CallableRef<void(const Parameter&)>;
+
+namespace detail {
+
+GYRE_NOINLINE inline void visit_parameter(ParameterVisitor visit, std::initializer_list<Printable> name,
+                                          std::initializer_list<Index> shape, Part part) {
+  visit({joined(name), shape, part});
+}
+
+}  // namespace detail
+
 /// Calls `visit(Parameter)` for each of a block's parameters, whose names start with `prefix`.
-template <class Visitor>
-void for_each_parameter(const BlockConfig& block, Index d_model, const std::string& prefix, Visitor&& visit) {
-  const auto gain = [&](const std::string& name, Index width) {
-    visit(Parameter{prefix + name + ".weight", {width}, Part::norms});
+inline void for_each_parameter(const BlockConfig& block, Index d_model, const std::string& prefix,
+                               ParameterVisitor visit) {
+  const auto gain = [&](const char* name, Index width) {
+    detail::visit_parameter(visit, {prefix, name, ".weight"}, {width}, Part::norms);
   };
-  const auto linear = [&](const std::string& name, Index out, Index in, bool bias, Part part) {
-    visit(Parameter{prefix + name + ".weight", {out, in}, part});
-    if (bias) visit(Parameter{prefix + name + ".bias", {out}, part});
+  const auto linear = [&](std::string_view name, Index out, Index in, bool bias, Part part) {
+    detail::visit_parameter(visit, {prefix, name, ".weight"}, {out, in}, part);
+    if (bias) detail::visit_parameter(visit, {prefix, name, ".bias"}, {out}, part);
   };
   const AttentionConfig& attention = block.attention;
   const Index query_width = attention.heads * attention.head_dim;
@@ -59,28 +72,28 @@ void for_each_parameter(const BlockConfig& block, Index d_model, const std::stri
   gain("norm2", d_model);
   if (ffn.sparse()) linear("ffn.router", ffn.experts(), d_model, false, Part::router);
   for (std::size_t index = 0; index < ffn.widths.size(); ++index) {
-    const std::string expert = "ffn.experts." + std::to_string(index);
-    if (ffn.gated) linear(expert + ".gate", ffn.widths[index], d_model, ffn.bias, Part::experts);
-    linear(expert + ".up", ffn.widths[index], d_model, ffn.bias, Part::experts);
-    linear(expert + ".down", d_model, ffn.widths[index], ffn.bias, Part::experts);
+    const auto expert = [&](const char* role) { return detail::joined({"ffn.experts.", index, role}); };
+    if (ffn.gated) linear(expert(".gate"), ffn.widths[index], d_model, ffn.bias, Part::experts);
+    linear(expert(".up"), ffn.widths[index], d_model, ffn.bias, Part::experts);
+    linear(expert(".down"), d_model, ffn.widths[index], ffn.bias, Part::experts);
   }
 }
 
 /// Calls `visit(Parameter)` for each of a model's parameters, one at a time. A tied head is not among them.
-template <class Visitor>
-void for_each_parameter(const Config& config, Visitor&& visit) {
+inline void for_each_parameter(const Config& config, ParameterVisitor visit) {
   validate(config);
-  visit(Parameter{"embedding.weight", {config.vocab_size, config.d_model}, Part::embedding});
+  detail::visit_parameter(visit, {"embedding.weight"}, {config.vocab_size, config.d_model}, Part::embedding);
   for (std::size_t layer = 0; layer < config.blocks.size(); ++layer) {
-    for_each_parameter(config.blocks[layer], config.d_model, "blocks." + std::to_string(layer) + ".", visit);
+    for_each_parameter(config.blocks[layer], config.d_model, detail::joined({"blocks.", layer, "."}), visit);
   }
-  visit(Parameter{"norm.weight", {config.d_model}, Part::norms});
-  if (!config.tied_head) visit(Parameter{"head.weight", {config.vocab_size, config.d_model}, Part::head});
+  detail::visit_parameter(visit, {"norm.weight"}, {config.d_model}, Part::norms);
+  if (!config.tied_head)
+    detail::visit_parameter(visit, {"head.weight"}, {config.vocab_size, config.d_model}, Part::head);
 }
 
 inline std::vector<Parameter> parameters(const Config& config) {
   std::vector<Parameter> all;
-  for_each_parameter(config, [&](Parameter parameter) { all.push_back(std::move(parameter)); });
+  for_each_parameter(config, [&](const Parameter& parameter) { all.push_back(parameter); });
   return all;
 }
 
@@ -92,17 +105,18 @@ inline ParameterCounts parameter_counts(const Config& config) {
   for (const BlockConfig& block : config.blocks) {
     const FfnConfig& ffn = block.ffn;
     if (!ffn.sparse()) continue;
-    const auto add_expert = [&](std::int64_t sum, std::int64_t width) {
+    std::vector<std::int64_t> sizes;  // of the routed experts
+    for (std::size_t expert = 0; expert < to_size(ffn.routed_experts()); ++expert) {
+      const std::int64_t width = ffn.widths[expert];
       const std::int64_t inward = (ffn.gated ? 2 : 1) * width;  // rows of gate and up
-      return sum + (inward + width) * config.d_model + (ffn.bias ? inward + config.d_model : 0);
-    };
-    std::vector<Index> widths(ffn.widths.begin(), ffn.widths.begin() + ffn.routed_experts());
-    std::sort(widths.begin(), widths.end());
-    // A token skips all but top_k of the routed experts: at most the widest, at least the narrowest.
-    counts.active_min -=
-        std::accumulate(widths.begin() + ffn.top_k, widths.end(), std::int64_t{0}, add_expert);
-    counts.active_max -=
-        std::accumulate(widths.begin(), widths.end() - ffn.top_k, std::int64_t{0}, add_expert);
+      sizes.push_back((inward + width) * config.d_model + (ffn.bias ? inward + config.d_model : 0));
+    }
+    detail::sort_keys(sizes);
+    // A token skips all but top_k of them: at most the largest, at least the smallest.
+    for (std::size_t skipped = 0; skipped + to_size(ffn.top_k) < sizes.size(); ++skipped) {
+      counts.active_min -= sizes[sizes.size() - 1 - skipped];
+      counts.active_max -= sizes[skipped];
+    }
   }
   return counts;
 }

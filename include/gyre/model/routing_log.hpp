@@ -23,10 +23,12 @@ struct LayerRouting {
     selections.resize(to_size(softmax.cols()));
     probabilities.resize(to_size(softmax.cols()));
     for (Index row = 0; row < experts.rows(); ++row) {
-      chosen.insert(chosen.end(), experts.row_data(row), experts.row_data(row) + experts.cols());
-      for (Index slot = 0; slot < experts.cols(); ++slot) ++selections[to_size(experts(row, slot))];
+      for (const std::int32_t expert : std::span(experts.row_data(row), to_size(experts.cols()))) {
+        chosen.push_back(expert);
+        ++selections[to_size(expert)];
+      }
       for (Index expert = 0; expert < softmax.cols(); ++expert)
-        probabilities[to_size(expert)] += softmax(row, expert);
+        probabilities[to_size(expert)] += softmax.row_data(row)[expert];
     }
     tokens += experts.rows();
   }

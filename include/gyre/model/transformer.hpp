@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "gyre/core/sort.hpp"
 #include "gyre/model/batch.hpp"
 #include "gyre/model/block.hpp"
 #include "gyre/model/cache.hpp"

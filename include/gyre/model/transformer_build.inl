@@ -9,7 +9,7 @@ Transformer<Scalar>::Transformer(Config config, const TensorSource& source, cons
   const Linear<Scalar> embedding = weights.linear("embedding", config.vocab_size, config.d_model);
   std::vector<Block<Scalar>> blocks;
   for (const BlockConfig& block : config.blocks) {
-    blocks.emplace_back(block, config.d_model, weights, "blocks." + std::to_string(blocks.size()) + ".",
+    blocks.emplace_back(block, config.d_model, weights, detail::joined({"blocks.", blocks.size(), "."}),
                         epsilon);
   }
   const RmsNorm<Scalar> norm = weights.norm("norm", config.d_model, epsilon);

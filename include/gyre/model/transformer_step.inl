@@ -27,7 +27,7 @@ void Transformer<Scalar>::step(std::span<const Segment<Scalar>> segments, View<S
 template <class Scalar>
 void Transformer<Scalar>::check(std::span<const Segment<Scalar>> segments, View<Scalar> out,
                                 bool hidden_states, detail::Scratch& scratch) const {
-  const std::span caches = scratch.array<const void*>(std::ssize(segments));
+  const std::span caches = scratch.array<std::int64_t>(std::ssize(segments));  // their addresses
   for (std::size_t i = 0; i < segments.size(); ++i) {
     const auto& [cache, tokens, wanted] = segments[i];
     require(cache != nullptr, "segment ", i, " has no cache");
@@ -36,10 +36,11 @@ void Transformer<Scalar>::check(std::span<const Segment<Scalar>> segments, View<
     require_in_range(wanted, 0, std::ssize(tokens), "the number of a segment's outputs");
     require_in_range(cache->length() + std::ssize(tokens), 0, kMaxPositions, "a sequence's length");
     for (const Token token : tokens) require_in_range(token, 0, config().vocab_size - 1, "a token id");
-    caches[i] = cache;
+    caches[i] = reinterpret_cast<std::intptr_t>(cache);
   }
-  std::sort(caches.begin(), caches.end(), std::less<>());
-  require(std::adjacent_find(caches.begin(), caches.end()) == caches.end(), "two segments share a cache");
+  detail::sort_keys(caches);
+  for (std::size_t i = 1; i < caches.size(); ++i)
+    require(caches[i - 1] != caches[i], "two segments share a cache");
   detail::require_shape(out, detail::count_outputs(segments), output_width(hidden_states), "out");
 }
 

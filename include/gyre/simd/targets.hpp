@@ -3,6 +3,8 @@
 // Which instruction sets this compiler can build, and how a region of code is aimed at one. Headers are
 // included outside such regions, so nothing but gyre's own loops is ever compiled for a wider CPU.
 
+#include "gyre/core/inlining.hpp"
+
 #if !defined(GYRE_PORTABLE_ONLY) && ((defined(__clang__) && !defined(_MSC_VER)) || __GNUC__ >= 12)
 // GCC cannot align a wide vector on the stack of 64-bit Windows (bug 54412), and crashes when it spills one.
 #if defined(__x86_64__) && (defined(__clang__) || !defined(_WIN32))
@@ -12,8 +14,6 @@
 #endif
 #endif
 
-#define GYRE_PRAGMA(text) _Pragma(#text)
-
 #if defined(__clang__)
 #define GYRE_BEGIN_TARGET(features) \
   GYRE_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
@@ -21,15 +21,4 @@
 #else
 #define GYRE_BEGIN_TARGET(features) GYRE_PRAGMA(GCC push_options) GYRE_PRAGMA(GCC target(features))
 #define GYRE_END_TARGET GYRE_PRAGMA(GCC pop_options)
-#endif
-
-// A tile's sums stay in registers only if its loops are unrolled and its primitives inlined.
-#if defined(__GNUC__) && defined(__OPTIMIZE__)
-#define GYRE_UNROLL GYRE_PRAGMA(GCC unroll 16)
-#define GYRE_INLINE [[gnu::always_inline]] inline
-#define GYRE_NOINLINE [[gnu::noinline]]
-#else
-#define GYRE_UNROLL
-#define GYRE_INLINE inline
-#define GYRE_NOINLINE
 #endif

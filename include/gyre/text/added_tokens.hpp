@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gyre/core/types.hpp"
+#include "gyre/io/byte_source.hpp"
 #include "gyre/text/steps.hpp"
 #include "gyre/text/unicode.hpp"
 
@@ -31,19 +32,22 @@ class AddedTokenFinder {
   /// Bounds the work at each position of the text.
   static constexpr std::size_t kMaxTokenBytes = 1024;
 
-  /// Finds those of `tokens` whose `normalized` is as given.
-  AddedTokenFinder(std::vector<AddedToken> tokens, bool normalized) : tokens_(std::move(tokens)) {
-    std::erase_if(tokens_,
-                  [&](const AddedToken& t) { return t.normalized != normalized || t.pattern.empty(); });
-    std::stable_sort(tokens_.begin(), tokens_.end(), [](auto& a, auto& b) { return a.pattern < b.pattern; });
-    for (const AddedToken& token : tokens_) first_bytes_[byte_of(token.pattern[0])] = true;
+  /// Finds those of `tokens` whose `normalized` is as given. They must outlive this and stay where they are.
+  AddedTokenFinder(const std::vector<AddedToken>& tokens, bool normalized) : tokens_(tokens.data()) {
+    NameIndex by_pattern;
+    for (Index index = 0; index < std::ssize(tokens); ++index) {
+      const AddedToken& token = tokens_[index];
+      if (token.normalized != normalized || token.pattern.empty()) continue;
+      by_pattern.try_emplace(std::string(token.pattern), index);
+      first_bytes_[byte_of(token.pattern[0])] = true;
+    }
+    for (const auto& entry : by_pattern) sorted_.push_back(entry.second);
   }
 
-  /// Calls `on_token(id)` and `on_text(piece)` in the order of the text. A special token counts only if
-  /// `allows_special(spelling)`, given the part of `piece.text` that spells it.
-  template <class Allows, class OnToken, class OnText>
-  void split(Piece piece, const Allows& allows_special, const OnToken& on_token,
-             const OnText& on_text) const {
+  /// Appends tokens to `out` and calls `on_text(piece)`, in the order of the text. A special token counts
+  /// only if `allows_special(spelling)`, given the part of `piece.text` that spells it.
+  GYRE_NOINLINE void split(Piece piece, CallableRef<bool(std::string_view)> allows_special,
+                           CallableRef<void(Piece)> on_text, std::vector<Token>& out) const {
     const std::string_view text = piece.text;
     std::size_t done = 0;
     std::size_t blank_end = 0;  // remembered so that no white space is scanned twice
@@ -61,7 +65,7 @@ class AddedTokenFinder {
 
       const std::size_t end = token->strip_right ? blank_end : at;
       if (done < begin) on_text(piece.slice(done, begin));
-      if (begin < end) on_token(token->id);
+      if (begin < end) out.push_back(token->id);
       done = end;
     }
     if (done < text.size()) on_text(piece.slice(done, text.size()));
@@ -71,14 +75,18 @@ class AddedTokenFinder {
   /// Walks the sorted tokens as a trie: after each byte, [first, last) are those that agree so far.
   const AddedToken* longest_at(std::string_view text) const {
     const AddedToken* longest = nullptr;
-    auto first = tokens_.begin();
-    auto last = tokens_.end();
+    const Index* first = sorted_.data();
+    const Index* last = first + sorted_.size();
     for (std::size_t i = 0; i < text.size() && first != last; ++i) {
-      const int next = byte_of(text[i]);
-      const auto key = [i](const AddedToken& t) { return i < t.pattern.size() ? byte_of(t.pattern[i]) : -1; };
-      first = std::partition_point(first, last, [&](const AddedToken& t) { return key(t) < next; });
-      last = std::partition_point(first, last, [&](const AddedToken& t) { return key(t) == next; });
-      if (first != last && first->pattern.size() == i + 1) longest = &*first;
+      const auto first_from = [&](int byte) {
+        return std::partition_point(first, last, [&](Index index) {
+          const std::string& pattern = tokens_[index].pattern;
+          return i >= pattern.size() || byte_of(pattern[i]) < byte;
+        });
+      };
+      first = first_from(byte_of(text[i]));
+      last = first_from(byte_of(text[i]) + 1);
+      if (first != last && tokens_[*first].pattern.size() == i + 1) longest = &tokens_[*first];
     }
     return longest;
   }
@@ -107,7 +115,8 @@ class AddedTokenFinder {
     return at;
   }
 
-  std::vector<AddedToken> tokens_;  // sorted by pattern
+  const AddedToken* tokens_;
+  std::vector<Index> sorted_;  // those to find, by pattern
   std::bitset<256> first_bytes_;
 };
 

@@ -16,12 +16,6 @@
 
 namespace gyre::detail {
 
-/// A merge as the file spells it: the merged token, and how many of its bytes are the left token's.
-struct MergeRule {
-  std::string joined;
-  std::size_t left_size;
-};
-
 struct BpeOptions {
   bool ignore_merges = false;               // a word that is in the vocabulary is one token
   bool byte_fallback = false;               // a character that is not becomes tokens <0x00> to <0xFF>,
@@ -32,33 +26,62 @@ struct BpeOptions {
 /// Byte-pair encoding: turns a word into a token per character, then merges neighbours.
 class Bpe {
  public:
-  /// No word is ever merged into one of the `special` tokens, so ordinary text cannot forge them.
-  Bpe(Vocabulary vocabulary, const std::vector<MergeRule>& rules, std::vector<Token> special,
-      BpeOptions options)
+  /// No word is ever merged into one of the `special` tokens, which rise, so ordinary text cannot forge them.
+  Bpe(Vocabulary&& vocabulary, Index most_merges, std::vector<Token> special, BpeOptions options)
       : vocabulary_(std::move(vocabulary)),
-        merges_(rules.size()),
+        merges_(to_size(most_merges)),
         special_(std::move(special)),
         options_(std::move(options)) {
-    std::sort(special_.begin(), special_.end());
-    for (std::uint32_t rank = 0; rank < rules.size(); ++rank) add_merge(rules[rank], rank);
     index_characters();
   }
 
+  /// Ranks it below those added before. `joined` spells the result, whose first `left_size` bytes are the
+  /// left token.
+  void add_merge(std::string_view joined, std::size_t left_size) {
+    const std::uint32_t rank = merge_count_++;
+    const auto id_of = [&](std::string_view spelling) {
+      const Token id = vocabulary_.find(spelling);
+      require(id != kNoToken, "merge ", rank, " needs ", in_quotes(spelling), ", which the vocabulary lacks");
+      return id;
+    };
+    const Token left = id_of(joined.substr(0, left_size));
+    const Token right = id_of(joined.substr(left_size));
+    const Token result = id_of(joined);
+    if (is_special(result) || result == left || result == right) return;  // the latter: one side is empty
+    merges_.set(left, right, {result, rank});
+    seams_[seam_of(left, right)] = true;
+  }
+
+  std::uint32_t merge_count() const { return merge_count_; }
   const Vocabulary& vocabulary() const { return vocabulary_; }
   bool is_special(Token token) const { return std::binary_search(special_.begin(), special_.end(), token); }
 
   /// Appends the tokens of `word`, which must be valid UTF-8, to `out`.
-  void encode(std::string_view word, MergeRun& run, std::vector<Token>& out) const {
+  GYRE_NOINLINE void encode(std::string_view word, MergeRun& run, std::vector<Token>& out) const {
     require(word.size() < INT32_MAX, "a word of ", word.size(), " bytes is too long to encode");
     const Token whole = options_.ignore_merges ? vocabulary_.find(word) : kNoToken;
     if (whole != kNoToken && !is_special(whole)) return out.push_back(whole);
 
-    // Where no merge can reach across, the run so far is final. That keeps runs short even when the
-    // pre-tokenizer hands over a whole book as one word.
-    for_each_symbol(word, [&](Token token) {
-      if (!run.empty() && !seams_[seam_of(run.back(), token)]) run.flush(merges_, out);
-      run.push(token);
-    });
+    bool owes_unknown = false;  // as in `tokenizers`, it waits for the next character of the vocabulary
+    const auto settle = [&] {
+      if (std::exchange(owes_unknown, false)) push(unknown_token(), run, out);
+    };
+    while (!word.empty()) {
+      const Character next = first_character(word);
+      const std::string_view bytes = word.substr(0, next.size);
+      const Token token = next.code < common_.size() ? common_[next.code] : vocabulary_.find(bytes);
+      if (token != kNoToken) {
+        settle();
+        push(token, run, out);
+      } else if (has_byte_tokens(bytes)) {
+        for (const char c : bytes) push(byte_tokens_[byte_of(c)], run, out);
+      } else if (options_.unknown) {
+        if (!options_.fuse_unknown) settle();
+        owes_unknown = true;
+      }
+      word.remove_prefix(next.size);
+    }
+    settle();
     run.flush(merges_, out);
   }
 
@@ -73,27 +96,11 @@ class Bpe {
     return std::size_t{edges_[to_size(left)].last} << 8 | edges_[to_size(right)].first;
   }
 
-  void add_merge(const MergeRule& rule, std::uint32_t rank) {
-    const std::string_view joined = rule.joined;
-    const auto id_of = [&](std::string_view spelling) {
-      const Token id = vocabulary_.find(spelling);
-      if (id == kNoToken)
-        fail("merge ", rank, " needs ", in_quotes(spelling), ", which the vocabulary lacks");
-      return id;
-    };
-    const Token left = id_of(joined.substr(0, rule.left_size));
-    const Token right = id_of(joined.substr(rule.left_size));
-    const Token result = id_of(joined);
-    if (is_special(result) || result == left || result == right) return;  // the latter: one side is empty
-    merges_.set(left, right, {result, rank});
-    seams_[seam_of(left, right)] = true;
-  }
-
   static std::vector<Edges> edges_of(const Vocabulary& vocabulary) {
     const auto hash = [](Character c) { return static_cast<std::uint8_t>(c.code + (c.code >> 8) * 0x7F); };
     std::vector<Edges> edges(to_size(vocabulary.end()));
     for (Token id = 0; id < vocabulary.end(); ++id) {
-      const std::string* text = vocabulary.spelling(id);
+      const std::string_view* text = vocabulary.spelling(id);
       if (text && !text->empty())
         edges[to_size(id)] = {hash(first_character(*text)), hash(last_character(*text))};
     }
@@ -103,41 +110,30 @@ class Bpe {
   void index_characters() {
     common_.fill(kNoToken);
     for (Token id = 0; id < vocabulary_.end(); ++id) {
-      const std::string* text = vocabulary_.spelling(id);
+      const std::string_view* text = vocabulary_.spelling(id);
       if (text == nullptr || text->empty()) continue;
       const Character first = first_character(*text);
       if (first.size == text->size() && first.code < common_.size()) common_[first.code] = id;
     }
     constexpr std::string_view kHex = "0123456789ABCDEF";
     for (std::size_t byte = 0; byte < 256; ++byte) {
-      const std::string spelling = {'<', '0', 'x', kHex[byte / 16], kHex[byte % 16], '>'};
+      const char spelling[] = {'<', '0', 'x', kHex[byte / 16], kHex[byte % 16], '>', '\0'};
       byte_tokens_[byte] = options_.byte_fallback ? vocabulary_.find(spelling) : kNoToken;
     }
   }
 
-  template <class Visit>
-  void for_each_symbol(std::string_view word, const Visit& visit) const {
-    const auto has_token = [&](char c) { return byte_tokens_[byte_of(c)] != kNoToken; };
-    bool owes_unknown = false;  // as in `tokenizers`, it waits for the next character of the vocabulary
-    const auto settle = [&] {
-      if (std::exchange(owes_unknown, false)) visit(unknown_token());
-    };
-    while (!word.empty()) {
-      const Character next = first_character(word);
-      const std::string_view bytes = word.substr(0, next.size);
-      const Token token = next.code < common_.size() ? common_[next.code] : vocabulary_.find(bytes);
-      if (token != kNoToken) {
-        settle();
-        visit(token);
-      } else if (std::all_of(bytes.begin(), bytes.end(), has_token)) {
-        for (const char c : bytes) visit(byte_tokens_[byte_of(c)]);
-      } else if (options_.unknown) {
-        if (!options_.fuse_unknown) settle();
-        owes_unknown = true;
-      }
-      word.remove_prefix(next.size);
+  /// Where no merge can reach across, the run so far is final. That keeps runs short even when the
+  /// pre-tokenizer hands over a whole book as one word.
+  void push(Token token, MergeRun& run, std::vector<Token>& out) const {
+    if (!run.empty() && !seams_[seam_of(run.back(), token)]) run.flush(merges_, out);
+    run.push(token);
+  }
+
+  bool has_byte_tokens(std::string_view bytes) const {
+    for (const char c : bytes) {
+      if (byte_tokens_[byte_of(c)] == kNoToken) return false;
     }
-    settle();
+    return true;
   }
 
   /// Looked up only when needed: byte-level files may name one that they lack and never use.
@@ -149,6 +145,7 @@ class Bpe {
 
   Vocabulary vocabulary_;
   MergeTable merges_;
+  std::uint32_t merge_count_ = 0;
   std::vector<Token> special_;  // sorted
   BpeOptions options_;
   std::vector<Edges> edges_ = edges_of(vocabulary_);  // by id

@@ -48,7 +48,7 @@ class ChatTemplate {
       opens_system_ = true;
       read_system(text.substr(kSystem.size()));
     } else if (!text.empty() && text != "user" && text != "user\n" && text != "assistant") {
-      refuse("ChatML with a turn that opens " + in_quotes(text));
+      refuse(joined({"ChatML with a turn that opens ", in_quotes(text)}));
     }
   }
 
@@ -89,7 +89,7 @@ class ChatTemplate {
     for (const auto& [marker, name] : kMarkers) {
       if (contains(marker)) return std::string(name) + " (" + marker + ')';
     }
-    return "of an unknown kind (" + in_quotes(source_) + ')';
+    return joined({"of an unknown kind (", in_quotes(source_), ")"});
   }
 
   [[noreturn]] static void refuse(const std::string& kind) {
@@ -105,12 +105,12 @@ class ChatTemplate {
 };
 
 /// `chat_template` is a string, or a list of named templates.
-inline const std::string& default_template(const nlohmann::json& config) {
-  const FileNode entry = FileNode(config)["chat_template"];
+inline std::string_view default_template(const JsonDocument& config) {
+  const FileNode entry = FileNode(config.root())["chat_template"];
   require(!entry.is_null(), "it has no chat template, so the model may not be trained to chat");
-  if (!config.at("chat_template").is_array()) return entry.text();
-  for (const FileNode& item : entry.items()) {
-    if (item["name"].text() == "default") return item["template"].text();
+  if (!entry.is(JsonKind::list)) return entry.text();
+  for (const FileNode item : entry) {
+    if (item["name"].says("default")) return item["template"].text();
   }
   fail("none of its chat templates is named \"default\"");
 }
@@ -130,10 +130,10 @@ inline ChatFormat load_chat_format(const std::filesystem::path& model) {
   require(detail::is_listed(path), detail::path_text(folder),
           ": it has no chat template, in chat_template.jinja or tokenizer_config.json");
   return detail::within(detail::path_text(path), [&] {
-    detail::ByteSource file(path);
-    const std::string text = file.header(0, file.size(), "it");
+    const std::string text = detail::read_small_file(path);
     detail::require_utf8(text, "it");
-    return chat_format_of(is_jinja ? text : detail::default_template(detail::parse_json_object(text)));
+    return is_jinja ? chat_format_of(text)
+                    : chat_format_of(detail::default_template(detail::parse_json_object(text)));
   });
 }
 

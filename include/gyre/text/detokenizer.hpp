@@ -80,7 +80,7 @@ class Detokenizer {
     held_.erase(0, held_.size() - rest.size());
   }
 
-  void emit(std::string_view text, std::string& out) {
+  GYRE_NOINLINE void emit(std::string_view text, std::string& out) {
     for (; strips_left_ > 0 && text.starts_with(rules_->strip); --strips_left_) {
       text.remove_prefix(rules_->strip.size());
     }

@@ -1,76 +1,110 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
-#include <nlohmann/json.hpp>
-#include <string>
-#include <utility>
-#include <vector>
+#include <ostream>
+#include <string_view>
 
-#include "gyre/io/messages.hpp"
+#include "gyre/io/json_document.hpp"
 
 namespace gyre::detail {
 
-/// A value of a tokenizer's file, with the path by which errors name it. An absent key reads as null.
+/// A value of a tokenizer's file. It prints as its path, by which errors name it. An absent key reads as
+/// null. As a range, it is the items of a list.
 class FileNode {
  public:
-  explicit FileNode(const nlohmann::json& value, std::string path = "")
-      : value_(&value), path_(std::move(path)) {}
+  struct Iterator {
+    const JsonValue* root;
+    JsonValue::Iterator item;
+    FileNode operator*() const { return {root, &*item}; }
+    void operator++() { ++item; }
+    bool operator==(const Iterator&) const = default;
+  };
 
-  const std::string& path() const { return path_; }
-  bool is_null() const { return value_->is_null(); }
+  explicit FileNode(const JsonValue& root) : FileNode(&root, &root) {}
 
-  FileNode operator[](const std::string& key) const {
-    static const nlohmann::json absent;
-    expect(value_->is_object(), "an object");
-    const auto member = value_->find(key);
-    return FileNode(member == value_->end() ? absent : *member,
-                    (path_.empty() ? "" : path_ + '.') + key.substr(0, 80));
+  const JsonValue& value() const { return absent_key_.data() == nullptr ? *value_ : kJsonNull; }
+  bool is(JsonKind kind) const { return value().is(kind); }
+  bool is_null() const { return is(JsonKind::null); }
+
+  GYRE_NOINLINE FileNode operator[](std::string_view key) const {
+    constexpr Index kMostKeys = 100'000;  // a look-up goes through them all
+    expect(is(JsonKind::object), "an object");
+    require(value_->size() <= kMostKeys, *this, " has more than ", kMostKeys, " keys");
+    FileNode found(root_, value_, key);
+    for (const JsonValue& member : *value_) {
+      if (member.key() != key) continue;
+      require(found.value_ == value_, "the key ", found, " appears twice");
+      found = {root_, &member};
+    }
+    return found;
   }
 
-  std::vector<FileNode> items() const {
-    expect(value_->is_array(), "a list");
-    std::vector<FileNode> items;
-    for (const auto& item : *value_)
-      items.emplace_back(item, path_ + '[' + std::to_string(items.size()) + ']');
-    return items;
+  GYRE_NOINLINE Iterator begin() const {
+    expect(is(JsonKind::list), "a list");
+    return {root_, value_->begin()};
+  }
+  Iterator end() const { return {root_, value_->end()}; }
+
+  GYRE_NOINLINE std::string_view text() const {
+    expect(is(JsonKind::string), "a string");
+    return value_->text();
   }
 
-  const std::string& text() const {
-    expect(value_->is_string(), "a string");
-    return value_->get_ref<const std::string&>();
+  /// Whether it is this string. Any other type is an error.
+  GYRE_NOINLINE bool says(std::string_view expected) const { return text() == expected; }
+
+  GYRE_NOINLINE bool flag(bool fallback = false) const {
+    expect(is_null() || is(JsonKind::boolean), "true or false");
+    return is_null() ? fallback : value_->number() != 0;
   }
 
-  bool flag(bool fallback = false) const {
-    expect(is_null() || value_->is_boolean(), "true or false");
-    return is_null() ? fallback : value_->get<bool>();
+  static bool is_count(const JsonValue& value) {
+    const double number = value.is(JsonKind::number) ? value.number() : -1;
+    return number >= 0 && number <= INT32_MAX && std::trunc(number) == number;
   }
 
   std::int32_t count() const {
-    expect(value_->is_number_unsigned() && value_->get<std::uint64_t>() <= INT32_MAX,
-           "a whole number from 0 to 2^31");
-    return value_->get<std::int32_t>();
+    expect(is_count(value()), "a whole number from 0 to 2^31");
+    return static_cast<std::int32_t>(value_->number());
   }
 
-  /// Refuses a setting unless it is null or `neutral`.
-  void require_off(const nlohmann::json& neutral) const {
-    if (!is_null() && *value_ != neutral) refuse();
+  /// Refuses a setting unless it is null, or else `neutral` or 0.
+  GYRE_NOINLINE void require_null_or(std::string_view neutral) const {
+    if (!is_null() && !(is(JsonKind::string) && text() == neutral)) refuse();
+  }
+  void require_null_or_zero() const {
+    if (!is_null() && !(is(JsonKind::number) && value_->number() == 0)) refuse();
   }
 
-  [[noreturn]] void refuse() const { fail(path_, " is ", shown(), ", which is not supported"); }
+  [[noreturn]] void refuse() const { fail(*this, " is ", value(), ", which is not supported"); }
 
-  void expect(bool condition, const char* what) const {
-    if (!condition) fail(path_.empty() ? "the file" : path_, " must be ", what, ", but is ", shown());
+  GYRE_NOINLINE void expect(bool condition, const char* what) const {
+    require(condition || !is_null(), *this, " must be ", what, ", but is missing");
+    require(condition, *this, " must be ", what, ", but is ", value());
+  }
+
+  friend std::ostream& operator<<(std::ostream& stream, const FileNode& node) {
+    constexpr std::size_t kLongestKey = 80;
+    const char* dot = "";
+    for (const JsonValue* at = node.root_; at != node.value_; dot = ".") {
+      const bool in_list = at->is(JsonKind::list);
+      Index index = 0;
+      for (++at; at->end().value <= node.value_; ++index) at = at->end().value;
+      in_list ? stream << '[' << index << ']' : stream << dot << at->key().substr(0, kLongestKey);
+    }
+    if (node.absent_key_.data() == nullptr && node.value_ == node.root_) stream << "the file";
+    return node.absent_key_.data() != nullptr ? stream << dot << node.absent_key_.substr(0, kLongestKey)
+                                              : stream;
   }
 
  private:
-  std::string shown() const {
-    if (is_null()) return "missing";
-    if (value_->is_string()) return in_quotes(value_->get_ref<const std::string&>());
-    return value_->is_primitive() ? value_->dump() : value_->is_array() ? "a list" : "an object";
-  }
+  FileNode(const JsonValue* root, const JsonValue* value, std::string_view absent_key = {})
+      : root_(root), value_(value), absent_key_(absent_key) {}
 
-  const nlohmann::json* value_;
-  std::string path_;
+  const JsonValue* root_;
+  const JsonValue* value_;  // for an absent key, the object that lacks it
+  std::string_view absent_key_;
 };
 
 }  // namespace gyre::detail

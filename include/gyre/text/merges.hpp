@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <functional>
-#include <utility>
 #include <vector>
 
 #include "gyre/text/vocabulary.hpp"
@@ -61,8 +59,9 @@ class MergeRun {
     const auto end = static_cast<std::int32_t>(symbols_.size());
     for (std::int32_t at = 0; at + 1 < end; ++at) propose(merges, at);
     while (!queue_.empty()) {
-      std::pop_heap(queue_.begin(), queue_.end(), std::greater<>());
-      const auto [rank, at] = queue_.back();
+      std::pop_heap(queue_.data(), queue_.data() + queue_.size());
+      const auto rank = static_cast<std::uint32_t>(-queue_.back() >> 32);
+      const auto at = static_cast<std::int32_t>(-queue_.back());
       queue_.pop_back();
       Symbol& left = symbol(at);
       if (left.merge.result == kNoToken || left.merge.rank != rank) continue;  // its pair has changed since
@@ -94,12 +93,12 @@ class MergeRun {
     Symbol& left = symbol(at);
     left.merge = merges.find(left.token, symbol(left.next).token);
     if (left.merge.result == kNoToken) return;
-    queue_.emplace_back(left.merge.rank, at);
-    std::push_heap(queue_.begin(), queue_.end(), std::greater<>());
+    queue_.push_back(-(std::int64_t{left.merge.rank} << 32 | at));
+    std::push_heap(queue_.data(), queue_.data() + queue_.size());
   }
 
-  std::vector<Symbol> symbols_;                                // a linked list, in place
-  std::vector<std::pair<std::uint32_t, std::int32_t>> queue_;  // a heap of (rank, position)
+  std::vector<Symbol> symbols_;      // a linked list, in place
+  std::vector<std::int64_t> queue_;  // a heap of ranks above positions, negated so that the lowest is on top
 };
 
 }  // namespace gyre::detail

@@ -4,8 +4,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include "gyre/text/added_tokens.hpp"
@@ -35,8 +33,16 @@ struct Pipeline {
   Steps pre_tokenizer;
   Bpe model;
   Frame frame;
-  std::unordered_map<Token, AddedToken> added;  // by id
+  std::vector<AddedToken> added;  // by rising id
   DecodeRules decoder;
+
+  /// Null for any other token.
+  const AddedToken* added_token(Token id) const {
+    const AddedToken* end = added.data() + added.size();
+    const AddedToken* found =
+        std::partition_point(added.data(), end, [=](const AddedToken& token) { return token.id < id; });
+    return found != end && found->id == id ? found : nullptr;
+  }
 
   /// Appends the tokens of the valid `text` to `out`. No special token overlaps a range of `plain`, which
   /// are in order and not empty.
@@ -51,20 +57,18 @@ struct Pipeline {
           std::partition_point(plain.begin(), plain.end(), [&](auto r) { return r.end <= begin; });
       return next == plain.end() || next->begin >= begin + part.size();
     };
-    const auto on_token = [&](Token token) { out.push_back(token); };
     const auto on_normalized_text = [&](Piece piece) {
       pre_tokenize.run(piece, [&](Piece word) { model.encode(word.text, run, out); });
     };
-    raw_tokens.split({text, true}, is_markup, on_token, [&](Piece raw) {
+    const auto on_raw_text = [&](Piece raw) {
       normalize.run(raw, [&](Piece normal) {
-        if (normal.text == raw.text)
-          return normalized_tokens.split(raw, is_markup, on_token, on_normalized_text);
-        // Positions have shifted, so the piece is judged as a whole.
-        const bool markup = is_markup(raw.text);
-        normalized_tokens.split(
-            normal, [=](std::string_view) { return markup; }, on_token, on_normalized_text);
+        // Where positions have shifted, the piece is judged as a whole.
+        const bool same = normal.text == raw.text;
+        const auto allows = [&](std::string_view part) { return is_markup(same ? part : raw.text); };
+        normalized_tokens.split(same ? raw : normal, allows, on_normalized_text, out);
       });
-    });
+    };
+    raw_tokens.split({text, true}, is_markup, on_raw_text, out);
   }
 };
 

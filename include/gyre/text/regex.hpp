@@ -27,17 +27,22 @@ class Regex {
 
   class Scratch {
    public:
-    Scratch() {
-      if (!match_ || !limits_) throw std::bad_alloc();
+    Scratch() = default;
+    Scratch(const Scratch&) = delete;
+    Scratch& operator=(const Scratch&) = delete;
+    ~Scratch() {
+      pcre2_match_data_free_8(match_);
+      pcre2_match_context_free_8(limits_);
     }
 
    private:
     friend Regex;
-    template <class T>
-    using Owned = std::unique_ptr<T, void (*)(T*)>;
-    Owned<pcre2_match_data_8> match_{pcre2_match_data_create_8(1, nullptr), pcre2_match_data_free_8};
-    Owned<pcre2_match_context_8> limits_{pcre2_match_context_create_8(nullptr), pcre2_match_context_free_8};
+    pcre2_match_data_8* match_ = pcre2_match_data_create_8(1, nullptr);  // null if memory ran out
+    pcre2_match_context_8* limits_ = pcre2_match_context_create_8(nullptr);
   };
+
+  /// No pattern, until one is assigned.
+  Regex() = default;
 
   static Regex literal(std::string_view text) { return {text, PCRE2_LITERAL}; }
   static Regex pattern(std::string_view pattern) {
@@ -50,7 +55,7 @@ class Regex {
   void for_each_span(std::string_view text, Scratch& scratch, const Visit& visit) const {
     std::size_t done = 0;
     for (std::size_t from = 0; from < text.size() && search(text, from, scratch);) {
-      const PCRE2_SIZE* match = pcre2_get_ovector_pointer_8(scratch.match_.get());
+      const PCRE2_SIZE* match = pcre2_get_ovector_pointer_8(scratch.match_);
       const std::size_t begin = match[0];
       const std::size_t end = match[1];
       if (begin > done) visit(begin, false);
@@ -75,12 +80,13 @@ class Regex {
   }
 
   bool search(std::string_view text, std::size_t from, Scratch& scratch) const {
+    if (scratch.match_ == nullptr || scratch.limits_ == nullptr) throw std::bad_alloc();
     // A sound pattern goes over the text a few times; one that backtracks without end must stop.
     const std::uint64_t steps = 100'000 + 16 * std::uint64_t{text.size() - from};
-    pcre2_set_match_limit_8(scratch.limits_.get(),
+    pcre2_set_match_limit_8(scratch.limits_,
                             static_cast<std::uint32_t>(std::min<std::uint64_t>(steps, UINT32_MAX)));
     const int result = pcre2_match_8(code_.get(), units_of(text), text.size(), from, PCRE2_NO_UTF_CHECK,
-                                     scratch.match_.get(), scratch.limits_.get());
+                                     scratch.match_, scratch.limits_);
     if (result < PCRE2_ERROR_NOMATCH)
       fail("the tokenizer's pattern gave up on this text: ", describe(result));
     return result >= 0;

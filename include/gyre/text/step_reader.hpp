@@ -1,41 +1,42 @@
 #pragma once
 
 #include <algorithm>
-#include <string>
-#include <utility>
-#include <vector>
+#include <string_view>
 
 #include "gyre/core/types.hpp"
-#include "gyre/text/byte_alphabet.hpp"
 #include "gyre/text/file_node.hpp"
 #include "gyre/text/steps.hpp"
-#include "gyre/text/unicode.hpp"
 
 namespace gyre::detail {
 
-inline constexpr std::size_t kMaxSteps = 16;  // in a stage
-
-/// The steps of a stage in order, with each Sequence opened. A Sequence lists its steps under `list_key`.
-inline std::vector<FileNode> steps_of(const FileNode& stage, const std::string& list_key) {
-  if (stage.is_null()) return {};
-  if (stage["type"].text() != "Sequence") return {stage};
-  std::vector<FileNode> steps;
-  for (const FileNode& item : stage[list_key].items()) {
-    for (FileNode& step : steps_of(item, list_key)) steps.push_back(std::move(step));
-    require(steps.size() <= kMaxSteps, stage.path(), " has more than ", kMaxSteps, " steps");
+/// Calls `visit` for the steps of a stage in order, with each Sequence opened. A Sequence lists its steps
+/// under `list_key`. Returns their number.
+GYRE_NOINLINE inline std::size_t for_each_step(const FileNode& stage, std::string_view list_key,
+                                               CallableRef<void(const FileNode&)> visit) {
+  if (stage.is_null()) return 0;
+  if (!stage["type"].says("Sequence")) {
+    visit(stage);
+    return 1;
   }
-  return steps;
+  const FileNode list = stage[list_key];
+  std::size_t count = 0;
+  for (const FileNode item : list) {
+    require((std::max)(count + 1, to_size(list.value().size())) <= Steps::kMaxListed, stage,
+            " has more than ", Steps::kMaxListed, " steps");
+    count += for_each_step(item, list_key, visit);
+  }
+  return count;
 }
 
-inline const std::string& one_character(const FileNode& node) {
-  const std::string& text = node.text();
+inline std::string_view one_character(const FileNode& node) {
+  const std::string_view text = node.text();
   node.expect(!text.empty() && first_character(text).size == text.size(), "one character");
   return text;
 }
 
 /// What a Replace step looks for.
-inline const std::string& replaced_text(const FileNode& step) {
-  step["pattern"]["Regex"].require_off(nullptr);
+inline std::string_view replaced_text(const FileNode& step) {
+  if (const FileNode regex = step["pattern"]["Regex"]; !regex.is_null()) regex.refuse();
   const FileNode pattern = step["pattern"]["String"];
   pattern.expect(!pattern.text().empty(), "some text");
   return pattern.text();
@@ -47,9 +48,9 @@ enum class Prefix { always, first, never };
 inline Prefix metaspace_prefix(const FileNode& step) {
   const FileNode scheme = step["prepend_scheme"];
   if (!step["add_prefix_space"].flag(true)) return Prefix::never;
-  if (scheme.is_null() || scheme.text() == "always") return Prefix::always;
-  if (scheme.text() == "first") return Prefix::first;
-  if (scheme.text() == "never") return Prefix::never;
+  if (scheme.is_null() || scheme.says("always")) return Prefix::always;
+  if (scheme.says("first")) return Prefix::first;
+  if (scheme.says("never")) return Prefix::never;
   scheme.refuse();
 }
 
@@ -60,101 +61,100 @@ class StepReader {
   static constexpr Index kMaxGrowth = 1024;
 
   Steps normalizer(const FileNode& stage) {
-    for (const FileNode& step : steps_of(stage, "normalizers")) {
-      const std::string& type = step["type"].text();
-      if (type == "NFC" || type == "NFD" || type == "NFKC" || type == "NFKD") {
-        const NormalForm form{.compose = type.back() == 'C', .compatibility = type[2] == 'K'};
-        rewrite(form.compatibility ? 11 : 3,
-                [form](Piece piece, std::string& out) { form.append(piece.text, out); });
-      } else if (type == "Prepend") {
-        prepend(step["prepend"].text(), [](Piece) { return true; });
-      } else if (type == "Replace") {
-        replace(replaced_text(step), step["content"].text());
-      } else {
-        step["type"].refuse();
-      }
-    }
-    return std::exchange(steps_, {});
+    Steps steps;
+    for_each_step(stage, "normalizers", [&](const FileNode& step) { read_normalizer(step, steps); });
+    return steps;
   }
 
   Steps pre_tokenizer(const FileNode& stage) {
-    for (const FileNode& step : steps_of(stage, "pretokenizers")) {
-      const std::string& type = step["type"].text();
-      if (type == "ByteLevel") {
-        byte_level(step);
-      } else if (type == "Metaspace") {
-        metaspace(step);
-      } else if (type == "Digits") {
-        split(Regex::pattern(step["individual_digits"].flag() ? R"(\p{N})" : R"(\p{N}+)"));
-      } else if (type == "Split") {
-        const FileNode pattern = step["pattern"];
-        split(pattern["Regex"].is_null() ? Regex::literal(pattern["String"].text())
-                                         : Regex::pattern(pattern["Regex"].text()),
-              behavior_of(step["behavior"]), step["invert"].flag());
-      } else {
-        step["type"].refuse();
-      }
-    }
-    return std::exchange(steps_, {});
+    Steps steps;
+    for_each_step(stage, "pretokenizers", [&](const FileNode& step) { read_pre_tokenizer(step, steps); });
+    return steps;
   }
 
  private:
   using Behavior = Split::Behavior;
+  using Kind = Rewrite::Kind;
+
+  void read_normalizer(const FileNode& step, Steps& steps) {
+    const FileNode type = step["type"];
+    if (type.says("NFC") || type.says("NFD") || type.says("NFKC") || type.says("NFKD")) {
+      const NormalForm form{.compose = type.text().back() == 'C', .compatibility = type.text()[2] == 'K'};
+      add_rewrite(steps, Kind::normalize, form.compatibility ? 11 : 3).form = form;
+    } else if (type.says("Prepend")) {
+      prepend(steps, step["prepend"].text(), "");
+    } else if (type.says("Replace")) {
+      replace(steps, replaced_text(step), step["content"].text());
+    } else {
+      type.refuse();
+    }
+  }
+
+  void read_pre_tokenizer(const FileNode& step, Steps& steps) {
+    // GPT-2's pattern, which the file implies but does not hold.
+    constexpr auto kWords = R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+    const FileNode type = step["type"];
+    if (type.says("ByteLevel")) {
+      if (step["add_prefix_space"].flag(true)) prepend(steps, " ", " ");
+      if (step["use_regex"].flag(true)) split(steps, Regex::pattern, kWords);
+      add_rewrite(steps, Kind::spell_bytes, 2);
+    } else if (type.says("Metaspace")) {
+      const std::string_view space = one_character(step["replacement"]);
+      const Prefix prefix = metaspace_prefix(step);
+      replace(steps, " ", space);
+      if (prefix != Prefix::never) prepend(steps, space, space).only_at_start = prefix == Prefix::first;
+      if (step["split"].flag(true)) split(steps, Regex::literal, space).behavior = Behavior::merged_with_next;
+    } else if (type.says("Digits")) {
+      split(steps, Regex::pattern, step["individual_digits"].flag() ? R"(\p{N})" : R"(\p{N}+)");
+    } else if (type.says("Split")) {
+      const bool literal = step["pattern"]["Regex"].is_null();
+      Split& added = split(steps, literal ? Regex::literal : Regex::pattern,
+                           step["pattern"][literal ? "String" : "Regex"].text());
+      added.behavior = behavior_of(step["behavior"]);
+      added.invert = step["invert"].flag();
+    } else {
+      type.refuse();
+    }
+  }
 
   static Behavior behavior_of(const FileNode& name) {
-    if (name.text() == "Isolated") return Behavior::isolated;
-    if (name.text() == "Removed") return Behavior::removed;
-    if (name.text() == "Contiguous") return Behavior::contiguous;
-    if (name.text() == "MergedWithPrevious") return Behavior::merged_with_previous;
-    if (name.text() == "MergedWithNext") return Behavior::merged_with_next;
+    if (name.says("Isolated")) return Behavior::isolated;
+    if (name.says("Removed")) return Behavior::removed;
+    if (name.says("Contiguous")) return Behavior::contiguous;
+    if (name.says("MergedWithPrevious")) return Behavior::merged_with_previous;
+    if (name.says("MergedWithNext")) return Behavior::merged_with_next;
     name.refuse();
   }
 
-  void byte_level(const FileNode& step) {
-    // GPT-2's pattern, which the file implies but does not hold.
-    constexpr auto kWords = R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
-    if (step["add_prefix_space"].flag(true)) prepend(" ", [](Piece piece) { return piece.text[0] != ' '; });
-    if (step["use_regex"].flag(true)) split(Regex::pattern(kWords));
-    rewrite(2, [](Piece piece, std::string& out) { kByteAlphabet.spell(piece.text, out); });
+  /// To pieces that do not start with `unless`, or to all if that is empty.
+  Rewrite& prepend(Steps& steps, std::string_view prefix, std::string_view unless) {
+    return add_rewrite(steps, Kind::prepend, 1 + std::ssize(prefix), unless, prefix);
   }
 
-  void metaspace(const FileNode& step) {
-    const std::string space = one_character(step["replacement"]);
-    const Prefix prefix = metaspace_prefix(step);
-    replace(" ", space);
-    if (prefix != Prefix::never) {
-      prepend(space, [=](Piece piece) {
-        return (prefix == Prefix::always || piece.opens_input) && !piece.text.starts_with(space);
-      });
-    }
-    if (step["split"].flag(true)) split(Regex::literal(space), Behavior::merged_with_next);
-  }
-
-  template <class Condition>
-  void prepend(const std::string& prefix, const Condition& applies) {
-    rewrite(1 + std::ssize(prefix), [=](Piece piece, std::string& out) {
-      if (applies(piece)) out = prefix;
-      out += piece.text;
-    });
-  }
-
-  void replace(const std::string& from, const std::string& to) {
-    rewrite(divide_up(std::ssize(to), std::ssize(from)),
-            [=](Piece piece, std::string& out) { append_replacing(piece.text, from, to, out); });
+  void replace(Steps& steps, std::string_view from, std::string_view to) {
+    add_rewrite(steps, Kind::replace, divide_up(std::ssize(to), std::ssize(from)), from, to);
   }
 
   /// `growth`: the most that the step multiplies a size by.
-  void rewrite(Index growth, Rewrite step) {
+  GYRE_NOINLINE Rewrite& add_rewrite(Steps& steps, Kind kind, Index growth, std::string_view from = "",
+                                     std::string_view to = "") {
     growth_ *= std::clamp<Index>(growth, 1, kMaxGrowth + 1);
     require(growth_ <= kMaxGrowth, "the steps could make a text more than ", kMaxGrowth, " times as long");
-    steps_.emplace_back(std::move(step));
+    Rewrite& rewrite = steps.add().rewrite;
+    rewrite.kind = kind;
+    rewrite.from = from;
+    rewrite.to = to;
+    return rewrite;
   }
 
-  void split(Regex pattern, Behavior behavior = Behavior::isolated, bool invert = false) {
-    steps_.emplace_back(Split{std::move(pattern), behavior, invert});
+  GYRE_NOINLINE static Split& split(Steps& steps, Regex (*compile)(std::string_view),
+                                    std::string_view pattern) {
+    Steps::Step& step = steps.add();
+    step.splits = true;
+    step.split.pattern = compile(pattern);
+    return step.split;
   }
 
-  Steps steps_;
   Index growth_ = 1;
 };
 

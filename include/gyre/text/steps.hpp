@@ -1,12 +1,13 @@
 #pragma once
 
-#include <functional>
+#include <array>
 #include <string>
 #include <string_view>
-#include <variant>
-#include <vector>
 
+#include "gyre/core/callable_ref.hpp"
+#include "gyre/text/byte_alphabet.hpp"
 #include "gyre/text/regex.hpp"
+#include "gyre/text/unicode.hpp"
 
 namespace gyre::detail {
 
@@ -20,14 +21,31 @@ struct Piece {
   }
 };
 
-/// A step that changes a piece: it appends the new text to an empty string.
-using Rewrite = std::function<void(Piece, std::string&)>;
+/// A step that changes a piece.
+struct Rewrite {
+  enum class Kind { normalize, replace, prepend, spell_bytes };
+
+  Kind kind = Kind::spell_bytes;
+  std::string from = {};       // what is replaced; a start that needs no prefix
+  std::string to = {};         // the replacement, or the prefix
+  bool only_at_start = false;  // of the input, the prefix is due
+  NormalForm form = {};
+
+  /// Appends the new text to `out`.
+  void apply(Piece piece, std::string& out) const {
+    if (kind == Kind::normalize) return form.append(piece.text, out);
+    if (kind == Kind::replace) return append_replacing(piece.text, from, to, out);
+    if (kind == Kind::spell_bytes) return kByteAlphabet.spell(piece.text, out);
+    if ((piece.opens_input || !only_at_start) && (from.empty() || !piece.text.starts_with(from))) out += to;
+    out += piece.text;
+  }
+};
 
 /// A step that cuts a piece at the matches of a pattern.
 struct Split {
   enum class Behavior { isolated, removed, contiguous, merged_with_previous, merged_with_next };
 
-  Regex pattern;
+  Regex pattern = {};
   Behavior behavior = Behavior::isolated;  // what becomes of a match
   bool invert = false;                     // the gaps count as the matches
 
@@ -64,32 +82,45 @@ struct Split {
   }
 };
 
-/// A normalizer or a pre-tokenizer.
-using Steps = std::vector<std::variant<Rewrite, Split>>;
+/// The steps of a normalizer or a pre-tokenizer.
+struct Steps {
+  static constexpr std::size_t kMaxListed = 16;         // in the file
+  static constexpr std::size_t kMost = 3 * kMaxListed;  // ByteLevel and Metaspace each stand for three
+
+  struct Step {
+    bool splits = false;
+    Split split;
+    Rewrite rewrite;
+  };
+
+  Step& add() {
+    require(count < kMost, "a stage has more than ", kMaxListed, " steps");
+    return list[count++];
+  }
+
+  std::array<Step, kMost> list;
+  std::size_t count = 0;
+};
 
 /// Takes pieces through steps, depth first, so that no list of pieces is ever built. One to a thread.
 class StepRunner {
  public:
-  explicit StepRunner(const Steps& steps) : steps_(steps), rewritten_(steps.size()) {}
+  explicit StepRunner(const Steps& steps) : steps_(steps) {}
 
   /// Calls `visit(piece)` for each piece that comes out, in order.
-  template <class Visit>
-  void run(Piece piece, const Visit& visit, std::size_t step = 0) {
-    if (step == steps_.size()) {
-      visit(piece);
-    } else if (const auto* split = std::get_if<Split>(&steps_[step])) {
-      split->cut(piece, scratch_, [&](Piece part) { run(part, visit, step + 1); });
-    } else {
-      std::string& text = rewritten_[step];
-      text.clear();
-      std::get<Rewrite>(steps_[step])(piece, text);
-      if (!text.empty()) run({text, piece.opens_input}, visit, step + 1);
-    }
+  GYRE_NOINLINE void run(Piece piece, CallableRef<void(Piece)> visit, std::size_t index = 0) {
+    if (index == steps_.count) return visit(piece);
+    const Steps::Step& step = steps_.list[index];
+    if (step.splits) return step.split.cut(piece, scratch_, [&](Piece part) { run(part, visit, index + 1); });
+    std::string& text = rewritten_[index];
+    text.clear();
+    step.rewrite.apply(piece, text);
+    if (!text.empty()) run({text, piece.opens_input}, visit, index + 1);
   }
 
  private:
   const Steps& steps_;
-  std::vector<std::string> rewritten_;  // by step
+  std::array<std::string, Steps::kMost> rewritten_;  // by step
   Regex::Scratch scratch_;
 };
 

@@ -36,10 +36,12 @@ class StopStrings {
 
  private:
   std::size_t first_possible_start() const {
-    std::string_view tail = held_;
-    const auto may_follow = [&](const std::string& stop) { return stop.starts_with(tail); };
-    while (!tail.empty() && std::none_of(stops_.begin(), stops_.end(), may_follow)) tail.remove_prefix(1);
-    return held_.size() - tail.size();
+    for (std::size_t start = 0; start < held_.size(); ++start) {
+      for (const std::string& stop : stops_) {
+        if (stop.starts_with(std::string_view(held_).substr(start))) return start;
+      }
+    }
+    return held_.size();
   }
 
   std::vector<std::string> stops_;

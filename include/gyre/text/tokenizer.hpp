@@ -43,9 +43,10 @@ class Tokenizer {
 
   /// `path`: a tokenizer's JSON file, or a model as `gyre::load` takes it, with tokenizer.json in its folder.
   static Tokenizer load(const std::filesystem::path& path) {
-    const bool describes_model = path.filename() == "config.json" || path.stem().extension() == ".index";
-    const bool is_file = path.extension() == ".json" && !describes_model && !detail::is_folder(path);
-    const std::filesystem::path file = is_file ? path : model_folder(path) / "tokenizer.json";
+    const std::string name = detail::path_text(path.filename());
+    const bool describes_model = name == "config.json" || name.ends_with(".index.json");
+    const bool is_file = name.ends_with(".json") && !describes_model && !detail::is_folder(path);
+    const std::filesystem::path file = is_file ? path : detail::path_in(model_folder(path), "tokenizer.json");
     return detail::within(detail::path_text(file), [&] {
       detail::ByteSource source(file);
       require_size(source.size());
@@ -58,18 +59,17 @@ class Tokenizer {
   /// From the text of a tokenizer.json.
   static Tokenizer from_json(std::string_view json) {
     require_size(std::ssize(json));
-    return Tokenizer(std::make_shared<const detail::Pipeline>(detail::read_pipeline(json)));
+    return Tokenizer(detail::read_pipeline(json));
   }
 
   /// `text` must be UTF-8.
   [[nodiscard]] std::vector<Token> encode(std::string_view text, const EncodeOptions& options = {}) const {
     detail::require_utf8(text, "the text");
     const detail::TextRange all{0, text.size()};
-    const detail::Frame no_frame;
-    const detail::Frame& frame = options.add_bos ? pipeline_->frame : no_frame;
-    std::vector<Token> tokens = frame.before;
+    std::vector<Token> tokens = options.add_bos ? pipeline_->frame.before : std::vector<Token>();
     pipeline_->encode(text, std::span(&all, options.special_tokens ? 0 : 1), tokens);
-    tokens.insert(tokens.end(), frame.after.begin(), frame.after.end());
+    for (std::size_t i = 0; options.add_bos && i < pipeline_->frame.after.size(); ++i)
+      tokens.push_back(pipeline_->frame.after[i]);
     return tokens;
   }
 
@@ -94,8 +94,8 @@ class Tokenizer {
 
   /// The token that the file spells so: "<|im_end|>", or "Ġthe" in a byte-level vocabulary.
   [[nodiscard]] std::optional<Token> find(std::string_view spelling) const {
-    for (const auto& [id, token] : pipeline_->added) {
-      if (token.content == spelling) return id;
+    for (const detail::AddedToken& token : pipeline_->added) {
+      if (token.content == spelling) return token.id;
     }
     const Token id = pipeline_->model.vocabulary().find(spelling);
     return id == detail::kNoToken ? std::nullopt : std::optional(id);
@@ -105,9 +105,8 @@ class Tokenizer {
 
   /// One past the largest id.
   [[nodiscard]] Index size() const {
-    Token end = pipeline_->model.vocabulary().end();
-    for (const auto& entry : pipeline_->added) end = (std::max)(end, entry.first + 1);
-    return end;
+    const Token added_end = pipeline_->added.empty() ? 0 : pipeline_->added.back().id + 1;
+    return (std::max)(pipeline_->model.vocabulary().end(), added_end);
   }
 
  private:
@@ -133,9 +132,9 @@ class StreamDecoder {
   [[nodiscard]] std::string push(Token token) {
     require(token >= 0, "cannot decode the negative token id ", token);
     std::string piece;
-    if (const auto added = pipeline_->added.find(token); added != pipeline_->added.end()) {
-      if (special_tokens_ || !added->second.special) detokenizer_.push(added->second.pattern, piece);
-    } else if (const std::string* spelling = pipeline_->model.vocabulary().spelling(token)) {
+    if (const detail::AddedToken* added = pipeline_->added_token(token)) {
+      if (special_tokens_ || !added->special) detokenizer_.push(added->pattern, piece);
+    } else if (const std::string_view* spelling = pipeline_->model.vocabulary().spelling(token)) {
       detokenizer_.push(*spelling, piece);
     }
     return piece;

@@ -2,12 +2,13 @@
 
 #include <utf8proc.h>
 
-#include <algorithm>
 #include <array>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "gyre/core/sort.hpp"
 #include "gyre/text/utf8.hpp"
 
 namespace gyre::detail {
@@ -66,17 +67,20 @@ struct NormalForm {
     std::array<utf8proc_int32_t, 18> parts;  // Unicode's longest decomposition, that of U+FDFA
     const auto count = utf8proc_decompose_char(static_cast<utf8proc_int32_t>(code), parts.data(),
                                                std::ssize(parts), options(), nullptr);
-    cluster.insert(cluster.end(), parts.begin(), parts.begin() + count);
+    for (Index i = 0; i < count; ++i) cluster.push_back(parts[to_size(i)]);
   }
 
+  /// Sorts each run of accents by class. Those of one class keep their order.
   static void order_accents(Codes& cluster) {
-    const auto class_of = [](utf8proc_int32_t code) { return utf8proc_get_property(code)->combining_class; };
-    const auto is_starter = [&](utf8proc_int32_t code) { return class_of(code) == 0; };
-    for (auto end = cluster.begin(); end != cluster.end();) {
-      const auto begin = std::find_if_not(end, cluster.end(), is_starter);
-      end = std::find_if(begin, cluster.end(), is_starter);
-      if (end - begin > 1)
-        std::stable_sort(begin, end, [&](auto a, auto b) { return class_of(a) < class_of(b); });
+    std::vector<std::int64_t> accents;  // 8 bits of class, 34 of position and 21 of code
+    for (std::size_t at = 0; at <= cluster.size(); ++at) {
+      const std::int64_t rank = at < cluster.size() ? utf8proc_get_property(cluster[at])->combining_class : 0;
+      if (rank != 0) accents.push_back(rank << 55 | std::int64_t{std::ssize(accents)} << 21 | cluster[at]);
+      if (rank != 0 || accents.empty()) continue;
+      sort_keys(accents);
+      for (std::size_t i = 0; i < accents.size(); ++i)
+        cluster[at - accents.size() + i] = static_cast<utf8proc_int32_t>(accents[i] & 0x1F'FFFF);
+      accents.clear();
     }
   }
 
