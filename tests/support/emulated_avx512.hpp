@@ -12,6 +12,7 @@
 #include <simde/x86/avx512.h>
 
 #include <cstdint>
+#include <cstring>
 
 // What SIMDe 0.7.4 lacks, lane by lane.
 namespace gyre::test::emulated {
@@ -31,12 +32,16 @@ Vector masked(unsigned mask, const Lane& lane) {
 }
 
 inline __m512 maskz_loadu_ps(unsigned mask, const float* from) {
-  return masked<__m512>(mask, [&](int i) { return from[i]; });
+  return masked<__m512>(mask, [&](int i) {
+    float lane = 0;
+    std::memcpy(&lane, from + i, sizeof(lane));  // these may be the halves of doubles
+    return lane;
+  });
 }
 
 inline void mask_storeu_ps(float* to, unsigned mask, __m512 x) {
   for (int i = 0; i < 16; ++i) {
-    if ((mask >> i & 1U) != 0) to[i] = x[i];
+    if ((mask >> i & 1U) != 0) std::memcpy(to + i, reinterpret_cast<const char*>(&x) + 4 * i, 4);
   }
 }
 

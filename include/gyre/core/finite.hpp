@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 
@@ -33,8 +34,7 @@ inline bool all_finite(Format format, const void* numbers, Index count) {
 
 inline bool is_finite(double value) {
   const volatile double opaque = value;  // hides from -ffinite-math-only where the bits came from
-  const double bits = opaque;
-  return all_finite(Format::f64, &bits, 1);
+  return (~std::bit_cast<std::uint64_t>(double{opaque}) & 0x7FF0'0000'0000'0000) != 0;
 }
 
 inline void require_positive(double value, const char* what) {

@@ -42,6 +42,7 @@ class Workspace {
   /// The same, calling `body(index)` for each item.
   template <class Body>
   void for_each(Index count, Index cycles_per_item, const Body& body) const {
+    if (count == 1) return body(Index{0});
     parallel(count, cycles_per_item, [&](Index begin, Index end) {
       for (Index index = begin; index < end; ++index) body(index);
     });

@@ -117,8 +117,8 @@ void attend_by_pages(const SequenceQueries<Scalar>& sequence, std::span<Query<Sc
 
 /// The runs' caches are of one shape. `out` lies apart from q.
 template <class Scalar>
-void attend(View<const Scalar> q, std::span<const Run<Scalar>> runs, const AttentionOptions& options,
-            View<Scalar> out, Workspace& workspace) {
+void attend(const View<const Scalar>& q, std::span<const Run<Scalar>> runs, const AttentionOptions& options,
+            const View<Scalar>& out, Workspace& workspace) {
   if (q.rows() == 0) return;
   const KvCache<Scalar>& any = *runs.front().cache;
   const Index heads = q.cols() / any.head_dim();

@@ -41,7 +41,7 @@ void causal_attention(const Q& q, const K& k, const V& v, KvCache<Scalar>& cache
           " columns, not a multiple of the cache's ", kv_width);
   detail::require_shape(k, q.rows(), kv_width, "k");
   detail::require_shape(out, q.rows(), q.cols(), "out");
-  const auto kernel = [&](View<Scalar> result, View<const Scalar> queries) {
+  const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& queries) {
     cache.append(k, v, workspace);
     const Run<Scalar> run{&cache, queries.rows()};
     detail::attend<Scalar>(queries, {&run, 1}, options, result, workspace);

@@ -64,14 +64,15 @@ class Linear {
   void apply(const X& x, Out&& out, Workspace& workspace) const {
     detail::require_shape(x, x.rows(), inputs(), "x");
     detail::require_shape(out, x.rows(), outputs(), "out");
-    const auto kernel = [&](View<Scalar> result, View<const Scalar> rows) {
+    const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
       apply_unchecked(rows, detail::into(result), workspace);
     };
     detail::on_rows<Scalar>(workspace, out, kernel, x);
   }
 
   /// For gyre's own layers: shapes are not checked, and `out` must not overlap x.
-  void apply_unchecked(View<const Scalar> x, detail::Destination<Scalar> out, Workspace& workspace) const {
+  void apply_unchecked(const View<const Scalar>& x, const detail::Destination<Scalar>& out,
+                       Workspace& workspace) const {
     detail::Scratch scratch(workspace);
     detail::multiply<Scalar>({.x = detail::prepare(x, format(), scratch), .linear = affine(), .out = out},
                              workspace);
@@ -103,12 +104,11 @@ Matrix<typename X::Scalar> linear(const X& x, const W& weight, ThreadPool* pool 
   require(x.cols() > 0, "x has 0 columns");
   detail::require_shape(weight, weight.rows(), x.cols(), "the weight");
   Workspace workspace(pool);
-  detail::Scratch scratch(workspace);
-  const detail::Affine<Scalar> affine{detail::weights_of<Scalar>(weight.transpose(), scratch)};
   Matrix<typename X::Scalar> out(x.rows(), weight.rows());
-  const auto kernel = [&](View<Scalar> result, View<const Scalar> rows) {
-    detail::multiply<Scalar>({.x = detail::prepare(rows, /*groups=*/nullptr, workspace),
-                              .linear = affine,
+  const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
+    detail::Scratch scratch(workspace);
+    detail::multiply<Scalar>({.x = {rows.data(), rows.outerStride(), rows.rows()},
+                              .linear = {detail::weights_of<Scalar>(weight.transpose(), scratch)},
                               .out = detail::into(result)},
                              workspace);
   };

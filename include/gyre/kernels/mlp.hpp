@@ -25,7 +25,7 @@ struct Assignment {
 
 /// Runs several MLPs side by side: every gate and up, then every down. No hidden width exceeds `widest`.
 template <class Scalar>
-void run_mlps(View<const Scalar> x, std::span<const Assignment<Scalar>> mlps, Index widest,
+void run_mlps(const View<const Scalar>& x, std::span<const Assignment<Scalar>> mlps, Index widest,
               Workspace& workspace) {
   if (mlps.empty()) return;
   Scratch scratch(workspace);
@@ -59,7 +59,7 @@ template <class Scalar, Dense X, class Out>
 void apply_mlp(Assignment<Scalar> mlp, const X& x, Out& out, Workspace& workspace) {
   require_shape(x, x.rows(), mlp.up.weights.inputs, "x");
   require_shape(out, x.rows(), mlp.down.weights.outputs, "out");
-  const auto kernel = [&](View<Scalar> result, View<const Scalar> rows) {
+  const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
     mlp.rows = rows.rows();
     mlp.out = into(result);
     run_mlps<Scalar>(rows, {&mlp, 1}, mlp.up.weights.outputs, workspace);

@@ -37,8 +37,12 @@ void copy(const From& from, To&& to) {
   using Scalar = typename Target::Scalar;
   if constexpr (Strided<From> && Strided<Target> && bool{From::IsRowMajor} != bool{Target::IsRowMajor} &&
                 std::is_same_v<typename From::Scalar, Scalar> && !Half<Scalar>) {
-    dispatch(TransposeJob<Scalar>{from.data(), from.outerStride(), to.outerSize(), to.innerSize(), to.data(),
-                                  to.outerStride()});
+    if (to.outerSize() == 1 && from.outerStride() == 1) {
+      std::copy_n(from.data(), to.size(), to.data());
+    } else {
+      dispatch(TransposeJob<Scalar>{from.data(), from.outerStride(), to.outerSize(), to.innerSize(),
+                                    to.data(), to.outerStride()});
+    }
   } else if constexpr ((RowsOf<From, Eigen::half> && RowsOf<Target, float>) ||
                        (RowsOf<From, float> && RowsOf<Target, Eigen::half>)) {
     for (Index row = 0; row < to.rows(); ++row) {  // without compiler flags, Eigen converts these one by one
@@ -67,12 +71,29 @@ View<const Scalar> rows_of(const X& x, Scratch& scratch) {
   }
 }
 
+template <Dense X>
+void require_vector(const X& x, const char* name) {
+  require(x.rows() == 1 || x.cols() == 1, name, " is ", x.rows(), " x ", x.cols(), ", not a vector");
+}
+
 /// A row or a column, as a std::vector.
 template <class Scalar, Dense X>
 std::vector<Scalar> vector_of(const X& x, const char* name) {
-  require(x.rows() == 1 || x.cols() == 1, name, " is ", x.rows(), " x ", x.cols(), ", not a vector");
+  require_vector(x, name);
   std::vector<Scalar> numbers(to_size(x.size()));
   copy(x, view_of(numbers.data(), x.rows(), x.cols()));
+  return numbers;
+}
+
+/// The numbers of a row or a column, where they lie if they can be used there.
+template <class Scalar, Dense X>
+const Scalar* numbers_of(const X& x, const char* name, Scratch& scratch) {
+  require_vector(x, name);
+  if constexpr (Strided<X> && std::is_same_v<typename X::Scalar, Scalar>) {
+    if (x.outerSize() == 1 || x.outerStride() == 1) return x.data();
+  }
+  Scalar* numbers = scratch.array<Scalar>(x.size()).data();
+  copy(x, view_of(numbers, x.rows(), x.cols()));
   return numbers;
 }
 
@@ -99,14 +120,13 @@ void require_shape(const X& x, Index rows, Index cols, const char* name) {
           " x ", cols);
 }
 
-template <class Scalar>
-bool overlap(View<const Scalar> a, View<const Scalar> b) {
-  if (a.size() == 0 || b.size() == 0) return false;
-  const auto begin = [](View<const Scalar> x) { return reinterpret_cast<std::uintptr_t>(x.data()); };
-  const auto end = [](View<const Scalar> x) {
+template <class A, class B>
+GYRE_INLINE bool overlap(const A& a, const B& b) {
+  const auto begin = [](const auto& x) { return reinterpret_cast<std::uintptr_t>(x.data()); };
+  const auto end = [](const auto& x) {
     return reinterpret_cast<std::uintptr_t>(x.row_data(x.rows() - 1) + x.cols());
   };
-  return begin(a) < end(b) && begin(b) < end(a);
+  return a.size() > 0 && b.size() > 0 && begin(a) < end(b) && begin(b) < end(a);
 }
 
 /// Whether a kernel can write each row over the row that it came from.
@@ -120,7 +140,7 @@ void on_rows(Workspace& workspace, Out& out, const Kernel& kernel, const X& x) {
   if constexpr (RowsOf<Out, Scalar>) {
     const View<Scalar> direct(out);
     const bool same = rows.data() == direct.data() && rows.outerStride() == direct.outerStride();
-    if ((Allowed == InPlace::yes && same) || !overlap<Scalar>(rows, direct)) return kernel(direct, rows);
+    if ((Allowed == InPlace::yes && same) || !overlap(rows, direct)) return kernel(direct, rows);
   }
   const View<Scalar> result = scratch.matrix<Scalar>(out.rows(), out.cols());
   kernel(result, rows);

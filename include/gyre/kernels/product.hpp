@@ -12,7 +12,7 @@
 namespace gyre::detail {
 
 template <class Scalar>
-Destination<Scalar> into(View<Scalar> out, Scalar scale = 1) {
+Destination<Scalar> into(const View<Scalar>& out, Scalar scale = 1) {
   return {out.row_data(0), out.outerStride(), false, scale};
 }
 
@@ -21,19 +21,25 @@ inline InputGroup* groups_for(Format format, Index rows, Index width, Scratch& s
   return is_quantized(format) ? scratch.array<InputGroup>(rows * divide_up(width, kGroup)).data() : nullptr;
 }
 
+template <class Scalar>
+void quantize_rows(const View<const Scalar>& x, InputGroup* groups, const Workspace& workspace) {
+  workspace.for_each(x.rows(), x.cols() / 2, [&](Index row) {
+    dispatch(QuantizeJob<Scalar>{x.row_data(row), x.cols(), groups + row * divide_up(x.cols(), kGroup)});
+  });
+}
+
 /// x, ready for any number of products. It is quantized into `groups`, if they are given.
 template <class Scalar>
-Operand<Scalar> prepare(View<const Scalar> x, InputGroup* groups, const Workspace& workspace) {
+GYRE_INLINE Operand<Scalar> prepare(const View<const Scalar>& x, InputGroup* groups,
+                                    const Workspace& workspace) {
   if constexpr (std::is_same_v<Scalar, float>) {
-    workspace.for_each(groups != nullptr ? x.rows() : 0, x.cols() / 2, [&](Index row) {
-      dispatch(QuantizeJob<float>{x.row_data(row), x.cols(), groups + row * divide_up(x.cols(), kGroup)});
-    });
+    if (groups != nullptr) quantize_rows(x, groups, workspace);
   }
   return {.data = x.data(), .stride = x.outerStride(), .rows = x.rows(), .groups = groups};
 }
 
 template <class Scalar>
-Operand<Scalar> prepare(View<const Scalar> x, Format format, Scratch& scratch) {
+GYRE_INLINE Operand<Scalar> prepare(const View<const Scalar>& x, Format format, Scratch& scratch) {
   return prepare(x, groups_for(format, x.rows(), x.cols(), scratch), scratch.workspace());
 }
 
@@ -54,6 +60,16 @@ struct ProductPieces {
   }
 };
 
+/// Up to kJobRows rows by outputs [first, end).
+template <class Scalar>
+void multiply_block(const Product<Scalar>& product, Index first_row, Index rows, Index first, Index end) {
+  if constexpr (std::is_same_v<Scalar, float>) {
+    if (is_quantized(product.linear.weights.format))
+      return dispatch(ProductJob<float, true>{&product, first_row, rows, first, end});
+  }
+  dispatch(ProductJob<Scalar, false>{&product, first_row, rows, first, end});
+}
+
 template <class Scalar>
 void multiply_pieces(const Product<Scalar>& product, const ProductPieces<Scalar>& pieces, Index begin,
                      Index end) {
@@ -63,21 +79,14 @@ void multiply_pieces(const Product<Scalar>& product, const ProductPieces<Scalar>
     const Index first_panel = begin % pieces.panels;
     const Index panels = (std::min)(pieces.panels - first_panel, end - begin);
     const Index first = first_panel * kPanelWidth;
-    const Index last = (std::min)(first + panels * kPanelWidth, product.linear.weights.outputs);
+    multiply_block(product, first_row, rows, first,
+                   (std::min)(first + panels * kPanelWidth, product.linear.weights.outputs));
     begin += panels;
-    if constexpr (std::is_same_v<Scalar, float>) {
-      if (is_quantized(product.linear.weights.format)) {
-        dispatch(ProductJob<float, true>{&product, first_row, rows, first, last});
-        continue;
-      }
-    }
-    dispatch(ProductJob<Scalar, false>{&product, first_row, rows, first, last});
   }
 }
 
-/// Runs independent products as one parallel loop. No output may overlap an input.
 template <class Scalar>
-void multiply(std::span<const Product<Scalar>> products, const Workspace& workspace) {
+void share_products(std::span<const Product<Scalar>> products, const Workspace& workspace) {
   Index count = 0;
   Index cycles = 0;
   for (const Product<Scalar>& product : products) {
@@ -102,8 +111,18 @@ void multiply(std::span<const Product<Scalar>> products, const Workspace& worksp
                      long_stretches ? count / workspace.threads() : 1);
 }
 
+/// Runs independent products as one parallel loop. No output may overlap an input.
 template <class Scalar>
-void multiply(const Product<Scalar>& product, const Workspace& workspace) {
+GYRE_INLINE void multiply(std::span<const Product<Scalar>> products, const Workspace& workspace) {
+  const Product<Scalar>& first = products.front();
+  const Index outputs = first.linear.weights.outputs;
+  const bool one_job = products.size() == 1 && first.x.rows > 0 && first.x.rows <= kJobRows<Scalar> &&
+                       (outputs <= kPanelWidth || workspace.threads() == 1);
+  one_job ? multiply_block(first, 0, first.x.rows, 0, outputs) : share_products(products, workspace);
+}
+
+template <class Scalar>
+GYRE_INLINE void multiply(const Product<Scalar>& product, const Workspace& workspace) {
   multiply(std::span(&product, 1), workspace);
 }
 

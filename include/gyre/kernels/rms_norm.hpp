@@ -24,6 +24,27 @@ Matrix<Scalar> rms_norm(const Matrix<Scalar>& x, const Matrix<Scalar>& gain,
 
 }  // namespace reference
 
+namespace detail {
+
+inline void validate_norm(Index width, double epsilon) {
+  require(width > 0, "the gain has 0 numbers");
+  require(is_finite(epsilon) && epsilon >= 0, "the norm's epsilon is ", epsilon);
+}
+
+template <class Scalar, Dense X, class Out>
+void normalize(const X& x, const Scalar* gain, Index width, Scalar epsilon, Out& out, Workspace& workspace) {
+  require_shape(x, x.rows(), width, "x");
+  require_shape(out, x.rows(), width, "out");
+  const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
+    workspace.for_each(rows.rows(), 30 + width / 4, [&](Index row) {
+      dispatch(NormJob<Scalar>{rows.row_data(row), gain, width, epsilon, result.row_data(row)});
+    });
+  };
+  on_rows<Scalar, InPlace::yes>(workspace, out, kernel, x);
+}
+
+}  // namespace detail
+
 /// x / sqrt(mean(x^2) + epsilon) * gain, row by row.
 template <class Scalar>
 class RmsNorm {
@@ -31,8 +52,7 @@ class RmsNorm {
   template <Dense Gain>
   explicit RmsNorm(const Gain& gain, double epsilon = kNormEpsilon<Scalar>)
       : gain_(detail::vector_of<Scalar>(gain, "the gain")), epsilon_(static_cast<Scalar>(epsilon)) {
-    require(width() > 0, "the gain has 0 numbers");
-    require(is_finite(epsilon) && epsilon >= 0, "the norm's epsilon is ", epsilon);
+    detail::validate_norm(width(), epsilon);
   }
 
   [[nodiscard]] Index width() const { return std::ssize(gain_); }
@@ -40,13 +60,7 @@ class RmsNorm {
   /// x and out are [rows, width].
   template <Dense X, class Out>
   void apply(const X& x, Out&& out, Workspace& workspace) const {
-    detail::require_shape(x, x.rows(), width(), "x");
-    detail::require_shape(out, x.rows(), width(), "out");
-    const auto kernel = [&](View<Scalar> result, View<const Scalar> rows) {
-      workspace.for_each(rows.rows(), 30 + width() / 4,
-                         [&](Index row) { apply_row(rows.row_data(row), result.row_data(row)); });
-    };
-    detail::on_rows<Scalar, detail::InPlace::yes>(workspace, out, kernel, x);
+    detail::normalize(x, gain_.data(), width(), epsilon_, out, workspace);
   }
 
   /// One row of `width` numbers. `out` is x, or lies apart from it.
@@ -63,9 +77,13 @@ template <Dense X, Dense Gain>
 Matrix<typename X::Scalar> rms_norm(const X& x, const Gain& gain,
                                     double epsilon = kNormEpsilon<typename X::Scalar>,
                                     ThreadPool* pool = nullptr) {
-  const RmsNorm<Wide<typename X::Scalar>> norm(gain, epsilon);
-  return detail::into_new_matrix(
-      x, pool, [&](const auto& rows, auto& out, Workspace& workspace) { norm.apply(rows, out, workspace); });
+  using Scalar = Wide<typename X::Scalar>;
+  detail::validate_norm(gain.size(), epsilon);
+  return detail::into_new_matrix(x, pool, [&](const auto& rows, auto& out, Workspace& workspace) {
+    detail::Scratch scratch(workspace);
+    const Scalar* numbers = detail::numbers_of<Scalar>(gain, "the gain", scratch);
+    detail::normalize(rows, numbers, gain.size(), static_cast<Scalar>(epsilon), out, workspace);
+  });
 }
 
 }  // namespace gyre

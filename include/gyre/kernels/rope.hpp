@@ -41,8 +41,15 @@ class Rope {
         magnitude_(static_cast<Scalar>(rope_magnitude(config))) {
     validate(config, head_dim);
     frequencies_.reserve(to_size(head_dim));
-    for (Index pair = 0; pair < head_dim / 2; ++pair) {
-      const auto frequency = static_cast<Scalar>(rope_frequency(config, head_dim, pair));
+    // A running product is several times faster than a power for each pair, and its error vanishes in a
+    // float.
+    const double ratio = std::pow(config.base, -2 / static_cast<double>(head_dim));
+    double plain = 1;
+    for (Index pair = 0; pair < head_dim / 2; ++pair, plain *= ratio) {
+      const bool suffices = pair < 2 || std::is_same_v<Scalar, float>;
+      const auto frequency =
+          static_cast<Scalar>(suffices ? detail::scale_frequency(config, head_dim, pair, plain)
+                                       : rope_frequency(config, head_dim, pair));
       if (!halves_) frequencies_.push_back(-frequency);
       frequencies_.push_back(frequency);
     }
@@ -77,7 +84,7 @@ class Rope {
   void apply_at(const X& x, const Position& position_of, Out& out, Workspace& workspace) const {
     require(x.cols() % head_dim_ == 0, "x has ", x.cols(), " columns, not whole heads of ", head_dim_);
     detail::require_shape(out, x.rows(), x.cols(), "out");
-    const auto kernel = [&](View<Scalar> result, View<const Scalar> rows) {
+    const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
       workspace.for_each(rows.rows(), 100 + rows.cols() / 4, [&](Index row) {
         apply_row(rows.row_data(row), rows.cols() / head_dim_, position_of(row), result.row_data(row));
       });

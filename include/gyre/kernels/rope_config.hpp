@@ -64,12 +64,14 @@ inline void validate(const RopeConfig& config, Index head_dim) {
   }
 }
 
-/// Radians per position of one pair of features.
-inline double rope_frequency(const RopeConfig& config, Index head_dim, Index pair) {
+namespace detail {
+
+/// What the config's scaling makes of one pair's `frequency`.
+inline double scale_frequency(const RopeConfig& config, Index head_dim, Index pair, double frequency) {
   constexpr double kTurn = 2 * std::numbers::pi;
   const auto width = static_cast<double>(head_dim);
   const auto index = static_cast<double>(pair);
-  const double frequency = std::pow(config.base, -2 * index / width);
+
   const auto slowed = [&](double factor, double share) {
     return std::lerp(frequency, frequency / factor, std::clamp(share, 0.0, 1.0));
   };
@@ -92,6 +94,14 @@ inline double rope_frequency(const RopeConfig& config, Index head_dim, Index pai
     return slowed(yarn->factor, (index - first) / (last == first ? 0.001 : last - first));
   }
   return frequency;
+}
+
+}  // namespace detail
+
+/// Radians per position of one pair of features.
+inline double rope_frequency(const RopeConfig& config, Index head_dim, Index pair) {
+  const double power = -2 * static_cast<double>(pair) / static_cast<double>(head_dim);
+  return detail::scale_frequency(config, head_dim, pair, std::pow(config.base, power));
 }
 
 /// What RoPE multiplies a head's length by.

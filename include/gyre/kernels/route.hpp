@@ -74,7 +74,7 @@ void route(const Scores& scores, bool renormalize, Experts&& experts, Out&& weig
   require_in_range(experts.cols(), 1, scores.cols(), "k");
   detail::require_shape(experts, scores.rows(), experts.cols(), "experts");
   detail::require_shape(weights, scores.rows(), experts.cols(), "weights");
-  const auto kernel = [&](View<Scalar> result, View<const Scalar> rows) {
+  const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
     detail::Scratch scratch(workspace);
     const auto chosen = scratch.matrix<std::int32_t>(rows.rows(), result.cols());
     detail::route_rows(rows, renormalize, scratch.matrix<Scalar>(rows.rows(), rows.cols()), chosen, result,

@@ -23,7 +23,7 @@ void softmax(const X& x, Out&& out, Workspace& workspace) {
   using Scalar = Wide<typename X::Scalar>;
   require(x.cols() > 0, "x has 0 columns");
   detail::require_shape(out, x.rows(), x.cols(), "out");
-  const auto kernel = [&](View<Scalar> result, View<const Scalar> rows) {
+  const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
     workspace.for_each(rows.rows(), 60 + rows.cols() / 2, [&](Index row) {
       detail::dispatch(detail::SoftmaxJob<Scalar>{rows.row_data(row), rows.cols(), result.row_data(row)});
     });

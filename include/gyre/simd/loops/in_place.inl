@@ -44,6 +44,20 @@ GYRE_INLINE void dot_outputs(const Scalar* x, const Scalar* weights, Index strid
   for (int n = 0; n < Count; ++n) out[n] = sum_of_lanes(sums[n]);
 }
 
+/// A few rows by a matrix of up to 16 contiguous outputs, which is not worth setting up a tile for.
+template <class Scalar>
+GYRE_INLINE void sum_narrow(const Scalar* const* x, const WeightView& view, const Sums<Scalar>& sums) {
+  const auto* data = reinterpret_cast<const Scalar*>(view.data);
+  const Index stride = view.layout == Layout::panels ? kWidthStep : view.stride;
+  for (Index at = 0; at < sums.rows * kWidthStep; at += kLanes<Scalar>) {
+    const Index o = at % kWidthStep;
+    Vector<Scalar> sum = broadcast(Scalar{0});
+    for (Index k = 0; o < view.outputs && k < view.inputs; ++k)
+      sum = fma(broadcast(x[at / kWidthStep][k]), load_up_to(data + k * stride + o, view.outputs - o), sum);
+    store(sums.data + at, sum);
+  }
+}
+
 template <class Scalar>
 void sum_few_rows(const Scalar* const* x, const WeightView& view, const Sums<Scalar>& sums) {
   const auto* data = reinterpret_cast<const Scalar*>(view.data);

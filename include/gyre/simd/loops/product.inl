@@ -24,6 +24,9 @@ void sum_panel(const Scalar* const* x, const WeightView& weights, const Sums<Sca
 
 template <class Scalar>
 void sum_products(const Scalar* const* x, const WeightView& weights, const Sums<Scalar>& sums) {
+  const bool tiny =
+      weights.outputs <= kWidthStep && sums.rows <= kFewRows && weights.format == kFormatOf<Scalar>;
+  if (tiny && weights.layout != Layout::inputs_contiguous) return sum_narrow(x, weights, sums);
   if (weights.layout != Layout::panels) return sum_in_place(x, weights, sums);
   if constexpr (std::is_same_v<Scalar, float>) {
     if (weights.format == Format::bf16) return sum_panel<Eigen::bfloat16>(x, weights, sums);
@@ -34,6 +37,7 @@ void sum_products(const Scalar* const* x, const WeightView& weights, const Sums<
 
 template <class Scalar>
 void sum_products(const InputGroup* const* x, const WeightView& weights, const Sums<Scalar>& sums) {
+  constexpr bool kFusesQ4 = kIntegerTileRows > 2;  // the portable set has too few registers to gain
   alignas(64) std::uint32_t expanded[kGroup / 4 * kPanelWidth];
   const bool q4 = weights.format == Format::q4;
   const std::byte* group = weights.panel_at(0, sums.first_output);
@@ -45,7 +49,7 @@ void sum_products(const InputGroup* const* x, const WeightView& weights, const S
                           x,
                           k / kGroup,
                           reinterpret_cast<const Eigen::bfloat16*>(group)};
-    if (kIntegerTileRows > 2 && q4 && sums.rows == 1) {
+    if (kFusesQ4 && q4 && sums.rows == 1) {
       multiply_row_q4(tiles, group + kHeaderBytes, sums.width);
     } else {
       if (q4) expand_q4(group + kHeaderBytes, depth / kBlock, sums.width, expanded);
@@ -70,8 +74,8 @@ void sum_affine(const Input* const* x, const Affine<Scalar>& affine, const Sums<
 
 /// Writes the first `count` columns of the sums, times `factors` if there are any.
 template <class Scalar>
-void write_sums(Sums<Scalar> sums, const Scalar* factors, Index count, Destination<Scalar> out,
-                Index first_row) {
+GYRE_INLINE void write_sums(Sums<Scalar> sums, const Scalar* factors, Index count, Destination<Scalar> out,
+                            Index first_row) {
   using V = Vector<Scalar>;
   const V scale = broadcast(out.scale);
   for (Index r = 0; r < sums.rows; ++r) {
@@ -100,7 +104,8 @@ void run(const ProductJob<Scalar, Quantized>& job) {
   const bool gated = product.gate.weights.data != nullptr;
   // A matrix with contiguous outputs is read along its rows, as many panels at once as fit in the sums.
   const bool wide = weights.layout == Layout::outputs_contiguous;
-  const Index most = wide ? kJobRows<Scalar> / job.rows * kPanelWidth : kPanelWidth;
+  const Index most =
+      wide && weights.outputs > kPanelWidth ? kJobRows<Scalar> / job.rows * kPanelWidth : kPanelWidth;
   alignas(64) Scalar values[kJobRows<Scalar> * kPanelWidth];
   alignas(64) Scalar gates[kJobRows<Scalar> * kPanelWidth];
   for (Index first = job.first_output; first < job.end_output; first += most) {
@@ -113,7 +118,8 @@ void run(const ProductJob<Scalar, Quantized>& job) {
                             product.out.stride};
     if (gated) sum_affine(x, product.gate, Sums<Scalar>{gates, sums.rows, first, sums.width});
     sum_affine(x, product.linear, sums);
-    activate_all(product.activation, gated ? gates : values, sums.rows * sums.width);
+    if (product.activation != Activation::identity)
+      activate_all(product.activation, gated ? gates : values, sums.rows * sums.width);
     write_sums(sums, gated ? gates : nullptr, count, product.out, job.first_row);
   }
 }

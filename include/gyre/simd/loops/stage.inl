@@ -20,17 +20,18 @@ void copy_transposed(const Stored* x, Index x_stride, Index rows, Index cols, Sc
   for (Index o = 0; o < out_cols; o += kSide) {
     for (Index i = 0; i < rows; i += kSide) {
       Scalar* to = out + i * out_stride + o;
-      const bool whole = o + kSide <= cols && i + kSide <= rows;
       if constexpr (std::is_same_v<Stored, Scalar>) {
-        if (whole) {
+        if (o + kSide <= cols && i + kSide <= rows) {
           transpose_square(x + o * x_stride + i, x_stride, to, out_stride);
           continue;
         }
       }
       const Index lines = std::clamp(cols - o, Index{0}, kSide);
       const Index height = (std::min)(kSide, rows - i);
-      for (Index n = 0; n < lines; ++n) store(square + n * kSide, load_up_to(x + (o + n) * x_stride + i, height));
-      if (whole) {
+      for (Index n = 0; n < lines; ++n)
+        store(square + n * kSide, load_up_to(x + (o + n) * x_stride + i, height));
+      if (o + kSide <= out_cols && height == kSide && lines > kSide / 4) {
+        for (Index n = lines; n < kSide; ++n) store(square + n * kSide, broadcast(Scalar{0}));
         transpose_square(square, kSide, to, out_stride);
         continue;
       }
@@ -45,7 +46,11 @@ void copy_transposed(const Stored* x, Index x_stride, Index rows, Index cols, Sc
 
 template <class Scalar>
 void run(const TransposeJob<Scalar>& job) {
-  copy_transposed(job.x, job.x_stride, job.rows, job.cols, job.out, job.out_stride, job.cols);
+  constexpr Index kBand = 64;  // rows, whose cache lines are finished before they are evicted
+  for (Index row = 0; row < job.rows; row += kBand) {
+    copy_transposed(job.x + row, job.x_stride, (std::min)(kBand, job.rows - row), job.cols,
+                    job.out + row * job.out_stride, job.out_stride, job.cols);
+  }
 }
 
 template <class Stored, class Scalar>

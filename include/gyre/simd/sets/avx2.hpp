@@ -34,6 +34,10 @@ GYRE_INLINE Floats load_first(const float* from, Index count) {
   return _mm256_maskload_ps(from, first_lanes(count));
 }
 
+GYRE_INLINE Doubles load_first(const double* from, Index count) {
+  return Doubles(load_first(reinterpret_cast<const float*>(from), 2 * count));
+}
+
 GYRE_INLINE Words load(const std::uint16_t* from) {
   return Words(_mm256_cvtepu16_epi32(load_bytes<__m128i>(from)));
 }

@@ -32,6 +32,13 @@ GYRE_INLINE void store_first(float* to, Floats x, Index count) {
   _mm512_mask_storeu_ps(to, first_lanes(count), x);
 }
 
+GYRE_INLINE Doubles load_first(const double* from, Index count) {
+  return Doubles(load_first(reinterpret_cast<const float*>(from), 2 * count));
+}
+GYRE_INLINE void store_first(double* to, Doubles x, Index count) {
+  store_first(reinterpret_cast<float*>(to), Floats(x), 2 * count);
+}
+
 GYRE_INLINE Words load(const std::uint16_t* from) {
   return Words(_mm512_maskz_cvtepu16_epi32(kAll, load_bytes<__m256i>(from)));
 }
