@@ -25,6 +25,10 @@ TEST_CASE("an incomplete set of shards says what is missing") {
     folder.write(second, safetensors_of(RawTensors{}));
     CHECK_ERROR(load(folder.path()), second + ": it lacks");
   }
+  SECTION("a shard that another was saved over") {
+    folder.write(second, read_file(kShards / "model-00001-of-00002.safetensors"));
+    CHECK_ERROR(load(folder.path()), second + ": it lacks");
+  }
   SECTION("the index") {
     std::filesystem::remove(folder.path() / kShardIndex);
     CHECK_ERROR(load(folder.path()), "its index is missing");
@@ -44,6 +48,7 @@ TEST_CASE("a folder's one checkpoint is found under any name") {
   CHECK_ERROR(load(folder.path() / "absent"), "absent: there is no such file");
   CHECK_ERROR(load(folder.path()), "it has no weights");
   folder.write("training_args.bin", "x");
+  folder.write(".ckpt/notes", "x");
   folder.write("step_300.pt", read_file(kNative / "training.pt"));
   CHECK(is_the_native_model(load(folder.path())));
   folder.write("step_600.pt", "x");

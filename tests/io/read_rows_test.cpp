@@ -45,6 +45,8 @@ TEST_CASE("a transpose larger than one band reads right in chunks") {
     CHECK(chunk.front() == storage[to_size(first)]);
     CHECK(chunk.back() == storage[to_size(first + kChunk - 1 + (kCols - 1) * kRows)]);
   }
+  CHECK_ERROR(reader.read(kRows - 1, 2, reinterpret_cast<std::byte*>(chunk.data())),
+              "the number of rows is 2");
 }
 
 }  // namespace gyre::test

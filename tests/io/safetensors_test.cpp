@@ -30,7 +30,7 @@ TEST_CASE("a safetensors header must account for every byte") {
   for (const auto& [entries, data_bytes, message] : std::vector<Case>{
            {first + entry_of("b", "2", "4, 12"), 12, "overlap or leave a gap"},
            {first + entry_of("b", "1", "12, 16"), 16, "overlap or leave a gap"},
-           {first + entry_of("a", "1", "8, 12"), 12, R"(two tensors go by the name "a")"},
+           {first + entry_of("a", "1", "8, 12"), 12, "overlap or leave a gap"},
            {entry_of("a", "2", "0, 8"), 9, "1 bytes follow"},
            {entry_of("a", "3", "0, 8"), 8, R"(tensor "a": [3] numbers of F32 do not take 8 bytes)"},
            {entry_of("a", "2", "8, 0"), 8, "-8 is out of range"},

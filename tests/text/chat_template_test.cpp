@@ -53,6 +53,9 @@ TEST_CASE("a folder's template is in chat_template.jinja, or else in tokenizer_c
   CHECK(load_chat_format(folder.path).system_prompt == "a");
   configure({{{"name", "tools"}, {"template", ""}}, {{"name", "default"}, {"template", with_prompt("b")}}});
   CHECK(load_chat_format(folder.path).system_prompt == "b");
+  folder.write("tokenizer_config.json", R"({"chat_template": "", "chat_template": )" +
+                                            nlohmann::json(with_prompt("later")).dump() + '}');
+  CHECK(load_chat_format(folder.path).system_prompt == "later");
   folder.write("chat_template.jinja", with_prompt("c"));
   CHECK(load_chat_format(folder.path).system_prompt == "c");
 }

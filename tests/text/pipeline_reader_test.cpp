@@ -74,6 +74,9 @@ TEST_CASE("files past a limit are refused") {
                         {{"normalizer", {{"type", "Sequence"}, {"normalizers", std::vector(count, step)}}}});
   };
   CHECK_ERROR(normalizer_of(17, {{"type", "NFC"}}), "more than 16 steps");
+  const nlohmann::json nothing = {{"type", "Prepend"}, {"prepend", ""}};
+  CHECK_ERROR(normalizer_of(2, {{"type", "Sequence"}, {"normalizers", std::vector(9, nothing)}}),
+              "more than 16 steps");
   CHECK_ERROR(normalizer_of(8, R"({"type": "Replace", "pattern": {"String": "a"}, "content": "aaaa"})"_json),
               "times as long");
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 namespace gyre::detail {
 
 template <class Signature>
@@ -13,12 +15,14 @@ class CallableRef<Result(Arguments...)> {
   template <class Callable>
   CallableRef(const Callable& callable) : callable_(&callable), call_(call_as<Callable>) {}
 
-  Result operator()(Arguments... arguments) const { return call_(callable_, arguments...); }
+  Result operator()(Arguments... arguments) const {
+    return call_(callable_, std::forward<Arguments>(arguments)...);
+  }
 
  private:
   template <class Callable>
   static Result call_as(const void* callable, Arguments... arguments) {
-    return (*static_cast<const Callable*>(callable))(arguments...);
+    return (*static_cast<const Callable*>(callable))(std::forward<Arguments>(arguments)...);
   }
 
   const void* callable_ = nullptr;

@@ -30,11 +30,11 @@ inline Index cpu_quota(const char* membership, const char* root) {
     for (;; group.erase(group.rfind('/'))) {
       Index quota = 0;  // microseconds a period; no limit reads as 0 ("max") or -1
       Index period = 0;
-      const auto read = [&](const char* file, Index& first) {
-        std::ifstream(joined({root, version2 ? "" : "/cpu", group, file})) >> first >> period;
+      const auto open = [&](const char* file) {
+        return std::ifstream(joined({root, version2 ? "" : "/cpu", group, file}));
       };
-      read(version2 ? "/cpu.max" : "/cpu.cfs_quota_us", quota);
-      if (!version2) read("/cpu.cfs_period_us", period);
+      open(version2 ? "/cpu.max" : "/cpu.cfs_quota_us") >> quota >> period;
+      if (!version2) open("/cpu.cfs_period_us") >> period;
       if (quota > 0 && period > 0) cpus = (std::min)(cpus, divide_up(quota, period));
       if (group.find('/') == std::string::npos) break;
     }

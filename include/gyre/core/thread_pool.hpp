@@ -21,8 +21,6 @@ namespace gyre {
 /// worker that has not started on an item, so a sleeping or descheduled worker holds nothing up.
 class ThreadPool {
  public:
-  using Body = detail::CallableRef<void(Index begin, Index end)>;
-
   static constexpr int kMaxThreads = 1024;
 
   explicit ThreadPool(int threads = default_thread_count())
@@ -44,13 +42,14 @@ class ThreadPool {
 
   /// Calls `body(begin, end)` on ranges that together cover [0, count), of about `grain` items or more.
   /// Rethrows the first exception of any. A caller that finds the pool busy runs its loop alone.
-  template <class Callable>
-  void run(Index count, Index grain, const Callable& body) {
+  template <class Body>
+  void run(Index count, Index grain, const Body& body) {
     if (count <= 0) return;
     const Index units = (std::min)(count / (std::max)(grain, Index{1}), kMaxUnits);
     if (size_ == 1 || units < 2 || busy_.test_and_set(std::memory_order_acquire))
       return body(Index{0}, count);
-    share({body, count, units < size_ ? units : units - units % size_});
+    const auto call_body = [&](Index begin, Index end) { body(begin, end); };
+    share({call_body, count, units < size_ ? units : units - units % size_});
   }
 
  private:
@@ -58,7 +57,7 @@ class ThreadPool {
 
   /// A loop's items, cut into units of about equal length.
   struct Loop {
-    Body body;
+    detail::CallableRef<void(Index begin, Index end)> body;
     Index count = 0;
     Index units = 0;
   };

@@ -28,8 +28,8 @@ class Workspace {
 
   /// Calls `body(begin, end)` over [0, count), on several threads if that repays handing work over.
   /// Ranges hold about `least_items` or more.
-  GYRE_NOINLINE void parallel(Index count, Index cycles_per_item, ThreadPool::Body body,
-                              Index least_items = 1) const {
+  GYRE_NOINLINE void parallel(Index count, Index cycles_per_item,
+                              detail::CallableRef<void(Index, Index)> body, Index least_items = 1) const {
     constexpr Index kCyclesWorthSharing = 1500;
     if (pool_ != nullptr && count > 1) {
       const Index grain = divide_up(kCyclesWorthSharing, (std::max)(cycles_per_item, Index{1}));

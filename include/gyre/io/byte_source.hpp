@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
-#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,9 +12,6 @@
 #include "gyre/io/messages.hpp"
 
 namespace gyre::detail {
-
-/// Names, in order, each with a number.
-using NameIndex = std::map<std::string, Index>;
 
 /// A file, or bytes in memory, read at any offset by one thread at a time.
 /// Its errors leave the name to the caller's `within`.

@@ -3,11 +3,11 @@
 #include <filesystem>
 #include <fstream>
 #include <initializer_list>
-
 #include <string>
 #include <string_view>
 
 #include "gyre/io/byte_source.hpp"
+#include "gyre/io/name_index.hpp"
 
 namespace gyre {
 namespace detail {
@@ -27,13 +27,12 @@ inline bool is_folder(const std::filesystem::path& path) {
   return std::filesystem::is_directory(path, error);
 }
 
-/// The names in a folder, in order.
+/// The names in a folder, in order. Their numbers mean nothing.
 GYRE_NOINLINE inline NameIndex folder_entries(const std::filesystem::path& folder) {
   NameIndex names;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    const Index number = std::ssize(names);
-    names.try_emplace(path_text(entry->path().filename()), number);
+    names.try_emplace(path_text(entry->path().filename()));
   }
   if (error) fail(path_text(folder), ": it cannot be read (", error.message(), ")");
   return names;
@@ -69,7 +68,7 @@ GYRE_NOINLINE inline std::string_view only_checkpoint(const std::filesystem::pat
   for (const auto& entry : entries) {
     const std::string_view name = entry.first;
     for (const char* ending : endings) {
-      if (!name.ends_with(ending) || is_side_file(name)) continue;
+      if (!name.ends_with(ending) || name == ending || is_side_file(name)) continue;
       if (name.find("-of-0") != std::string_view::npos && !name.ends_with(".gguf")) {
         fail(path_text(path_in(folder, name)),
              ": it is a shard, and its index is missing; download the .index.json file too");

@@ -43,7 +43,7 @@ struct HubLayer {
 
   /// Gives this layer the window if "layer_types" says so, or without that list, the family's pattern.
   void slide(std::optional<Index> size, bool by_pattern) const {
-    const auto type = own_entry<std::string_view>("layer_types");
+    const auto type = settings.of_layer<std::string_view>("layer_types", index);
     if (!type) {
       if (by_pattern) block.attention.window = size;
     } else if (*type == "sliding_attention") {
@@ -58,7 +58,7 @@ struct HubLayer {
 
   /// In "no_rope_layers", 1 means that the layer does rotate.
   void skip_rope() const {
-    const auto listed = own_entry<Index>("no_rope_layers");
+    const auto listed = settings.of_layer<Index>("no_rope_layers", index);
     if (listed ? *listed == 0 : is_every("no_rope_layer_interval", 4)) block.attention.rope.reset();
   }
 
@@ -93,12 +93,6 @@ struct HubLayer {
  private:
   [[nodiscard]] bool is_every(const char* key, Index fallback) const {
     return (index + 1) % settings.integer(key, fallback, 1, kMaxWidth) == 0;
-  }
-
-  /// This layer's item in a list that has one for each layer.
-  template <class T>
-  [[nodiscard]] std::optional<T> own_entry(const char* key) const {
-    return settings.item<T>(key, index, "fewer than there are layers");
   }
 };
 

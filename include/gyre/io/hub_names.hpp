@@ -52,12 +52,9 @@ struct HubBlock {
   /// `role` is "gate", "up" or "down".
   [[nodiscard]] StoredTensor take_expert(Index expert, std::string_view role, std::string_view suffix,
                                          const Parameter& parameter) const {
-    const auto take_one = [&](std::string_view first, std::string_view second) {
-      return tensors.take({prefix, {first, second}, suffix}, parameter.shape);
-    };
     if (!ffn.sparse() || expert == ffn.routed_experts()) {
       const std::string name = joined({ffn.sparse() ? "mlp.shared_expert." : "mlp.", role, "_proj"});
-      return take_one(name, name);
+      return tensors.take({prefix, {name}, suffix}, parameter.shape);
     }
     // Fused: [experts, rows, cols], with each expert's gate rows above its up rows.
     const bool down = role == "down";
@@ -73,14 +70,13 @@ struct HubBlock {
           tensors.take(fused, {ffn.routed_experts(), down ? rows : 2 * rows, parameter.cols()});
       return all.at(expert).slice(role == "up" ? rows : 0, rows);
     }
+    const char* mixtral_role = down ? "w2" : role == "up" ? "w3" : "w1";
     const std::string qwen = joined({"mlp.experts.", expert, ".", role, "_proj"});
-    const std::string mixtral = joined({"block_sparse_moe.experts.", expert,
-                                        down           ? ".w2"
-                                        : role == "up" ? ".w3"
-                                                       : ".w1"});
+    const std::string mixtral = joined({"block_sparse_moe.experts.", expert, ".", mixtral_role});
     // Should it be missing, name it in the spelling that the router has.
     const bool like_qwen = tensors.has({prefix, {"mlp.gate.weight"}});
-    return take_one(like_qwen ? qwen : mixtral, like_qwen ? mixtral : qwen);
+    return tensors.take({prefix, {like_qwen ? qwen : mixtral, like_qwen ? mixtral : qwen}, suffix},
+                        parameter.shape);
   }
 };
 

@@ -39,7 +39,10 @@ class JsonValue {
 
   friend std::ostream& operator<<(std::ostream& stream, const JsonValue& value) {
     if (value.is(Kind::boolean)) return stream << (value.number_ != 0 ? "true" : "false");
-    if (value.is(Kind::number)) return stream << value.number_;
+    if (value.is(Kind::number)) {
+      stream.precision(15);
+      return stream << value.number_;
+    }
     if (value.is(Kind::string)) return stream << in_quotes(value.text());
     return stream << (value.is(Kind::list) ? "a list" : value.is(Kind::object) ? "an object" : "null");
   }
@@ -67,7 +70,10 @@ class JsonDocument {
 
   /// `most_characters` bounds the keys and strings together; `most_values` is below 2^24.
   JsonDocument(Index most_characters, Index most_values)
-      : characters_(most_characters), most_values_(most_values) {}
+      : characters_(most_characters), most_values_(most_values) {
+    values_.reserve(
+        to_size((std::min)(most_values, most_characters / 2)));  // untouched until used, and never copied
+  }
 
   /// Null if nothing was added.
   [[nodiscard]] const JsonValue& root() const { return values_.empty() ? kJsonNull : values_.front(); }

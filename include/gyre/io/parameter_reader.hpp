@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-
 #include <vector>
 
 #include "gyre/io/read_rows.hpp"
@@ -33,6 +32,8 @@ class ParameterReader {
   /// Straight into the caller's buffer, unless this is a view such as a transpose.
   /// That costs a read for each column however few the rows, so it is read a wide band of rows ahead.
   void read(Index first, Index count, std::byte* into) {
+    require_in_range(first, 0, rows(), "the first row");
+    require_in_range(count, 0, rows() - first, "the number of rows");
     if (top_->contiguous()) return read_both(first, count, into);
     if (first < band_first_ || first + count > band_end_) {
       const Index band_rows = (std::max)(count, (std::min)(kBandBytes / row_bytes(), rows() - first));

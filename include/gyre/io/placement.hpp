@@ -24,7 +24,7 @@ class Placement {
               R"( is missing; if the head is the embedding, set "tie_word_embeddings" to true)");
       add("head.weight", picker.take({"", {head}}, table));
     } else if (picker.has({"", {head}})) {
-      add_tensor(seconds_, kTiedCopy, StoredTensor(picker.take({"", {head}}, table)));
+      tied_copy_ = picker.take({"", {head}}, table);
     }
     for (std::size_t layer = 0; layer < config.blocks.size(); ++layer) {
       const FfnConfig& ffn = config.blocks[layer].ffn;
@@ -34,7 +34,7 @@ class Placement {
         if (!hub_names) return add(name, picker.take({"", {name}}, parameter.shape));
         const StoredTensor tensor = hub.take(parameter);
         if (parameter.part == Part::router && ffn.shared_expert)
-          add_tensor(seconds_, name, hub.take_shared_gate(config.d_model));
+          add_tensor(last_rows_, name, hub.take_shared_gate(config.d_model));
         add(name, tensor);
       });
     }
@@ -48,28 +48,26 @@ class Placement {
   [[nodiscard]] GYRE_NOINLINE ParameterReader reader_of(const std::string& name) const {
     const auto found = parameters_.find(name);
     require(found != parameters_.end(), "the checkpoint has no parameter ", in_quotes(name));
-    const auto below = seconds_.find(name);
-    return ParameterReader(found->second, below != seconds_.end() ? &below->second : nullptr);
+    const auto below = last_rows_.find(name);
+    return ParameterReader(found->second, below != last_rows_.end() ? &below->second : nullptr);
   }
 
   /// Reads both if the files hold a tied head twice.
   void require_tied_head_is_embedding() const {
-    const StoredTensor& embedding = reader_of("embedding.weight").top();
-    const auto copy = seconds_.find(kTiedCopy);
-    if (copy == seconds_.end() || same_values(embedding, copy->second)) return;
-    fail("the config ties the head to the embedding, but ", copy->second.origin(), " differs from ",
+    const StoredTensor& embedding = parameters_.find("embedding.weight")->second;
+    if (tied_copy_.file == nullptr || same_values(embedding, tied_copy_)) return;
+    fail("the config ties the head to the embedding, but ", tied_copy_.origin(), " differs from ",
          in_quotes(embedding.name), R"(; to use both, set "tie_word_embeddings" to false)");
   }
 
  private:
-  static constexpr const char* kTiedCopy = "tied head";
-
   GYRE_NOINLINE void add(std::string_view name, const StoredTensor& tensor) {
     const auto entry = parameters_.try_emplace(std::string(name), StoredTensor(tensor)).first;
     bytes_ += reader_of(entry->first).bytes();
     require(bytes_ / kMaxExpansion <= file_bytes_,
             "its tensors repeat their storage more often than the limit, ", kMaxExpansion);
   }
+
   /// Older quantized models do not say so in config.json.
   static void refuse_quantized(const TensorTable& tensors) {
     for (const auto& entry : tensors) {
@@ -79,7 +77,8 @@ class Placement {
   }
 
   TensorTable parameters_;
-  TensorTable seconds_;  // what lies below a parameter, and a tied head's second copy
+  TensorTable last_rows_;   // of the parameters that lie in two tensors
+  StoredTensor tied_copy_;  // of no file unless a tied head is stored twice
   Index file_bytes_;
   Index bytes_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+
 #include "gyre/core/buffer.hpp"
 #include "gyre/io/stored_tensor.hpp"
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-
 #include <string>
 #include <string_view>
 
@@ -23,6 +22,8 @@ class NameMap {
               in_quotes(name), " to a string or null");
     }
   }
+
+  NameMap(NameMap&&) = default;  // a copy would point into the original
 
   /// "" for a tensor that is dropped.
   [[nodiscard]] std::string apply(std::string_view name) const {

@@ -52,7 +52,9 @@ inline TensorTable read_safetensors(const std::shared_ptr<ByteSource>& file) {
   TensorTable tensors;
   std::vector<std::int64_t> starts;
   std::vector<std::int64_t> ends{data_offset};
-  for (const JsonValue& entry : header.root()) {
+  const Settings entries(header.root());
+  for (const auto& member : entries.members()) {
+    const JsonValue& entry = *member.second;
     if (entry.key() == "__metadata__") continue;
     StoredTensor tensor{.file = file, .name = std::string(entry.key())};
     const Index bytes = within(joined({"tensor ", in_quotes(entry.key())}),

@@ -66,13 +66,13 @@ class Settings {
     return value;
   }
 
-  /// An item of the list under the key, if there is a list.
+  /// A layer's item in a list that has one for each layer, if there is such a list.
   template <class T>
-  [[nodiscard]] std::optional<T> item(const char* key, Index index, const char* too_short) const {
+  [[nodiscard]] std::optional<T> of_layer(const char* key, Index index) const {
     const JsonValue* list = find(key);
     if (list == nullptr) return std::nullopt;
     expect_list(*list, key);
-    require(index < list->size(), key, " has ", list->size(), " items, ", too_short);
+    require(index < list->size(), key, " has ", list->size(), " items, fewer than there are layers");
     auto at = list->begin();
     for (; index > 0; --index) ++at;
     T result{};

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "gyre/io/pickle.hpp"
@@ -25,7 +26,7 @@ class TorchArchive {
 
   [[nodiscard]] JsonDocument config() const { return pickled_config(pickle_.root()); }
 
-  /// The tensors of the state dict under `key`, or with no key, of the one that is the model's. Call it once.
+  /// The tensors of the state dict under `key`, or with no key, of the one that is the model's.
   [[nodiscard]] TensorTable tensors(const std::string& key = "") {
     const Pickled* dict = key.empty() ? &find_state_dict() : entry_of(pickle_.root(), key);
     require(dict != nullptr && holds_tensors(*dict), "it has no state dict under ", in_quotes(key));
@@ -84,6 +85,7 @@ class TorchArchive {
       keys.add(root.items[index]->text);
       found = &value;
     }
+    for (Pickled* item : root.items) item->searched = false;
     require(keys.count() <= 1, "it has several state dicts, ", keys,
             "; save the one to run under \"model\", or name it in LoadOptions::state_dict");
     require(holds_tensors(*found), "it has no state dict", kAdvice);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-
 #include <memory>
 #include <string>
 
@@ -39,6 +38,8 @@ inline WeightFiles read_weight_file(const std::filesystem::path& path, const std
 /// Each shard's name, with one of the entries that name it.
 inline JsonMembers list_shards(const Settings& weight_map) {
   require(!weight_map.empty(), "it has no \"weight_map\"; give the model's folder or its weights file");
+  require(std::ssize(weight_map.members()) <= kMaxTensors, "it has more tensors than the limit, ",
+          kMaxTensors);
   JsonMembers shards;
   for (const auto& [tensor, entry] : weight_map.members()) {
     require(entry->is(JsonKind::string), "the shard of ", in_quotes(tensor), " must be a file name");
@@ -69,16 +70,14 @@ inline WeightFiles read_shards(const std::filesystem::path& index_path) {
     require(std::filesystem::exists(path, error), index_name, ": the shard ", in_quotes(listed.first),
             " is missing; download it into the same folder");
     WeightFiles shard = read_weight_file(path, "");
+    for (const auto& [tensor, entry] : weight_map.members()) {
+      if (entry->text() != listed.first || shard.tensors.contains(std::string(tensor))) continue;
+      fail(path_text(path), ": it lacks ", in_quotes(tensor), ", which the index puts there", kFetchAgain);
+    }
     within(index_name, [&] {
       for (auto& entry : shard.tensors) add_tensor(all.tensors, entry.first, std::move(entry.second));
     });
     all.bytes = checked_size(all.bytes + shard.bytes);
-  }
-  for (const auto& [tensor, shard] : weight_map.members()) {
-    const auto found = all.tensors.find(std::string(tensor));
-    if (found != all.tensors.end() && found->second.file->name().ends_with(shard->text())) continue;
-    fail(path_text(path_in(folder, shard->text())), ": it lacks ", in_quotes(tensor),
-         ", which the index puts there", kFetchAgain);
   }
   return all;
 }

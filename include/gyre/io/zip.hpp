@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "gyre/io/byte_source.hpp"
+#include "gyre/io/name_index.hpp"
 
 namespace gyre::detail {
 

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "gyre/core/callable_ref.hpp"
@@ -34,26 +35,23 @@ struct ParameterCounts {
   bool operator==(const ParameterCounts&) const = default;
 };
 
-using ParameterVisitor = detail::CallableRef<void(const Parameter&)>;
-
 namespace detail {
+
+using ParameterVisitor = CallableRef<void(Parameter&&)>;
 
 GYRE_NOINLINE inline void visit_parameter(ParameterVisitor visit, std::initializer_list<Printable> name,
                                           std::initializer_list<Index> shape, Part part) {
   visit({joined(name), shape, part});
 }
 
-}  // namespace detail
-
-/// Calls `visit(Parameter)` for each of a block's parameters, whose names start with `prefix`.
-inline void for_each_parameter(const BlockConfig& block, Index d_model, const std::string& prefix,
-                               ParameterVisitor visit) {
+inline void visit_block(const BlockConfig& block, Index d_model, const std::string& prefix,
+                        ParameterVisitor visit) {
   const auto gain = [&](const char* name, Index width) {
-    detail::visit_parameter(visit, {prefix, name, ".weight"}, {width}, Part::norms);
+    visit_parameter(visit, {prefix, name, ".weight"}, {width}, Part::norms);
   };
   const auto linear = [&](std::string_view name, Index out, Index in, bool bias, Part part) {
-    detail::visit_parameter(visit, {prefix, name, ".weight"}, {out, in}, part);
-    if (bias) detail::visit_parameter(visit, {prefix, name, ".bias"}, {out}, part);
+    visit_parameter(visit, {prefix, name, ".weight"}, {out, in}, part);
+    if (bias) visit_parameter(visit, {prefix, name, ".bias"}, {out}, part);
   };
   const AttentionConfig& attention = block.attention;
   const Index query_width = attention.heads * attention.head_dim;
@@ -72,23 +70,36 @@ inline void for_each_parameter(const BlockConfig& block, Index d_model, const st
   gain("norm2", d_model);
   if (ffn.sparse()) linear("ffn.router", ffn.experts(), d_model, false, Part::router);
   for (std::size_t index = 0; index < ffn.widths.size(); ++index) {
-    const auto expert = [&](const char* role) { return detail::joined({"ffn.experts.", index, role}); };
+    const auto expert = [&](const char* role) { return joined({"ffn.experts.", index, role}); };
     if (ffn.gated) linear(expert(".gate"), ffn.widths[index], d_model, ffn.bias, Part::experts);
     linear(expert(".up"), ffn.widths[index], d_model, ffn.bias, Part::experts);
     linear(expert(".down"), d_model, ffn.widths[index], ffn.bias, Part::experts);
   }
 }
 
-/// Calls `visit(Parameter)` for each of a model's parameters, one at a time. A tied head is not among them.
-inline void for_each_parameter(const Config& config, ParameterVisitor visit) {
+inline void visit_model(const Config& config, ParameterVisitor visit) {
   validate(config);
-  detail::visit_parameter(visit, {"embedding.weight"}, {config.vocab_size, config.d_model}, Part::embedding);
+  visit_parameter(visit, {"embedding.weight"}, {config.vocab_size, config.d_model}, Part::embedding);
   for (std::size_t layer = 0; layer < config.blocks.size(); ++layer) {
-    for_each_parameter(config.blocks[layer], config.d_model, detail::joined({"blocks.", layer, "."}), visit);
+    visit_block(config.blocks[layer], config.d_model, joined({"blocks.", layer, "."}), visit);
   }
-  detail::visit_parameter(visit, {"norm.weight"}, {config.d_model}, Part::norms);
+  visit_parameter(visit, {"norm.weight"}, {config.d_model}, Part::norms);
   if (!config.tied_head)
-    detail::visit_parameter(visit, {"head.weight"}, {config.vocab_size, config.d_model}, Part::head);
+    visit_parameter(visit, {"head.weight"}, {config.vocab_size, config.d_model}, Part::head);
+}
+
+}  // namespace detail
+
+/// Calls `visit(Parameter)` for each of a block's parameters, whose names start with `prefix`.
+template <class Visitor>
+void for_each_parameter(const BlockConfig& block, Index d_model, const std::string& prefix, Visitor&& visit) {
+  detail::visit_block(block, d_model, prefix, [&](Parameter&& parameter) { visit(std::move(parameter)); });
+}
+
+/// Calls `visit(Parameter)` for each of a model's parameters, one at a time. A tied head is not among them.
+template <class Visitor>
+void for_each_parameter(const Config& config, Visitor&& visit) {
+  detail::visit_model(config, [&](Parameter&& parameter) { visit(std::move(parameter)); });
 }
 
 inline std::vector<Parameter> parameters(const Config& config) {

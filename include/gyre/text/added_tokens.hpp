@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "gyre/core/types.hpp"
-#include "gyre/io/byte_source.hpp"
+#include "gyre/io/name_index.hpp"
 #include "gyre/text/steps.hpp"
 #include "gyre/text/unicode.hpp"
 
@@ -38,7 +38,8 @@ class AddedTokenFinder {
     for (Index index = 0; index < std::ssize(tokens); ++index) {
       const AddedToken& token = tokens_[index];
       if (token.normalized != normalized || token.pattern.empty()) continue;
-      by_pattern.try_emplace(std::string(token.pattern), index);
+      Index& found = by_pattern.try_emplace(std::string(token.pattern), index).first->second;
+      if (token.content < tokens_[found].content) found = index;  // two may be normalized alike
       first_bytes_[byte_of(token.pattern[0])] = true;
     }
     for (const auto& entry : by_pattern) sorted_.push_back(entry.second);

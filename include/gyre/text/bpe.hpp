@@ -35,18 +35,18 @@ class Bpe {
     index_characters();
   }
 
-  /// Ranks it below those added before. `joined` spells the result, whose first `left_size` bytes are the
+  /// Ranks it below those added before. `merged` spells the result, whose first `left_size` bytes are the
   /// left token.
-  void add_merge(std::string_view joined, std::size_t left_size) {
+  void add_merge(std::string_view merged, std::size_t left_size) {
     const std::uint32_t rank = merge_count_++;
     const auto id_of = [&](std::string_view spelling) {
       const Token id = vocabulary_.find(spelling);
       require(id != kNoToken, "merge ", rank, " needs ", in_quotes(spelling), ", which the vocabulary lacks");
       return id;
     };
-    const Token left = id_of(joined.substr(0, left_size));
-    const Token right = id_of(joined.substr(left_size));
-    const Token result = id_of(joined);
+    const Token left = id_of(merged.substr(0, left_size));
+    const Token right = id_of(merged.substr(left_size));
+    const Token result = id_of(merged);
     if (is_special(result) || result == left || result == right) return;  // the latter: one side is empty
     merges_.set(left, right, {result, rank});
     seams_[seam_of(left, right)] = true;

@@ -9,6 +9,7 @@
 
 #include "gyre/io/folder.hpp"
 #include "gyre/io/json.hpp"
+#include "gyre/io/settings.hpp"
 #include "gyre/text/chat_format.hpp"
 #include "gyre/text/file_node.hpp"
 #include "gyre/text/utf8.hpp"
@@ -106,8 +107,9 @@ class ChatTemplate {
 
 /// `chat_template` is a string, or a list of named templates.
 inline std::string_view default_template(const JsonDocument& config) {
-  const FileNode entry = FileNode(config.root())["chat_template"];
-  require(!entry.is_null(), "it has no chat template, so the model may not be trained to chat");
+  const JsonValue* value = Settings(config.root()).find("chat_template");
+  require(value != nullptr, "it has no chat template, so the model may not be trained to chat");
+  const FileNode entry(config.root(), *value);
   if (!entry.is(JsonKind::list)) return entry.text();
   for (const FileNode item : entry) {
     if (item["name"].says("default")) return item["template"].text();

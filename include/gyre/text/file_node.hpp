@@ -22,6 +22,7 @@ class FileNode {
   };
 
   explicit FileNode(const JsonValue& root) : FileNode(&root, &root) {}
+  FileNode(const JsonValue& root, const JsonValue& within) : FileNode(&root, &within) {}
 
   const JsonValue& value() const { return absent_key_.data() == nullptr ? *value_ : kJsonNull; }
   bool is(JsonKind kind) const { return value().is(kind); }

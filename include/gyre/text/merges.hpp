@@ -98,7 +98,7 @@ class MergeRun {
   }
 
   std::vector<Symbol> symbols_;      // a linked list, in place
-  std::vector<std::int64_t> queue_;  // a heap of ranks above positions, negated so that the lowest is on top
+  std::vector<std::int64_t> queue_;  // a heap of -(rank << 32 | position), so the lowest is on top
 };
 
 }  // namespace gyre::detail

@@ -29,7 +29,7 @@ inline BpeOptions read_bpe_options(const FileNode& model) {
 
 inline Vocabulary read_vocabulary(const FileNode& vocab) {
   const JsonValue& entries = vocab.value();
-  vocab.expect(vocab.is(JsonKind::object) && !entries.empty(), "an object that holds tokens");
+  require(vocab.is(JsonKind::object) && !entries.empty(), vocab, " must be an object that holds tokens");
   require(entries.size() <= kMaxModelEntries, "the vocabulary has more than ", kMaxModelEntries, " tokens");
   Index bytes = 0;
   for (const JsonValue& entry : entries) bytes += std::ssize(entry.key());
@@ -43,7 +43,7 @@ inline Vocabulary read_vocabulary(const FileNode& vocab) {
 }
 
 /// A merge is "left right" or ["left", "right"].
-inline void read_merge(const JsonValue& merge, std::string& joined, Bpe& model) {
+inline void read_merge(const JsonValue& merge, std::string& merged, Bpe& model) {
   std::string_view left = merge.text();
   std::string_view right;
   bool is_pair = false;
@@ -60,7 +60,7 @@ inline void read_merge(const JsonValue& merge, std::string& joined, Bpe& model) 
     right = sides[1].text();
   }
   require(is_pair, "merge ", model.merge_count(), R"( is neither "a b" nor ["a", "b"])");
-  model.add_merge(joined.assign(left).append(right), left.size());
+  model.add_merge(merged.assign(left).append(right), left.size());
 }
 
 inline Bpe read_model(const FileNode& merges, Vocabulary&& vocabulary, std::vector<Token> special,
@@ -68,8 +68,8 @@ inline Bpe read_model(const FileNode& merges, Vocabulary&& vocabulary, std::vect
   merges.expect(merges.is(JsonKind::list), "a list");
   require(merges.value().size() <= kMaxModelEntries, "it has more than ", kMaxModelEntries, " merges");
   Bpe model(std::move(vocabulary), merges.value().size(), std::move(special), std::move(options));
-  std::string joined;
-  for (const JsonValue& merge : merges.value()) read_merge(merge, joined, model);
+  std::string merged;
+  for (const JsonValue& merge : merges.value()) read_merge(merge, merged, model);
   return model;
 }
 

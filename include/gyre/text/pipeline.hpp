@@ -33,7 +33,7 @@ struct Pipeline {
   Steps pre_tokenizer;
   Bpe model;
   Frame frame;
-  std::vector<AddedToken> added;  // by rising id
+  std::vector<AddedToken> added;  // by rising id; the finders point into it, so a Pipeline is never copied
   DecodeRules decoder;
 
   /// Null for any other token.

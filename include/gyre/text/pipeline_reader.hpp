@@ -24,7 +24,7 @@ inline std::vector<AddedToken> read_added_tokens(const FileNode& list, const Voc
   if (list.is_null()) return {};
   require(list.value().size() <= kMostTokens, "it has more than ", kMostTokens, " added tokens");
   std::vector<AddedToken> tokens(to_size(list.value().size()));
-  std::vector<std::int64_t> order;  // ids above places in `tokens`
+  std::vector<std::int64_t> order;  // an id in the high 32 bits, and its place in `tokens`
   NameIndex by_content;
   Token next_id = vocabulary.count();
   StepRunner normalize(normalizer);
@@ -61,7 +61,8 @@ inline std::vector<AddedToken> read_added_tokens(const FileNode& list, const Voc
 inline void read_template(const FileNode& step, Frame& frame) {
   constexpr Index kMaxTokens = 64;
   int texts = 0;
-  Index specials = 0;
+  require(step["single"].value().size() <= 2 * kMaxTokens + 1, step, " has more than ", 2 * kMaxTokens + 1,
+          " parts");
   for (const FileNode item : step["single"]) {
     if (item["SpecialToken"].is_null()) {
       item["Sequence"]["id"].require_null_or("A");
@@ -71,8 +72,7 @@ inline void read_template(const FileNode& step, Frame& frame) {
     std::vector<Token>& side = texts == 0 ? frame.before : frame.after;
     for (const FileNode id : step["special_tokens"][item["SpecialToken"]["id"].text()]["ids"])
       side.push_back(id.count());
-    require(std::ssize(side) <= kMaxTokens && ++specials <= 2 * kMaxTokens, step, " adds more than ",
-            kMaxTokens, " tokens on a side");
+    require(std::ssize(side) <= kMaxTokens, step, " adds more than ", kMaxTokens, " tokens on a side");
   }
   require(texts == 1, step, " must place the text once, not ", texts, " times");
 }

@@ -19,12 +19,12 @@ GYRE_NOINLINE inline std::size_t for_each_step(const FileNode& stage, std::strin
     return 1;
   }
   const FileNode list = stage[list_key];
+  const auto require_few = [&](std::size_t steps) {
+    require(steps <= Steps::kMaxListed, stage, " has more than ", Steps::kMaxListed, " steps");
+  };
+  require_few(to_size(list.value().size()));
   std::size_t count = 0;
-  for (const FileNode item : list) {
-    require((std::max)(count + 1, to_size(list.value().size())) <= Steps::kMaxListed, stage,
-            " has more than ", Steps::kMaxListed, " steps");
-    count += for_each_step(item, list_key, visit);
-  }
+  for (const FileNode item : list) require_few(count += for_each_step(item, list_key, visit));
   return count;
 }
 

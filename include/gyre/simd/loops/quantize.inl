@@ -107,21 +107,20 @@ GYRE_INLINE Grid grid_of(Words byte) {
   return {step, broadcast(128U) - (step * (((byte >> 4) & 15U) + broadcast(22U)) >> 2)};
 }
 
-/// The eight words of bytes that one half of a q4 block holds for a vector of columns.
-GYRE_INLINE void decode_q4(const std::byte* block, Index width, Index column, int half, Words* bytes) {
+/// Reads one half of a q4 block for a vector of columns: eight words of codes, one in each byte.
+GYRE_INLINE Grid read_q4(const std::byte* block, Index width, Index column, int half, Words* codes) {
   constexpr Index kShare = 4 * kVectorBytes + kVectorBytes / 4;  // of the block's bytes, with its grids
   prefetch<kShare>(reinterpret_cast<std::uintptr_t>(block) + kLead +
                    to_size((2 * column / kLanes<float> + half) * kShare));
-  const Grid grid = grid_of(load(reinterpret_cast<const std::uint16_t*>(block) + column) >> 8 * half);
-  const Words firsts = grid.first * broadcast(0x0101'0101U);
-  const auto* codes =
+  const auto* nibbles =
       reinterpret_cast<const std::uint32_t*>(block + kHeaderBytes) + 4 * width * half + column;
   GYRE_UNROLL
   for (Index word = 0; word < 4; ++word) {
-    const Words eight = load(codes + word * width);
-    bytes[2 * word] = (eight & 0x0F0F'0F0FU) * grid.step + firsts;  // no byte carries into the next
-    bytes[2 * word + 1] = ((eight >> 4) & 0x0F0F'0F0FU) * grid.step + firsts;
+    const Words eight = load(nibbles + word * width);
+    codes[2 * word] = eight & 0x0F0F'0F0FU;
+    codes[2 * word + 1] = (eight >> 4) & 0x0F0F'0F0FU;
   }
+  return grid_of(load(reinterpret_cast<const std::uint16_t*>(block) + column) >> 8 * half);
 }
 
 /// Turns q4 blocks of a panel into q8 blocks of stride 64.
@@ -130,37 +129,55 @@ void expand_q4(const std::byte* block, Index count, Index width, Word* out) {
   for (; count > 0; --count, block += block_bytes(Format::q4, width), out += kBlock / 4 * kPanelWidth) {
     for (Index column = 0; column < width; column += kLanes<Word>) {
       for (int half = 0; half < 2; ++half) {
-        Words bytes[8];
-        decode_q4(block, width, column, half, bytes);
+        Words codes[8];
+        const Grid grid = read_q4(block, width, column, half, codes);
+        const Words firsts = grid.first * broadcast(0x0101'0101U);
         GYRE_UNROLL
-        for (int i = 0; i < 8; ++i) store(out + (8 * half + i) * kPanelWidth + column, bytes[i]);
+        for (int i = 0; i < 8; ++i)  // no byte carries into the next
+          store(out + (8 * half + i) * kPanelWidth + column, codes[i] * grid.step + firsts);
       }
     }
   }
 }
 
-/// One row does not repay expanding: it multiplies the bytes as they are decoded from `block` on.
+/// `dot_bytes` over eight words of codes below 16. A set may have a faster way.
+template <class Sums>
+GYRE_INLINE Sums dot_codes(Sums sums, const Words* codes, const std::int8_t* x) {
+  GYRE_UNROLL
+  for (Index i = 0; i < 8; ++i) sums = dot_bytes(sums, codes[i], broadcast_word(x + 4 * i));
+  return sums;
+}
+
+/// One row does not repay expanding. It meets the codes as they are, from `block` on, and each grid once:
+/// the sum of (first + step * code) * input is first * the sum of inputs + step * the sum of code * input.
 template <class Tiles>
 void multiply_row_q4(const Tiles& tiles, const std::byte* block, Index width) {
   constexpr Index kStep = kLanes<float>;
   const InputGroup* x = inputs_of(tiles, 0);
   DotSums sums[kPanelWidth / kStep];
   for (DotSums& sum : sums) sum = start_dot(x->offset);
-  for (Index k = 0; k < tiles.depth; k += kBlock / 4, block += block_bytes(Format::q4, width)) {
+  for (Index k = 0; k < 4 * tiles.depth; k += kBlock, block += block_bytes(Format::q4, width)) {
+    std::int32_t totals[2] = {};
+    GYRE_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      for (Index i = 0; i < kBlock / 2; ++i) totals[half] += x->codes[k + half * kBlock / 2 + i];
+    }
     for (Index column = 0; column < width; column += kStep) {
-      DotSums halves[2] = {sums[column / kStep], start_dot(0)};
+      DotSums sum = sums[column / kStep];
       GYRE_UNROLL
       for (int half = 0; half < 2; ++half) {
-        Words bytes[8];
-        decode_q4(block, width, column, half, bytes);
-        GYRE_UNROLL
-        for (int i = 0; i < 8; ++i)
-          halves[half] = extend_sums(halves[half], bytes[i], x, k + Index{8} * half + i);
+        Words codes[8];
+        const Grid grid = read_q4(block, width, column, half, codes);
+        const auto dots =
+            dot_codes(start_dot(kByteBias * totals[half]), codes, x->codes + k + half * kBlock / 2);
+        sum = sum + to_sums(grid.step) * dots +
+              (to_sums(grid.first) - start_dot(kByteBias)) * start_dot(totals[half]);
       }
-      sums[column / kStep] = halves[0] + halves[1];
+      sums[column / kStep] = sum;
     }
   }
   for (Index column = 0; column < width; column += kStep) {
-    store(tiles.sums + column, finish_sums(sums[column / kStep], tiles, x, column, earlier_sums(tiles, tiles.sums) + column));
+    store(tiles.sums + column,
+          finish_sums(sums[column / kStep], tiles, x, column, earlier_sums(tiles, tiles.sums) + column));
   }
 }

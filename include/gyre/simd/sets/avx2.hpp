@@ -59,6 +59,17 @@ GYRE_INLINE DotSums dot_shorts(DotSums sums, Words weights, Words inputs) {
   return sums + Ints(_mm256_madd_epi16(__m256i(weights), __m256i(inputs)));
 }
 
+/// Products with codes below 16 are so small that all sixteen add up in 16 bits.
+GYRE_INLINE DotSums dot_codes(DotSums sums, const Words* codes, const std::int8_t* x) {
+  __m256i pairs = _mm256_setzero_si256();
+  GYRE_UNROLL
+  for (Index i = 0; i < 8; ++i) {
+    const __m256i inputs = _mm256_set1_epi32(load_bytes<std::int32_t>(x + 4 * i));
+    pairs = _mm256_add_epi16(pairs, _mm256_maddubs_epi16(__m256i(codes[i]), inputs));
+  }
+  return dot_shorts(sums, Words(pairs), broadcast(0x0001'0001U));
+}
+
 #include "gyre/simd/loops/all.inl"
 
 }  // namespace gyre::detail::avx2

@@ -32,21 +32,41 @@ using Words = Lanes<std::uint32_t>;
 using DotSums = Floats;  // exact for bytes, whose sum over a group stays below 2^24
 
 template <class T>
-GYRE_INLINE Lanes<T> operator+(const Lanes<T>& a, const Lanes<T>& b) { return {a.array + b.array}; }
+GYRE_INLINE Lanes<T> operator+(const Lanes<T>& a, const Lanes<T>& b) {
+  return {a.array + b.array};
+}
 template <class T>
-GYRE_INLINE Lanes<T> operator-(const Lanes<T>& a, const Lanes<T>& b) { return {a.array - b.array}; }
+GYRE_INLINE Lanes<T> operator-(const Lanes<T>& a, const Lanes<T>& b) {
+  return {a.array - b.array};
+}
 template <class T>
-GYRE_INLINE Lanes<T> operator*(const Lanes<T>& a, const Lanes<T>& b) { return {a.array * b.array}; }
+GYRE_INLINE Lanes<T> operator*(const Lanes<T>& a, const Lanes<T>& b) {
+  return {a.array * b.array};
+}
 template <class T>
-GYRE_INLINE Lanes<T> operator/(const Lanes<T>& a, const Lanes<T>& b) { return {a.array / b.array}; }
+GYRE_INLINE Lanes<T> operator/(const Lanes<T>& a, const Lanes<T>& b) {
+  return {a.array / b.array};
+}
 
 // Eigen 3.4 does not vectorise unsigned integers, but compilers do these loops.
-inline Words operator+(const Words& a, const Words& b) { return Words::from([&](int i) { return a[i] + b[i]; }); }
-inline Words operator-(const Words& a, const Words& b) { return Words::from([&](int i) { return a[i] - b[i]; }); }
-inline Words operator*(const Words& a, const Words& b) { return Words::from([&](int i) { return a[i] * b[i]; }); }
-inline Words operator&(const Words& a, std::uint32_t mask) { return Words::from([&](int i) { return a[i] & mask; }); }
-inline Words operator<<(const Words& a, int bits) { return Words::from([&](int i) { return a[i] << bits; }); }
-inline Words operator>>(const Words& a, int bits) { return Words::from([&](int i) { return a[i] >> bits; }); }
+inline Words operator+(const Words& a, const Words& b) {
+  return Words::from([&](int i) { return a[i] + b[i]; });
+}
+inline Words operator-(const Words& a, const Words& b) {
+  return Words::from([&](int i) { return a[i] - b[i]; });
+}
+inline Words operator*(const Words& a, const Words& b) {
+  return Words::from([&](int i) { return a[i] * b[i]; });
+}
+inline Words operator&(const Words& a, std::uint32_t mask) {
+  return Words::from([&](int i) { return a[i] & mask; });
+}
+inline Words operator<<(const Words& a, int bits) {
+  return Words::from([&](int i) { return a[i] << bits; });
+}
+inline Words operator>>(const Words& a, int bits) {
+  return Words::from([&](int i) { return a[i] >> bits; });
+}
 
 template <class T>
 GYRE_INLINE Lanes<T> load(const T* from) {
@@ -89,7 +109,8 @@ GYRE_NOINLINE Lanes<T> scale_by_power_of_two(const Lanes<T>& x, const Lanes<T>& 
          });
 }
 template <class T>
-GYRE_NOINLINE Lanes<T> select_less(const Lanes<T>& a, const Lanes<T>& b, const Lanes<T>& then, const Lanes<T>& otherwise) {
+GYRE_NOINLINE Lanes<T> select_less(const Lanes<T>& a, const Lanes<T>& b, const Lanes<T>& then,
+                                   const Lanes<T>& otherwise) {
   return Lanes<T>::from([&](int i) { return a[i] < b[i] ? then[i] : otherwise[i]; });
 }
 template <int... Picks, class T>
@@ -131,6 +152,7 @@ requires(sizeof(Narrow) < 4) void store(Narrow* to, const Words& x) {
 }
 
 inline Floats to_floats(const DotSums& sums) { return sums; }
+inline DotSums to_sums(const Words& x) { return to_floats(x); }
 inline DotSums start_dot(std::int32_t offset) {
   return DotSums::from([&](int) { return offset; });
 }
