@@ -52,7 +52,8 @@ template <class Tiles>
 struct TileShape {
   Index rows;
   Index width;
-  void (*multiply)(const Tiles& tiles, Index row, Index rows, Index column, std::uintptr_t ahead, Index advance);
+  void (*multiply)(const Tiles& tiles, Index row, Index rows, Index column, std::uintptr_t ahead,
+                   Index advance);
 };
 
 /// The sums of a job's rows for outputs [first_output, first_output + width), as [rows][width].

@@ -17,7 +17,8 @@ GYRE_INLINE Vector<Scalar> extend_sums(Vector<Scalar> sums, Vector<Scalar> weigh
 }
 template <class Stored, class Scalar>
 GYRE_INLINE Vector<Scalar> finish_sums(Vector<Scalar> sums, const FloatTiles<Stored, Scalar>& /*tiles*/,
-                                       const Scalar* /*inputs*/, Index /*column*/, const Scalar* /*earlier*/) {
+                                       const Scalar* /*inputs*/, Index /*column*/,
+                                       const Scalar* /*earlier*/) {
   return sums;
 }
 
@@ -94,8 +95,8 @@ void multiply_tile(const Tiles& shared, Index row, Index rows, Index column, std
     if (r > 0 && r == rows) return;
     GYRE_UNROLL
     for (int v = 0; v < Vectors; ++v) {
-      store(out + v * kStep, finish_sums(sums[r][v], tiles, x[r], column + v * kStep,
-                                         earlier_sums(tiles, out) + v * kStep));
+      store(out + v * kStep,
+            finish_sums(sums[r][v], tiles, x[r], column + v * kStep, earlier_sums(tiles, out) + v * kStep));
     }
   }
 }
@@ -119,10 +120,10 @@ constexpr TileShape<Tiles> tile_within() {
 template <class Tiles>
 void multiply_tiles(const Tiles& tiles, Index rows, Index width, const Upcoming& upcoming) {
   // The first that fits is taken. Narrow tiles wait on latency, so there spare rows cost next to nothing.
-  static constexpr TileShape<Tiles> kShapes[] = {
-      tile_within<Tiles, 1>(), tile_within<Tiles, 1, 32>(), tile_within<Tiles, 2>(),
-      tile_within<Tiles, 3>(), tile_within<Tiles, 4>(),     tile_within<Tiles, 6>(),
-      tile_within<Tiles, 6, 32>(), tile_within<Tiles, 6, 16>()};
+  static constexpr TileShape<Tiles> kShapes[] = {tile_within<Tiles, 1>(),     tile_within<Tiles, 1, 32>(),
+                                                 tile_within<Tiles, 2>(),     tile_within<Tiles, 3>(),
+                                                 tile_within<Tiles, 4>(),     tile_within<Tiles, 6>(),
+                                                 tile_within<Tiles, 6, 32>(), tile_within<Tiles, 6, 16>()};
   const auto steps = static_cast<float>(divide_up(rows, kTileRows<Tiles>) * tiles.depth);
   const auto advance = static_cast<Index>(static_cast<float>(upcoming.bytes) / steps);
   std::uintptr_t ahead = upcoming.address;
