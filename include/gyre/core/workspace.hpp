@@ -64,8 +64,7 @@ class Workspace {
   GYRE_NOINLINE std::byte* push(Index bytes) {
     bytes = round_up(bytes, detail::kCacheLine);
     while (top_.used + bytes > size_of(top_.buffer)) {
-      if (top_.buffer == grown_.size())
-        grown_.push_back(detail::Buffer((std::max)(bytes, 2 * size_of(top_.buffer))));
+      if (top_.buffer == grown_.size()) grown_.emplace_back((std::max)(bytes, 2 * size_of(top_.buffer)));
       top_ = {top_.buffer + 1, 0};
     }
     std::byte* start = top_.buffer == 0 ? first_.data() : grown_[top_.buffer - 1].data();

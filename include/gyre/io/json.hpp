@@ -49,9 +49,9 @@ inline JsonDocument parse_json_object(std::string_view text, Index most_values =
   JsonDocument document(std::ssize(text), most_values);  // no escape is shorter than what it stands for
   JsonListener listener{document};
   // What json::sax_parse does for text. That function would also compile the readers of five binary formats.
-  auto input = nlohmann::detail::input_adapter(text.data(), text.data() + text.size());
-  nlohmann::detail::parser<nlohmann::json, decltype(input)>(std::move(input))
-      .sax_parse(&listener);  // NOLINT(performance-move-const-arg)
+  using Input = nlohmann::detail::iterator_input_adapter<const char*>;
+  nlohmann::detail::parser<nlohmann::json, Input>(Input(text.data(), text.data() + text.size()))
+      .sax_parse(&listener);
   require(document.root().is(JsonKind::object), "its JSON must be an object, not ", document.root());
   return document;
 }

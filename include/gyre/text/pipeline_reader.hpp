@@ -145,15 +145,17 @@ inline std::shared_ptr<const Pipeline> read_pipeline(std::string_view text) {
   StepReader reader;
   const Steps normalizer = reader.normalizer(file["normalizer"]);
   std::vector<AddedToken> added = read_added_tokens(file["added_tokens"], vocabulary, normalizer);
+  AddedTokenFinder raw_tokens(added, /*normalized=*/false);
+  AddedTokenFinder normalized_tokens(added, /*normalized=*/true);
   std::vector<Token> special;
   for (const AddedToken& token : added) {
     if (token.special) special.push_back(token.id);
   }
   // NOLINTNEXTLINE(modernize-make-shared): built in place, where make_shared would move its 20 KB
   return std::shared_ptr<const Pipeline>(new const Pipeline{
-      .raw_tokens = AddedTokenFinder(added, false),
+      .raw_tokens = std::move(raw_tokens),
       .normalizer = normalizer,
-      .normalized_tokens = AddedTokenFinder(added, true),
+      .normalized_tokens = std::move(normalized_tokens),
       .pre_tokenizer = reader.pre_tokenizer(file["pre_tokenizer"]),
       .model = read_model(model["merges"], std::move(vocabulary), std::move(special), std::move(options)),
       .frame = read_post_processor(file["post_processor"]),
