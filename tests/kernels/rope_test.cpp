@@ -85,5 +85,12 @@ TEST_CASE("rope refuses bad arguments by value") {
   CHECK_ERROR(rope(x, 4, 0, {.scaling = LinearScaling{-2}}), "not -2");
 }
 
+TEST_CASE("RoPE on many rows of halves is RoPE on their floats, rounded") {
+  Random random(9);
+  const Matrix<Eigen::half> x = random.matrix<float>(700, 100).cast<Eigen::half>();
+  const Matrix<Eigen::half> expected = rope(Matrix<float>(x.cast<float>()), 10, 3).cast<Eigen::half>();
+  CHECK((rope(x, 10, 3).array() == expected.array()).all());
+}
+
 }  // namespace
 }  // namespace gyre::test

@@ -147,17 +147,28 @@ void on_rows(Workspace& workspace, Out& out, const Kernel& kernel, const X& x) {
   copy(result, out);
 }
 
-/// Calls `apply(x, out, workspace)`, which can work in place, for a new matrix of x's shape. An x that has to
-/// be copied is copied straight into that matrix.
+/// Calls `apply(rows, out, first_row, workspace)`, which can work in place, for a new matrix of x's shape. An
+/// x that has to be copied is copied straight into that matrix; halves go through floats a band at a time.
 template <Dense X, class Apply>
 Matrix<typename X::Scalar> into_new_matrix(const X& x, ThreadPool* pool, const Apply& apply) {
   Matrix<typename X::Scalar> out(x.rows(), x.cols());
   Workspace workspace(pool);
-  if constexpr (ContiguousRows<X> || Half<typename X::Scalar>) {
-    apply(x, out, workspace);
+  if constexpr (ContiguousRows<X> && Half<typename X::Scalar>) {
+    constexpr Index kBandNumbers = Index{1} << 15;  // their floats stay in the cache
+    const Index band =
+        x.size() > kBandNumbers ? divide_up(kBandNumbers, x.cols()) * workspace.threads() : x.rows();
+    Index first = 0;
+    do {
+      const Index count = (std::min)(band, x.rows() - first);
+      auto out_rows = view_of(out).slice(first, count);
+      apply(view_of(x).slice(first, count), out_rows, first, workspace);
+      first += count;
+    } while (first < x.rows());
+  } else if constexpr (ContiguousRows<X> || Half<typename X::Scalar>) {
+    apply(x, out, 0, workspace);
   } else {
     copy(x, out);
-    apply(out, out, workspace);
+    apply(out, out, 0, workspace);
   }
   return out;
 }

@@ -78,12 +78,15 @@ Matrix<typename X::Scalar> rms_norm(const X& x, const Gain& gain,
                                     double epsilon = kNormEpsilon<typename X::Scalar>,
                                     ThreadPool* pool = nullptr) {
   using Scalar = Wide<typename X::Scalar>;
+  detail::require_vector(gain, "the gain");
   detail::validate_norm(gain.size(), epsilon);
-  return detail::into_new_matrix(x, pool, [&](const auto& rows, auto& out, Workspace& workspace) {
-    detail::Scratch scratch(workspace);
-    const Scalar* numbers = detail::numbers_of<Scalar>(gain, "the gain", scratch);
-    detail::normalize(rows, numbers, gain.size(), static_cast<Scalar>(epsilon), out, workspace);
-  });
+  detail::require_shape(x, x.rows(), gain.size(), "x");
+  return detail::into_new_matrix(
+      x, pool, [&](const auto& rows, auto& out, Index /*first_row*/, Workspace& workspace) {
+        detail::Scratch scratch(workspace);
+        const Scalar* numbers = detail::numbers_of<Scalar>(gain, "the gain", scratch);
+        detail::normalize(rows, numbers, gain.size(), static_cast<Scalar>(epsilon), out, workspace);
+      });
 }
 
 }  // namespace gyre

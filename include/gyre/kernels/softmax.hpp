@@ -33,8 +33,10 @@ void softmax(const X& x, Out&& out, Workspace& workspace) {
 
 template <Dense X>
 Matrix<typename X::Scalar> softmax(const X& x, ThreadPool* pool = nullptr) {
-  return detail::into_new_matrix(
-      x, pool, [](const auto& rows, auto& out, Workspace& workspace) { softmax(rows, out, workspace); });
+  return detail::into_new_matrix(x, pool,
+                                 [](const auto& rows, auto& out, Index /*first_row*/, Workspace& workspace) {
+                                   softmax(rows, out, workspace);
+                                 });
 }
 
 }  // namespace gyre
