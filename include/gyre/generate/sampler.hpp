@@ -208,8 +208,10 @@ class Sampler {
     for (std::size_t index = 0; index < peaks_.size(); ++index) {
       float* scores = &scores_[index * kBlock];
       replace_below(scores, cutoff, kLowest);
-      for (Index i = 0; i < kBlock; ++i) scores[i] = (scores[i] - largest) * coldness;
-      replace_below(scores, kFarBelow, kFarBelow);
+      for (Index i = 0; i < kBlock; ++i) {
+        const float exponent = (scores[i] - largest) * coldness;
+        scores[i] = exponent < kFarBelow ? kFarBelow : exponent;
+      }
       masses_[index] = peaks_[index] >= cutoff ? 1 : 0;
     }
     detail::dispatch(detail::SoftmaxJob<float>{scores_.data(), std::ssize(scores_), scores_.data()});
