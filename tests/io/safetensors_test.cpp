@@ -31,6 +31,7 @@ TEST_CASE("a safetensors header must account for every byte") {
            {first + entry_of("b", "2", "4, 12"), 12, "overlap or leave a gap"},
            {first + entry_of("b", "1", "12, 16"), 16, "overlap or leave a gap"},
            {first + entry_of("a", "1", "8, 12"), 12, "overlap or leave a gap"},
+           {first + entry_of("b", "0", "4, 4"), 8, "overlap or leave a gap"},
            {entry_of("a", "2", "0, 8"), 9, "1 bytes follow"},
            {entry_of("a", "3", "0, 8"), 8, R"(tensor "a": [3] numbers of F32 do not take 8 bytes)"},
            {entry_of("a", "2", "8, 0"), 8, "-8 is out of range"},

@@ -79,7 +79,6 @@ class FieldReader {
   explicit FieldReader(std::string_view bytes) : rest_(bytes) {}
 
   [[nodiscard]] bool done() const { return rest_.empty(); }
-  [[nodiscard]] Index left() const { return std::ssize(rest_); }
 
   GYRE_NOINLINE std::string_view bytes(std::uint64_t count) {
     require(count <= rest_.size(), "it is damaged: a field of ", count, " bytes ends early", kFetchAgain);

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <utility>
 #include <vector>
 
-#include "gyre/core/sort.hpp"
 #include "gyre/io/json.hpp"
 #include "gyre/io/settings.hpp"
 #include "gyre/io/stored_tensor.hpp"
@@ -50,8 +50,7 @@ inline TensorTable read_safetensors(const std::shared_ptr<ByteSource>& file) {
   const Index data_offset = 8 + static_cast<Index>(length);
 
   TensorTable tensors;
-  std::vector<std::int64_t> starts;
-  std::vector<std::int64_t> ends{data_offset};
+  std::vector<std::pair<Index, Index>> ranges;  // offset and size
   const Settings entries(header.root());
   for (const auto& member : entries.members()) {
     const JsonValue& entry = *member.second;
@@ -59,18 +58,16 @@ inline TensorTable read_safetensors(const std::shared_ptr<ByteSource>& file) {
     StoredTensor tensor{.file = file, .name = std::string(entry.key())};
     const Index bytes = within(joined({"tensor ", in_quotes(entry.key())}),
                                [&] { return read_safetensors_entry(Settings(entry), data_offset, tensor); });
-    starts.push_back(tensor.offset);
-    ends.push_back(tensor.offset + bytes);
+    ranges.emplace_back(tensor.offset, bytes);
     add_tensor(tensors, entry.key(), std::move(tensor));
   }
 
-  sort_keys(starts);
-  sort_keys(ends);
-  for (std::size_t i = 0; i < starts.size(); ++i) {
-    require(starts[i] == ends[i], "it is damaged: its tensors overlap or leave a gap at byte ", ends[i],
-            kFetchAgain);
+  std::sort(ranges.begin(), ranges.end());
+  Index end = data_offset;
+  for (const auto& [offset, bytes] : ranges) {
+    require(offset == end, "it is damaged: its tensors overlap or leave a gap at byte ", end, kFetchAgain);
+    end += bytes;
   }
-  const auto end = static_cast<Index>(ends.back());
   file->require_range(0, end);
   require(end == file->size(), "it is damaged: ", file->size() - end, " bytes follow its last tensor",
           kFetchAgain);

@@ -73,10 +73,9 @@ class Settings {
     if (list == nullptr) return std::nullopt;
     expect_list(*list, key);
     require(index < list->size(), key, " has ", list->size(), " items, fewer than there are layers");
-    auto at = list->begin();
-    for (; index > 0; --index) ++at;
     T result{};
-    convert(*at, key, result);
+    T other{};  // the other layers' items must be of the type too
+    for (const JsonValue& item : *list) convert(item, key, index-- == 0 ? result : other);
     return result;
   }
 

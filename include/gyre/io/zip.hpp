@@ -1,11 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <string_view>
 
 #include "gyre/io/byte_source.hpp"
-#include "gyre/io/name_index.hpp"
 
 namespace gyre::detail {
 
@@ -21,31 +21,24 @@ class ZipArchive {
 
   explicit ZipArchive(ByteSource& file) : file_(&file) {
     const ByteRange range = find_directory();
-    directory_ = file.header(range.offset, range.size, "its zip directory");
-    for (FieldReader fields(directory_); !fields.done();) {
-      const Index entry = range.size - fields.left();
-      const std::string_view name = read_entry(fields).name;
-      require(entries_.try_emplace(std::string(name), entry).second, "it has two members called ",
-              in_quotes(name));
-    }
+    const std::string directory = file.header(range.offset, range.size, "its zip directory");
+    for (FieldReader fields(directory); !fields.done();) read_entry(fields);
   }
 
   /// The name of the first member that ends in `suffix`, or "".
   [[nodiscard]] std::string name_ending(std::string_view suffix) const {
-    for (const auto& member : entries_) {
+    for (const auto& member : members_) {
       if (member.first.ends_with(suffix)) return member.first;
     }
     return "";
   }
 
-  [[nodiscard]] bool contains(const std::string& name) const { return entries_.contains(name); }
+  [[nodiscard]] bool contains(const std::string& name) const { return members_.contains(name); }
 
   /// Where a member's bytes lie, inside the file.
   [[nodiscard]] ByteRange locate(const std::string& name) const {
-    const auto entry = entries_.find(name);
-    require(entry != entries_.end(), "its member ", in_quotes(name), " is missing");
-    FieldReader listing(std::string_view(directory_).substr(to_size(entry->second)));
-    const Member member = read_entry(listing);
+    if (!contains(name)) fail("its member ", in_quotes(name), " is missing");
+    const Member& member = members_.at(name);
     if (!member.stored)
       fail("its member ", in_quotes(name), " is compressed; write it again with torch.save");
     constexpr Index kFixedBytes = 30;
@@ -66,7 +59,6 @@ class ZipArchive {
 
  private:
   struct Member {
-    std::string_view name;
     Index header_offset = 0;
     Index size = 0;
     bool stored = false;
@@ -99,7 +91,7 @@ class ZipArchive {
     return size_then_offset(std::string_view(tail).substr(end_record), 12, 4);
   }
 
-  static Member read_entry(FieldReader& fields) {
+  void read_entry(FieldReader& fields) {
     Member member;
     expect(fields, "PK\1\2");
     fields.bytes(6);  // versions and flags
@@ -112,7 +104,7 @@ class ZipArchive {
     const std::uint64_t comment_bytes = fields.number(2);
     fields.bytes(8);  // disk and attributes
     member.header_offset = fields.size(4);
-    member.name = fields.bytes(name_bytes);
+    const std::string_view name = fields.bytes(name_bytes);
     for (FieldReader extras(fields.bytes(extra_bytes)); !extras.done();) {
       const bool is_zip64 = extras.number(2) == 1;
       FieldReader extra(extras.bytes(extras.number(2)));
@@ -121,12 +113,11 @@ class ZipArchive {
       }
     }
     fields.bytes(comment_bytes);
-    return member;
+    if (!members_.emplace(name, member).second) fail("it has two members called ", in_quotes(name));
   }
 
   ByteSource* file_;
-  std::string directory_;
-  NameIndex entries_;  // where in the directory each member's is
+  std::map<std::string, Member> members_;
 };
 
 }  // namespace gyre::detail
