@@ -10,6 +10,5 @@
 #include "gyre/generate/batch.hpp"
 #include "gyre/generate/session.hpp"
 #include "gyre/io/load.hpp"
-
 #include "gyre/kernels.hpp"
 #include "gyre/model/transformer.hpp"

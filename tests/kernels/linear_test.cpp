@@ -102,6 +102,18 @@ TEMPLATE_TEST_CASE("Half-precision weights stay half, and are summed in float", 
   });
 }
 
+TEST_CASE("Every half is widened as Eigen widens it") {
+  Matrix<Eigen::half> halves(1, 1 << 16);
+  for (Index bits = 0; bits < halves.size(); ++bits)
+    halves(bits) = Eigen::numext::bit_cast<Eigen::half>(static_cast<std::uint16_t>(bits));
+  const Matrix<float> expected = halves.cast<float>();
+  on_each_instruction_set([&] {
+    const Matrix<float> widened = linear(Matrix<float>::Ones(1, 1), halves.transpose());
+    CHECK(
+        (widened.array() == expected.array() || (widened.array().isNaN() && expected.array().isNaN())).all());
+  });
+}
+
 TEST_CASE("linear takes expressions, arrays, vectors and strided maps") {
   Random random(1);
   const auto x = random.matrix<float>(6, 10);

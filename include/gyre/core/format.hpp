@@ -3,6 +3,7 @@
 #include <Eigen/Core>
 #include <type_traits>
 
+#include "gyre/core/inlining.hpp"
 #include "gyre/core/types.hpp"
 
 namespace gyre {
@@ -15,6 +16,12 @@ enum class Weights { stored, q8, q4 };
 
 /// The format of cached keys and values: the model's own scalar, or 16-bit block floating point.
 enum class CacheFormat { full, f16 };
+
+namespace detail {
+/// The inner loops for the lossy values of one of those two; see simd/lossy_loops.hpp.
+template <class Kind>
+struct LossyLoops;
+}  // namespace detail
 
 template <class T>
 concept Half = std::is_same_v<T, Eigen::half> || std::is_same_v<T, Eigen::bfloat16>;
@@ -55,4 +62,17 @@ decltype(auto) visit_format(Format format, const Visitor& visitor) {
   }
 }
 
+namespace detail {
+
+/// The same among the types that are summed in Scalar: doubles alone, or all the others.
+template <class Scalar, class Visitor>
+GYRE_INLINE void visit_stored(Format format, const Visitor& visitor) {
+  if constexpr (std::is_same_v<Scalar, float>) {
+    if (format == Format::bf16) return visitor(Eigen::bfloat16{});
+    if (format == Format::f16) return visitor(Eigen::half{});
+  }
+  visitor(Scalar{});
+}
+
+}  // namespace detail
 }  // namespace gyre

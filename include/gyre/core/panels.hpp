@@ -59,7 +59,8 @@ struct WeightView {
   Layout layout = Layout::panels;
   Index inputs = 0;
   Index outputs = 0;
-  Index stride = 0;  // elements from one value of the other index to the next; not for panels
+  Index stride = 0;  // elements from one value of the other index to the next, in the first panel
+  const LossyLoops<Weights>* quantized = nullptr;  // set for q8 and q4
 
   /// In panels: the weights from input `in`, the first of a group, of the panel that starts at output `out`.
   [[nodiscard]] const std::byte* panel_at(Index in, Index out) const {
@@ -71,6 +72,7 @@ struct WeightView {
 /// Up to 256 inputs of one row, rotated and rounded for a product with quantized weights.
 struct InputGroup {
   std::int8_t codes[kGroup];
+  std::int16_t totals[kGroup / 32];  // of each 32 codes, which share a q4 grid
   float scale;
   std::int32_t offset;  // starts the integer sum; takes the 128 back out of the weights' bytes
 };

@@ -42,14 +42,12 @@ class ThreadPool {
 
   /// Calls `body(begin, end)` on ranges that together cover [0, count), of about `grain` items or more.
   /// Rethrows the first exception of any. A caller that finds the pool busy runs its loop alone.
-  template <class Body>
-  void run(Index count, Index grain, const Body& body) {
+  void run(Index count, Index grain, detail::CallableRef<void(Index begin, Index end)> body) {
     if (count <= 0) return;
     const Index units = (std::min)(count / (std::max)(grain, Index{1}), kMaxUnits);
     if (size_ == 1 || units < 2 || busy_.test_and_set(std::memory_order_acquire))
       return body(Index{0}, count);
-    const auto call_body = [&](Index begin, Index end) { body(begin, end); };
-    share({call_body, count, units < size_ ? units : units - units % size_});
+    share({body, count, units < size_ ? units : units - units % size_});
   }
 
  private:

@@ -4,15 +4,15 @@
 #include <optional>
 #include <string>
 
-#include "gyre/core/format.hpp"
 #include "gyre/model/config.hpp"
+#include "gyre/simd/lossy_loops.hpp"
 
 namespace gyre {
 
 class ThreadPool;
 
 struct LoadOptions {
-  Weights weights = Weights::stored;
+  FormatOption<Weights> weights = {};
   ThreadPool* pool = nullptr;  // packs the weights
   /// Replaces any config that the checkpoint has.
   std::optional<Config> config = {};

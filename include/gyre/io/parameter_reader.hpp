@@ -40,7 +40,6 @@ class ParameterReader {
       band_first_ = band_end_ = first;
       band_ = {};  // first, so that two are never held
       band_ = Buffer(band_rows * row_bytes());
-
       read_both(first, band_rows, band_.data());
       band_end_ += band_rows;
     }

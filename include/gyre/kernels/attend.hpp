@@ -57,16 +57,14 @@ struct SequenceQueries {
       if (member == 0) ++row;
     }
     if constexpr (std::is_same_v<Scalar, float>) {
-      if (cache.format() == CacheFormat::f16) dispatch(RoundQueriesJob<Scalar>{queries, head_dim});
+      if (cache.rounded_loops() != nullptr)
+        cache.rounded_loops()->run(RoundQueriesJob<Scalar>{queries, head_dim});
     }
   }
 
   void attend_page(Index kv_head, Index first_position, std::span<Query<Scalar>> queries) const {
-    const HeadPage<Scalar> page = cache.page(first_position, kv_head);
-    if constexpr (std::is_same_v<Scalar, float>) {
-      if (page.rounded) return dispatch(AttendJob<Scalar, true>{queries, page, first_position});
-    }
-    dispatch(AttendJob<Scalar, false>{queries, page, first_position});
+    dispatch(AttendJob<Scalar>{queries, cache.page(first_position, kv_head), first_position},
+             cache.rounded_loops());
   }
 
   void attend_block(Index kv_head, Index first, Index count) const {

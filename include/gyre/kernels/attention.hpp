@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gyre/kernels/attend.hpp"
+#include "gyre/kernels/small_attention.hpp"
 #include "gyre/kernels/softmax.hpp"
 
 // q is [rows, heads * head_dim]; k and v are [rows, kv_heads * head_dim]. Consecutive query heads share a
@@ -31,16 +32,33 @@ Matrix<Scalar> causal_attention(const Matrix<Scalar>& q, const Matrix<Scalar>& k
 
 }  // namespace reference
 
+namespace detail {
+
+template <Dense Q, Dense K, Dense V>
+void require_attention_shapes(const Q& q, const K& k, const V& v, Index kv_width) {
+  require(q.cols() > 0 && q.cols() % kv_width == 0, "q has ", q.cols(),
+          " columns, not a multiple of the keys' ", kv_width);
+  require_shape(k, q.rows(), kv_width, "k");
+  require_shape(v, q.rows(), kv_width, "v");
+}
+
+}  // namespace detail
+
 /// The real-time form: appends k and v to the cache, and lets each row of q attend to all up to its own.
 template <Dense Q, Dense K, Dense V, class Scalar, class Out>
 void causal_attention(const Q& q, const K& k, const V& v, KvCache<Scalar>& cache, Out&& out,
                       Workspace& workspace, const AttentionOptions& options = {}) {
   validate(options);
-  const Index kv_width = cache.kv_heads() * cache.head_dim();
-  require(q.cols() > 0 && q.cols() % kv_width == 0, "q has ", q.cols(),
-          " columns, not a multiple of the cache's ", kv_width);
-  detail::require_shape(k, q.rows(), kv_width, "k");
+  detail::require_attention_shapes(q, k, v, cache.kv_heads() * cache.head_dim());
   detail::require_shape(out, q.rows(), q.cols(), "out");
+  if (cache.format() == CacheFormat::full &&
+      detail::is_small_attention<Scalar>(q, cache.head_dim(), cache.length() + q.rows())) {
+    detail::Scratch scratch(workspace);
+    const detail::Table<Scalar> queries = detail::table_of<Scalar>(q, scratch);
+    cache.append(k, v, workspace);  // the last that may throw
+    const auto head_at = [&](Index head) { return detail::small_head(cache, head); };
+    return detail::attend_small(queries, cache.kv_heads(), cache.head_dim(), head_at, options, out);
+  }
   const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& queries) {
     cache.append(k, v, workspace);
     const Run<Scalar> run{&cache, queries.rows()};
@@ -71,10 +89,26 @@ template <Dense Q, Dense K, Dense V>
 Matrix<typename Q::Scalar> causal_attention(const Q& q, const K& k, const V& v, Index head_dim,
                                             const AttentionOptions& options = {},
                                             ThreadPool* pool = nullptr) {
-  require(head_dim > 0 && k.cols() % head_dim == 0, "k has ", k.cols(), " columns, not whole heads of ",
-          head_dim);
-  KvCache<Wide<typename Q::Scalar>> cache(k.cols() / head_dim, head_dim);
-  return causal_attention(q, k, v, cache, options, pool);
+  using Scalar = Wide<typename Q::Scalar>;
+  require(head_dim > 0 && k.cols() > 0 && k.cols() % head_dim == 0, "k has ", k.cols(),
+          " columns, not whole heads of ", head_dim);
+  if (!detail::is_small_attention<Scalar>(q, head_dim, q.rows())) {
+    KvCache<Scalar> cache(k.cols() / head_dim, head_dim);
+    return causal_attention(q, k, v, cache, options, pool);
+  }
+  validate(options);
+  detail::require_attention_shapes(q, k, v, k.cols());
+  Matrix<typename Q::Scalar> out(q.rows(), q.cols());
+  Workspace workspace;
+  detail::Scratch scratch(workspace);
+  const auto head_at = [&](Index head) {
+    return detail::SmallHead{
+        detail::weights_of<Scalar>(k.middleCols(head * head_dim, head_dim).transpose(), scratch),
+        detail::weights_of<Scalar>(v.middleCols(head * head_dim, head_dim), scratch)};
+  };
+  detail::attend_small(detail::table_of<Scalar>(q, scratch), k.cols() / head_dim, head_dim, head_at, options,
+                       out);
+  return out;
 }
 
 }  // namespace gyre

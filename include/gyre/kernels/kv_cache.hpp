@@ -6,11 +6,12 @@
 #include <vector>
 
 #include "gyre/kernels/operands.hpp"
+#include "gyre/simd/lossy_loops.hpp"
 
 namespace gyre {
 
 struct CacheOptions {
-  CacheFormat format = CacheFormat::full;
+  FormatOption<CacheFormat> format = {};
   Index capacity = 0;  // positions to reserve
 };
 
@@ -99,10 +100,12 @@ class KvCache {
       const Index first = (std::max)((skipped + stretch) * kStretch, length_);
       const Index count = (std::min)((skipped + stretch + 1) * kStretch, end) - first;
       for (Index head = 0; head < kv_heads_; ++head) {
-        detail::dispatch(detail::RememberJob<Scalar>{
-            page(first, head), first % detail::kPage, count,
-            key_rows.row_data(first - length_) + head * head_dim_, key_rows.outerStride(),
-            value_rows.row_data(first - length_) + head * head_dim_, value_rows.outerStride()});
+        detail::dispatch(detail::RememberJob<Scalar>{page(first, head), first % detail::kPage, count,
+                                                     key_rows.row_data(first - length_) + head * head_dim_,
+                                                     key_rows.outerStride(),
+                                                     value_rows.row_data(first - length_) + head * head_dim_,
+                                                     value_rows.outerStride()},
+                         rounded_loops());
       }
     });
     length_ = end;
@@ -135,6 +138,9 @@ class KvCache {
     return head_at(pages_[to_size(position / detail::kPage)].data() + head * head_bytes);
   }
 
+  /// For gyre's own kernels. Null unless the format is f16.
+  [[nodiscard]] const detail::LossyLoops<CacheFormat>* rounded_loops() const { return format_.lossy_loops(); }
+
  private:
   [[nodiscard]] detail::HeadPage<Scalar> head_at(std::byte* data) const {
     return {data, head_dim_, format_ == CacheFormat::f16};
@@ -143,7 +149,7 @@ class KvCache {
   /// Attention multiplies a little past the last key, and stray denormals there would be slow. So a panel of
   /// float keys that is begun but not filled starts as zeros.
   void make_room(Index end) {
-    reserve(end);
+    if (end > capacity()) reserve(end);
     const Index last_panel = end - end % detail::kPanelWidth;
     if (format_ != CacheFormat::full || last_panel < length_ || last_panel == end) return;
     for (Index head = 0; head < kv_heads_; ++head) {
@@ -176,7 +182,7 @@ class KvCache {
 
   Index kv_heads_ = 0;
   Index head_dim_ = 0;
-  CacheFormat format_ = CacheFormat::full;
+  FormatOption<CacheFormat> format_;
   Index length_ = 0;
   detail::Arena arena_;
   std::vector<detail::Buffer> pages_;  // each [kv_heads] as core/pages.hpp lays them out

@@ -7,6 +7,7 @@
 #include "gyre/kernels/operands.hpp"
 #include "gyre/kernels/packed.hpp"
 #include "gyre/kernels/product.hpp"
+#include "gyre/kernels/small.hpp"
 
 namespace gyre {
 
@@ -18,6 +19,32 @@ Matrix<Scalar> linear(const Matrix<Scalar>& x, const Matrix<Scalar>& weight) {
 }
 
 }  // namespace reference
+
+namespace detail {
+
+/// `out` must not overlap x.
+template <class Scalar>
+void multiply_rows(const Affine<Scalar>& affine, const View<const Scalar>& x, const Destination<Scalar>& out,
+                   Workspace& workspace) {
+  Scratch scratch(workspace);
+  multiply<Scalar>({.x = prepare(x, affine.weights, scratch), .linear = affine, .out = out}, workspace);
+}
+
+template <class Scalar, Dense X, class Out>
+GYRE_INLINE void apply_affine(const Affine<Scalar>& affine, const X& x, Out& out, Workspace& workspace) {
+  if (is_small<Scalar>(x.rows(), affine.weights)) {
+    Scratch scratch(workspace);
+    SmallResult<Scalar> result;
+    dispatch(SmallProductJob<Scalar>{table_of<Scalar>(x, scratch), &affine, result.numbers});
+    return result.copy_to(out);
+  }
+  const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
+    multiply_rows(affine, rows, into(result), workspace);
+  };
+  on_rows<Scalar>(workspace, out, kernel, x);
+}
+
+}  // namespace detail
 
 /// x W + bias, with W packed once. Immutable; copies share the weights.
 template <class Scalar>
@@ -37,7 +64,7 @@ class Linear {
     const Format format = detail::packed_format<Scalar>(options.weights, source.format);
     if (is_quantized(format)) require_finite(source);
     detail::Arena arena;
-    detail::Packed packed(format, source.inputs, source.outputs, arena);
+    detail::Packed packed(format, source.inputs, source.outputs, options.weights.lossy_loops(), arena);
     packed.fill<Scalar>(source, 0, workspace);
     return Linear(std::move(packed));
   }
@@ -64,20 +91,10 @@ class Linear {
   void apply(const X& x, Out&& out, Workspace& workspace) const {
     detail::require_shape(x, x.rows(), inputs(), "x");
     detail::require_shape(out, x.rows(), outputs(), "out");
-    const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
-      apply_unchecked(rows, detail::into(result), workspace);
-    };
-    detail::on_rows<Scalar>(workspace, out, kernel, x);
+    detail::apply_affine(affine(), x, out, workspace);
   }
 
-  /// For gyre's own layers: shapes are not checked, and `out` must not overlap x.
-  void apply_unchecked(const View<const Scalar>& x, const detail::Destination<Scalar>& out,
-                       Workspace& workspace) const {
-    detail::Scratch scratch(workspace);
-    detail::multiply<Scalar>({.x = detail::prepare(x, format(), scratch), .linear = affine(), .out = out},
-                             workspace);
-  }
-
+  /// For gyre's own layers.
   [[nodiscard]] detail::Affine<Scalar> affine() const {
     return {weights_.view(), bias_.empty() ? nullptr : bias_.data()};
   }
@@ -103,16 +120,15 @@ Matrix<typename X::Scalar> linear(const X& x, const W& weight, ThreadPool* pool 
   using Scalar = Wide<typename X::Scalar>;
   require(x.cols() > 0, "x has 0 columns");
   detail::require_shape(weight, weight.rows(), x.cols(), "the weight");
-  Workspace workspace(pool);
+  if constexpr (detail::RowsOf<X, Scalar> && detail::RowsOf<W, Scalar>) {
+    // So few dot products are done before a job could be handed over.
+    if (x.rows() <= detail::kFewRows && weight.size() <= 24)
+      return x.matrix().lazyProduct(weight.matrix().transpose());
+  }
   Matrix<typename X::Scalar> out(x.rows(), weight.rows());
-  const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
-    detail::Scratch scratch(workspace);
-    detail::multiply<Scalar>({.x = {rows.data(), rows.outerStride(), rows.rows()},
-                              .linear = {detail::weights_of<Scalar>(weight.transpose(), scratch)},
-                              .out = detail::into(result)},
-                             workspace);
-  };
-  detail::on_rows<Scalar>(workspace, out, kernel, x);
+  Workspace workspace(pool);
+  detail::Scratch scratch(workspace);
+  detail::apply_affine(detail::in_place<Scalar>(weight.transpose(), scratch), x, out, workspace);
   return out;
 }
 

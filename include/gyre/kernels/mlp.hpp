@@ -31,9 +31,9 @@ void run_mlps(const View<const Scalar>& x, std::span<const Assignment<Scalar>> m
   Scratch scratch(workspace);
   Index rows = 0;
   for (const auto& mlp : mlps) rows += mlp.rows;
-  Operand<Scalar> input = prepare(x, mlps.front().up.weights.format, scratch);
+  Operand<Scalar> input = prepare(x, mlps.front().up.weights, scratch);
   const View<Scalar> hidden = scratch.matrix<Scalar>(rows, widest);
-  InputGroup* groups = groups_for(mlps.front().down.weights.format, rows, widest, scratch);
+  InputGroup* groups = groups_for(mlps.front().down.weights, rows, widest, scratch);
   const std::span products = scratch.array<Product<Scalar>>(std::ssize(mlps));
 
   Index first = 0;
@@ -49,20 +49,30 @@ void run_mlps(const View<const Scalar>& x, std::span<const Assignment<Scalar>> m
   for (std::size_t i = 0; i < mlps.size(); first += mlps[i++].rows) {
     const View<const Scalar> own = hidden.slice(first, mlps[i].rows).columns(0, mlps[i].down.weights.inputs);
     InputGroup* own_groups = groups != nullptr ? groups + first * divide_up(widest, kGroup) : nullptr;
-    products[i] = {.x = prepare(own, own_groups, workspace), .linear = mlps[i].down, .out = mlps[i].out};
+    products[i] = {.x = prepare(own, mlps[i].down.weights, own_groups, workspace),
+                   .linear = mlps[i].down,
+                   .out = mlps[i].out};
   }
   multiply<Scalar>(products, workspace);
 }
 
 /// One MLP on every row of an Eigen expression.
 template <class Scalar, Dense X, class Out>
-void apply_mlp(Assignment<Scalar> mlp, const X& x, Out& out, Workspace& workspace) {
+void apply_mlp(const Assignment<Scalar>& mlp, const X& x, Out& out, Workspace& workspace) {
   require_shape(x, x.rows(), mlp.up.weights.inputs, "x");
   require_shape(out, x.rows(), mlp.down.weights.outputs, "out");
+  if (is_small<Scalar>(x.rows(), mlp.up.weights) && is_small<Scalar>(x.rows(), mlp.down.weights)) {
+    Scratch scratch(workspace);
+    SmallResult<Scalar> result;
+    dispatch(SmallMlpJob<Scalar>{table_of<Scalar>(x, scratch), &mlp.gate, &mlp.up, &mlp.down, mlp.activation,
+                                 result.numbers});
+    return result.copy_to(out);
+  }
   const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
-    mlp.rows = rows.rows();
-    mlp.out = into(result);
-    run_mlps<Scalar>(rows, {&mlp, 1}, mlp.up.weights.outputs, workspace);
+    Assignment<Scalar> all = mlp;
+    all.rows = rows.rows();
+    all.out = into(result);
+    run_mlps<Scalar>(rows, {&all, 1}, mlp.up.weights.outputs, workspace);
   };
   on_rows<Scalar, InPlace::yes>(workspace, out, kernel, x);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "gyre/core/error.hpp"
@@ -30,19 +31,30 @@ concept Strided = (T::Flags & Eigen::DirectAccessBit) != 0 && T::InnerStrideAtCo
 template <class T, class Scalar>
 concept RowsOf = ContiguousRows<T> && std::is_same_v<typename T::Scalar, Scalar>;
 
+/// The `copy` below, one number at a time.
+template <class From, class To>
+GYRE_INLINE void copy_numbers(const From& from, To& to) {
+  for (Index row = 0; row < to.rows(); ++row) {
+    for (Index col = 0; col < to.cols(); ++col)
+      to.coeffRef(row, col) = static_cast<typename To::Scalar>(from.coeff(row, col));
+  }
+}
+
 /// to = from, which has its shape and does not overlap it.
 template <class From, class To>
 void copy(const From& from, To&& to) {
   using Target = std::remove_cvref_t<To>;
   using Scalar = typename Target::Scalar;
+  if constexpr (Strided<From> && !(RowsOf<From, Scalar> && ContiguousRows<Target>)) {
+    constexpr Index kFewNumbers = 32;  // less than it costs to set up a faster way
+    if (to.size() <= kFewNumbers) return copy_numbers(from, to);
+  }
   if constexpr (Strided<From> && Strided<Target> && bool{From::IsRowMajor} != bool{Target::IsRowMajor} &&
                 std::is_same_v<typename From::Scalar, Scalar> && !Half<Scalar>) {
-    if (to.outerSize() == 1 && from.outerStride() == 1) {
-      std::copy_n(from.data(), to.size(), to.data());
-    } else {
-      dispatch(TransposeJob<Scalar>{from.data(), from.outerStride(), to.outerSize(), to.innerSize(),
-                                    to.data(), to.outerStride()});
-    }
+    if (to.outerSize() == 1 && from.outerStride() == 1)
+      return void(std::copy_n(from.data(), to.size(), to.data()));
+    dispatch(TransposeJob<Scalar>{from.data(), from.outerStride(), to.outerSize(), to.innerSize(), to.data(),
+                                  to.outerStride()});
   } else if constexpr ((RowsOf<From, Eigen::half> && RowsOf<Target, float>) ||
                        (RowsOf<From, float> && RowsOf<Target, Eigen::half>)) {
     for (Index row = 0; row < to.rows(); ++row) {  // without compiler flags, Eigen converts these one by one
@@ -71,30 +83,24 @@ View<const Scalar> rows_of(const X& x, Scratch& scratch) {
   }
 }
 
-template <Dense X>
-void require_vector(const X& x, const char* name) {
-  require(x.rows() == 1 || x.cols() == 1, name, " is ", x.rows(), " x ", x.cols(), ", not a vector");
-}
-
-/// A row or a column, as a std::vector.
+/// The numbers of a row or a column, where they lie if they can be used there.
 template <class Scalar, Dense X>
-std::vector<Scalar> vector_of(const X& x, const char* name) {
-  require_vector(x, name);
-  std::vector<Scalar> numbers(to_size(x.size()));
+std::span<const Scalar> numbers_of(const X& x, const char* name, Scratch& scratch) {
+  require(x.rows() == 1 || x.cols() == 1, name, " is ", x.rows(), " x ", x.cols(), ", not a vector");
+  if constexpr (Strided<X> && std::is_same_v<typename X::Scalar, Scalar>) {
+    if (x.outerSize() == 1 || x.outerStride() == 1) return {x.data(), to_size(x.size())};
+  }
+  const std::span numbers = scratch.array<Scalar>(x.size());
   copy(x, view_of(numbers.data(), x.rows(), x.cols()));
   return numbers;
 }
 
-/// The numbers of a row or a column, where they lie if they can be used there.
 template <class Scalar, Dense X>
-const Scalar* numbers_of(const X& x, const char* name, Scratch& scratch) {
-  require_vector(x, name);
-  if constexpr (Strided<X> && std::is_same_v<typename X::Scalar, Scalar>) {
-    if (x.outerSize() == 1 || x.outerStride() == 1) return x.data();
-  }
-  Scalar* numbers = scratch.array<Scalar>(x.size()).data();
-  copy(x, view_of(numbers, x.rows(), x.cols()));
-  return numbers;
+std::vector<Scalar> vector_of(const X& x, const char* name) {
+  Workspace workspace;
+  Scratch scratch(workspace);
+  const std::span numbers = numbers_of<Scalar>(x, name, scratch);
+  return {numbers.data(), numbers.data() + numbers.size()};
 }
 
 /// Weights [in, out] as the inner loops read them. Halves stay halves.
@@ -112,6 +118,12 @@ WeightView weights_of(const W& w, Scratch& scratch) {
     using Copy = std::conditional_t<std::is_same_v<Wide<Stored>, Scalar>, Stored, Scalar>;
     return weights_of<Scalar>(rows_of<Copy>(w, scratch), scratch);
   }
+}
+
+/// x W, for weights [in, out] that are read where they lie.
+template <class Scalar, Dense W>
+GYRE_INLINE Affine<Scalar> in_place(const W& w, Scratch& scratch) {
+  return {.weights = weights_of<Scalar>(w, scratch), .in_place = dispatch<InPlaceProductJob<Scalar>>};
 }
 
 template <class X>
@@ -147,12 +159,11 @@ void on_rows(Workspace& workspace, Out& out, const Kernel& kernel, const X& x) {
   copy(result, out);
 }
 
-/// Calls `apply(rows, out, first_row, workspace)`, which can work in place, for a new matrix of x's shape. An
+/// Calls `apply(rows, out, first_row)`, which can work in place, for a new matrix of x's shape. An
 /// x that has to be copied is copied straight into that matrix; halves go through floats a band at a time.
 template <Dense X, class Apply>
-Matrix<typename X::Scalar> into_new_matrix(const X& x, ThreadPool* pool, const Apply& apply) {
+Matrix<typename X::Scalar> into_new_matrix(const X& x, const Workspace& workspace, const Apply& apply) {
   Matrix<typename X::Scalar> out(x.rows(), x.cols());
-  Workspace workspace(pool);
   if constexpr (ContiguousRows<X> && Half<typename X::Scalar>) {
     constexpr Index kBandNumbers = Index{1} << 15;  // their floats stay in the cache
     const Index band =
@@ -161,14 +172,14 @@ Matrix<typename X::Scalar> into_new_matrix(const X& x, ThreadPool* pool, const A
     do {
       const Index count = (std::min)(band, x.rows() - first);
       auto out_rows = view_of(out).slice(first, count);
-      apply(view_of(x).slice(first, count), out_rows, first, workspace);
+      apply(view_of(x).slice(first, count), out_rows, first);
       first += count;
     } while (first < x.rows());
   } else if constexpr (ContiguousRows<X> || Half<typename X::Scalar>) {
-    apply(x, out, 0, workspace);
+    apply(x, out, 0);
   } else {
     copy(x, out);
-    apply(out, out, 0, workspace);
+    apply(out, out, 0);
   }
   return out;
 }

@@ -3,13 +3,13 @@
 #include "gyre/core/buffer.hpp"
 #include "gyre/core/error.hpp"
 #include "gyre/core/workspace.hpp"
-#include "gyre/simd/dispatch.hpp"
+#include "gyre/simd/lossy_loops.hpp"
 
 namespace gyre {
 
 /// How to pack weights, and threads to do it on.
 struct BuildOptions {
-  Weights weights = Weights::stored;
+  FormatOption<Weights> weights = {};
   ThreadPool* pool = nullptr;
 };
 
@@ -27,9 +27,15 @@ Format packed_format(Weights wanted, Format stored) {
 /// A matrix in panels. Copies share it.
 class Packed {
  public:
-  Packed(Format format, Index inputs, Index outputs, Arena& arena)
+  /// `quantized` are the loops for q8 and q4; other formats ignore them.
+  Packed(Format format, Index inputs, Index outputs, const LossyLoops<Weights>* quantized, Arena& arena)
       : bytes_(arena.allocate(packed_bytes(format, inputs, outputs))),
-        view_{.data = bytes_.data(), .format = format, .inputs = inputs, .outputs = outputs} {}
+        view_{.data = bytes_.data(),
+              .format = format,
+              .inputs = inputs,
+              .outputs = outputs,
+              .stride = panel_width(outputs, 0),
+              .quantized = is_quantized(format) ? quantized : nullptr} {}
 
   /// Packs `source` as the outputs from `first_output` on, which starts a panel.
   template <class Scalar>
@@ -37,7 +43,7 @@ class Packed {
     workspace.for_each(divide_up(source.outputs, kPanelWidth), 16 * source.inputs, [&](Index panel) {
       const Index first = panel * kPanelWidth;
       std::byte* bytes = bytes_.data() + (view_.panel_at(0, first_output + first) - view_.data);
-      dispatch(PackJob<Scalar>{source, first, view_.format, bytes});
+      dispatch(PackJob<Scalar>{source, first, view_.format, bytes}, view_.quantized);
     });
   }
 

@@ -5,7 +5,7 @@
 
 #include "gyre/core/matrix.hpp"
 #include "gyre/core/workspace.hpp"
-#include "gyre/simd/dispatch.hpp"
+#include "gyre/simd/lossy_loops.hpp"
 
 // Shares matrix products among threads. Every projection in gyre goes through `multiply`.
 
@@ -16,31 +16,34 @@ Destination<Scalar> into(const View<Scalar>& out, Scalar scale = 1) {
   return {out.row_data(0), out.outerStride(), false, scale};
 }
 
-/// Room for the quantized form of some rows, if weights of this format will need it.
-inline InputGroup* groups_for(Format format, Index rows, Index width, Scratch& scratch) {
-  return is_quantized(format) ? scratch.array<InputGroup>(rows * divide_up(width, kGroup)).data() : nullptr;
+/// Room for the quantized form of some rows, if these weights will need it.
+inline InputGroup* groups_for(const WeightView& weights, Index rows, Index width, Scratch& scratch) {
+  return weights.quantized != nullptr ? scratch.array<InputGroup>(rows * divide_up(width, kGroup)).data()
+                                      : nullptr;
 }
 
-template <class Scalar>
-void quantize_rows(const View<const Scalar>& x, InputGroup* groups, const Workspace& workspace) {
+inline void quantize_rows(const View<const float>& x, const LossyLoops<Weights>& loops, InputGroup* groups,
+                          const Workspace& workspace) {
   workspace.for_each(x.rows(), x.cols() / 2, [&](Index row) {
-    dispatch(QuantizeJob<Scalar>{x.row_data(row), x.cols(), groups + row * divide_up(x.cols(), kGroup)});
+    loops.run(QuantizeJob<float>{x.row_data(row), x.cols(), groups + row * divide_up(x.cols(), kGroup)});
   });
 }
 
-/// x, ready for any number of products. It is quantized into `groups`, if they are given.
+/// x, ready for any number of products with weights like these. If they are quantized, so is x, into
+/// `groups`.
 template <class Scalar>
-GYRE_INLINE Operand<Scalar> prepare(const View<const Scalar>& x, InputGroup* groups,
-                                    const Workspace& workspace) {
+GYRE_INLINE Operand<Scalar> prepare(const View<const Scalar>& x, const WeightView& weights,
+                                    InputGroup* groups, const Workspace& workspace) {
   if constexpr (std::is_same_v<Scalar, float>) {
-    if (groups != nullptr) quantize_rows(x, groups, workspace);
+    if (weights.quantized != nullptr) quantize_rows(x, *weights.quantized, groups, workspace);
   }
   return {.data = x.data(), .stride = x.outerStride(), .rows = x.rows(), .groups = groups};
 }
 
 template <class Scalar>
-GYRE_INLINE Operand<Scalar> prepare(const View<const Scalar>& x, Format format, Scratch& scratch) {
-  return prepare(x, groups_for(format, x.rows(), x.cols(), scratch), scratch.workspace());
+GYRE_INLINE Operand<Scalar> prepare(const View<const Scalar>& x, const WeightView& weights,
+                                    Scratch& scratch) {
+  return prepare(x, weights, groups_for(weights, x.rows(), x.cols(), scratch), scratch.workspace());
 }
 
 /// How a product is cut into pieces: one panel by one block of rows, panels first.
@@ -63,11 +66,9 @@ struct ProductPieces {
 /// Up to kJobRows rows by outputs [first, end).
 template <class Scalar>
 void multiply_block(const Product<Scalar>& product, Index first_row, Index rows, Index first, Index end) {
-  if constexpr (std::is_same_v<Scalar, float>) {
-    if (is_quantized(product.linear.weights.format))
-      return dispatch(ProductJob<float, true>{&product, first_row, rows, first, end});
-  }
-  dispatch(ProductJob<Scalar, false>{&product, first_row, rows, first, end});
+  const ProductJob<Scalar> job{&product, first_row, rows, first, end};
+  product.linear.in_place != nullptr ? product.linear.in_place({job})
+                                     : dispatch(job, product.linear.weights.quantized);
 }
 
 template <class Scalar>

@@ -32,9 +32,8 @@ inline void validate_norm(Index width, double epsilon) {
 }
 
 template <class Scalar, Dense X, class Out>
-void normalize(const X& x, const Scalar* gain, Index width, Scalar epsilon, Out& out, Workspace& workspace) {
-  require_shape(x, x.rows(), width, "x");
-  require_shape(out, x.rows(), width, "out");
+void normalize(const X& x, const Scalar* gain, Scalar epsilon, Out& out, Workspace& workspace) {
+  const Index width = x.cols();
   const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
     workspace.for_each(rows.rows(), 30 + width / 4, [&](Index row) {
       dispatch(NormJob<Scalar>{rows.row_data(row), gain, width, epsilon, result.row_data(row)});
@@ -60,7 +59,9 @@ class RmsNorm {
   /// x and out are [rows, width].
   template <Dense X, class Out>
   void apply(const X& x, Out&& out, Workspace& workspace) const {
-    detail::normalize(x, gain_.data(), width(), epsilon_, out, workspace);
+    detail::require_shape(x, x.rows(), width(), "x");
+    detail::require_shape(out, x.rows(), width(), "out");
+    detail::normalize(x, gain_.data(), epsilon_, out, workspace);
   }
 
   /// One row of `width` numbers. `out` is x, or lies apart from it.
@@ -78,15 +79,14 @@ Matrix<typename X::Scalar> rms_norm(const X& x, const Gain& gain,
                                     double epsilon = kNormEpsilon<typename X::Scalar>,
                                     ThreadPool* pool = nullptr) {
   using Scalar = Wide<typename X::Scalar>;
-  detail::require_vector(gain, "the gain");
+  Workspace workspace(pool);
+  detail::Scratch scratch(workspace);
+  const std::span numbers = detail::numbers_of<Scalar>(gain, "the gain", scratch);
   detail::validate_norm(gain.size(), epsilon);
   detail::require_shape(x, x.rows(), gain.size(), "x");
-  return detail::into_new_matrix(
-      x, pool, [&](const auto& rows, auto& out, Index /*first_row*/, Workspace& workspace) {
-        detail::Scratch scratch(workspace);
-        const Scalar* numbers = detail::numbers_of<Scalar>(gain, "the gain", scratch);
-        detail::normalize(rows, numbers, gain.size(), static_cast<Scalar>(epsilon), out, workspace);
-      });
+  return detail::into_new_matrix(x, workspace, [&](const auto& rows, auto& out, Index /*first_row*/) {
+    detail::normalize(rows, numbers.data(), static_cast<Scalar>(epsilon), out, workspace);
+  });
 }
 
 }  // namespace gyre

@@ -103,10 +103,10 @@ Matrix<typename X::Scalar> rope(const X& x, Index head_dim, Index first_position
                                 const RopeConfig& config = {}, ThreadPool* pool = nullptr) {
   require(head_dim <= x.cols(), "x has ", x.cols(), " columns, not whole heads of ", head_dim);
   const Rope<Wide<typename X::Scalar>> turn(head_dim, config);
-  return detail::into_new_matrix(x, pool,
-                                 [&](const auto& rows, auto& out, Index first_row, Workspace& workspace) {
-                                   turn.apply(rows, first_position + first_row, out, workspace);
-                                 });
+  Workspace workspace(pool);
+  return detail::into_new_matrix(x, workspace, [&](const auto& rows, auto& out, Index first_row) {
+    turn.apply(rows, first_position + first_row, out, workspace);
+  });
 }
 
 }  // namespace gyre

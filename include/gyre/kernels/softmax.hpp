@@ -33,10 +33,9 @@ void softmax(const X& x, Out&& out, Workspace& workspace) {
 
 template <Dense X>
 Matrix<typename X::Scalar> softmax(const X& x, ThreadPool* pool = nullptr) {
-  return detail::into_new_matrix(x, pool,
-                                 [](const auto& rows, auto& out, Index /*first_row*/, Workspace& workspace) {
-                                   softmax(rows, out, workspace);
-                                 });
+  Workspace workspace(pool);
+  return detail::into_new_matrix(
+      x, workspace, [&](const auto& rows, auto& out, Index /*first_row*/) { softmax(rows, out, workspace); });
 }
 
 }  // namespace gyre

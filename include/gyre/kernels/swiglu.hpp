@@ -46,9 +46,9 @@ auto swiglu(const X& x, const Gate& w_gate, const Value& w_value, const Out& w_o
   detail::require_swiglu_shapes(as_matrix(x).cols(), as_matrix(w_gate), as_matrix(w_value), as_matrix(w_out));
   Workspace workspace(pool);
   detail::Scratch scratch(workspace);
-  const detail::Assignment<Scalar> mlp{.gate = {detail::weights_of<Scalar>(as_matrix(w_gate), scratch)},
-                                       .up = {detail::weights_of<Scalar>(as_matrix(w_value), scratch)},
-                                       .down = {detail::weights_of<Scalar>(as_matrix(w_out), scratch)},
+  const detail::Assignment<Scalar> mlp{.gate = detail::in_place<Scalar>(as_matrix(w_gate), scratch),
+                                       .up = detail::in_place<Scalar>(as_matrix(w_value), scratch),
+                                       .down = detail::in_place<Scalar>(as_matrix(w_out), scratch),
                                        .activation = Activation::silu};
   auto output = detail::like(x);
   auto&& output_rows = as_matrix(output);

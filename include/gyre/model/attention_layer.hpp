@@ -46,7 +46,7 @@ class Attention {
     const View<Scalar> q = project(x, runs, /*with_queries=*/true, scratch);
     const View<Scalar> attended = scratch.matrix<Scalar>(x.rows(), query_width());
     detail::attend<Scalar>(q, runs, {config_.window, config_.scale}, attended, workspace);
-    o_.apply_unchecked(attended, out.destination(), workspace);
+    detail::multiply_rows<Scalar>(o_.affine(), attended, out.destination(), workspace);
   }
 
   /// One sequence.
@@ -76,7 +76,7 @@ class Attention {
     const View<Scalar> k = qkv.columns(width, key_width());
     const View<Scalar> v = qkv.columns(width + key_width(), key_width());
 
-    const detail::Operand<Scalar> input = detail::prepare(x, q_.format(), scratch);
+    const detail::Operand<Scalar> input = detail::prepare(x, q_.affine().weights, scratch);
     const std::array<detail::Product<Scalar>, 3> products{
         {{.x = input, .linear = q_.affine(), .out = detail::into(q)},
          {.x = input, .linear = k_.affine(), .out = detail::into(k)},

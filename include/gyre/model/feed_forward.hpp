@@ -78,7 +78,7 @@ class FeedForward {
     Choices choices{scratch.matrix<std::int32_t>(x.rows(), slots), scratch.matrix<Scalar>(x.rows(), slots)};
     const View<Scalar> scores = scratch.matrix<Scalar>(x.rows(), config_.experts());
     const View<Scalar> probabilities = scratch.matrix<Scalar>(x.rows(), routed);
-    router.apply_unchecked(x, detail::into(scores), scratch.workspace());
+    detail::multiply_rows(router.affine(), x, detail::into(scores), scratch.workspace());
     detail::route_rows<Scalar>(scores.columns(0, routed), config_.renormalize, probabilities,
                                choices.experts.columns(0, k), choices.weights.columns(0, k),
                                scratch.workspace());

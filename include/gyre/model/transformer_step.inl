@@ -78,7 +78,8 @@ void Transformer<Scalar>::run_chunk(std::span<const Segment<Scalar>> pieces, Vie
 
   layers().norm.apply(y, options.hidden_states ? out : y, workspace);
   if (options.hidden_states) return;
-  layers().head.apply_unchecked(y, detail::into(out, static_cast<Scalar>(config().logit_scale)), workspace);
+  detail::multiply_rows<Scalar>(layers().head.affine(), y,
+                                detail::into(out, static_cast<Scalar>(config().logit_scale)), workspace);
 }
 
 template <class Scalar>
@@ -90,7 +91,8 @@ void Transformer<Scalar>::embed(std::span<const Segment<Scalar>> pieces, View<Sc
   for (const Segment<Scalar>& piece : pieces) {
     workspace.for_each(std::ssize(piece.tokens), 4 * x.cols(), [&](Index i) {
       detail::dispatch(
-          detail::UnpackJob<Scalar>{table, piece.tokens[to_size(i)], scale, x.row_data(first + i)});
+          detail::UnpackJob<Scalar>{table, piece.tokens[to_size(i)], scale, x.row_data(first + i)},
+          table.quantized);
     });
     first += std::ssize(piece.tokens);
   }

@@ -37,7 +37,7 @@ class WeightReader {
     const TensorReader tensor = open(name + ".weight", {outputs, inputs});
     const Format arriving = format_read_from(tensor);
     const Format format = detail::packed_format<Scalar>(weights_at(precision), arriving);
-    detail::Packed packed(format, inputs, outputs, arena_);
+    detail::Packed packed(format, inputs, outputs, weights_.lossy_loops(), arena_);
     const Index panels =
         (std::max)(Index{workspace_.threads()}, kChunkNumbers / (inputs * detail::kPanelWidth));
     for (Index first = 0; first < outputs; first += panels * detail::kPanelWidth) {
@@ -74,7 +74,7 @@ class WeightReader {
 
   [[nodiscard]] Weights weights_at(Precision precision) const {
     if (precision == Precision::stored) return Weights::stored;
-    return precision == Precision::eight_bits && weights_ == Weights::q4 ? Weights::q8 : weights_;
+    return precision == Precision::eight_bits && weights_ == Weights::q4 ? Weights::q8 : Weights{weights_};
   }
 
   /// A float model keeps halves as they are; all else becomes Scalar.
@@ -111,7 +111,7 @@ class WeightReader {
   }
 
   TensorSource source_;
-  Weights weights_;
+  FormatOption<Weights> weights_;
   Workspace workspace_;
   detail::Arena arena_;
   Index bytes_ = 0;

@@ -6,15 +6,16 @@
 #include "gyre/simd/jobs.hpp"
 #include "gyre/simd/sets/avx2.hpp"
 #include "gyre/simd/sets/avx512.hpp"
+#include "gyre/simd/sets/eigen.hpp"
 #include "gyre/simd/sets/neon.hpp"
-#include "gyre/simd/sets/portable.hpp"
+#include "gyre/simd/sets/sse2.hpp"
 
 namespace gyre::detail {
 
 template <class Job>
 inline constexpr bool kGainsFromVnni =
-    std::is_same_v<Job, ProductJob<float, true>> || std::is_same_v<Job, QuantizeJob<float>> ||
-    std::is_same_v<Job, AttendJob<float, true>>;
+    std::is_same_v<Job, Lossy<ProductJob<float>>> || std::is_same_v<Job, Lossy<QuantizeJob<float>>> ||
+    std::is_same_v<Job, Lossy<AttendJob<float>>>;
 
 /// Runs a job on the chosen instruction set.
 template <class Job>
@@ -40,7 +41,11 @@ void dispatch(const Job& job) {
 // `prefix` is `extern template` or `template`; see gyre/instantiate.hpp.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define GYRE_LOOPS_OF(prefix, Scalar)                     \
-  prefix void dispatch(const ProductJob<Scalar, false>&); \
+  prefix void dispatch(const ProductJob<Scalar>&);        \
+  prefix void dispatch(const InPlaceProductJob<Scalar>&); \
+  prefix void dispatch(const SmallProductJob<Scalar>&);   \
+  prefix void dispatch(const SmallMlpJob<Scalar>&);       \
+  prefix void dispatch(const SmallAttentionJob<Scalar>&); \
   prefix void dispatch(const PackJob<Scalar>&);           \
   prefix void dispatch(const UnpackJob<Scalar>&);         \
   prefix void dispatch(const TransposeJob<Scalar>&);      \
@@ -50,13 +55,16 @@ void dispatch(const Job& job) {
   prefix void dispatch(const RopeJob<Scalar>&);           \
   prefix void dispatch(const RememberJob<Scalar>&);       \
   prefix void dispatch(const BlendJob<Scalar>&);          \
-  prefix void dispatch(const AttendJob<Scalar, false>&)
-#define GYRE_LOOPS(prefix)                              \
-  prefix void dispatch(const ProductJob<float, true>&); \
-  prefix void dispatch(const QuantizeJob<float>&);      \
-  prefix void dispatch(const AttendJob<float, true>&);  \
-  prefix void dispatch(const RoundQueriesJob<float>&);  \
-  GYRE_LOOPS_OF(prefix, float);                         \
+  prefix void dispatch(const AttendJob<Scalar>&)
+#define GYRE_LOOPS(prefix)                                    \
+  prefix void dispatch(const Lossy<PackJob<float>>&);         \
+  prefix void dispatch(const Lossy<UnpackJob<float>>&);       \
+  prefix void dispatch(const Lossy<QuantizeJob<float>>&);     \
+  prefix void dispatch(const Lossy<ProductJob<float>>&);      \
+  prefix void dispatch(const Lossy<RememberJob<float>>&);     \
+  prefix void dispatch(const Lossy<RoundQueriesJob<float>>&); \
+  prefix void dispatch(const Lossy<AttendJob<float>>&);       \
+  GYRE_LOOPS_OF(prefix, float);                               \
   GYRE_LOOPS_OF(prefix, double)
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -16,7 +16,7 @@
 
 namespace gyre {
 
-/// The vector instructions that the inner loops run on. `portable` is Eigen, and runs anywhere.
+/// The vector instructions that the inner loops run on. `portable` is always there.
 enum class InstructionSet { portable, neon, avx2, avx512, avx512_vnni };
 
 /// Slowest first.

@@ -12,6 +12,10 @@
 
 namespace gyre::detail {
 
+/// A job on quantized weights, or on a rounded cache.
+template <class Job>
+struct Lossy : Job {};
+
 /// The input rows of a product.
 template <class Scalar>
 struct Operand {
@@ -22,11 +26,16 @@ struct Operand {
   const Index* picks = nullptr;        // if set, row i of the product is row picks[i] of these
 };
 
+template <class Scalar>
+struct InPlaceProductJob;
+
 /// x W + bias
 template <class Scalar>
 struct Affine {
   WeightView weights = {};
   const Scalar* bias = nullptr;
+  /// The loop for weights that are not in panels. A model does not name it, and so does not compile it.
+  void (*in_place)(const InPlaceProductJob<Scalar>& job) = nullptr;
 };
 
 /// Where a product goes: out = scale * result, or out += scale * result.
@@ -56,13 +65,58 @@ inline constexpr Index kJobRows = 384 / Index{sizeof(Scalar)};
 inline constexpr Index kRowStep = 6;
 
 /// Some rows of a product, by some of its panels.
-template <class Scalar, bool Quantized>
+template <class Scalar>
 struct ProductJob {
   const Product<Scalar>* product;
   Index first_row;
   Index rows;
   Index first_output;  // the start of a panel
   Index end_output;
+};
+
+/// Up to this many rows read the caller's matrix as it lies. If its inputs are contiguous, that is in another
+/// order than the tiles'.
+inline constexpr Index kFewRows = 2;
+
+template <class Scalar>
+struct InPlaceProductJob : ProductJob<Scalar> {};
+
+/// A matrix in either storage order.
+template <class Scalar>
+struct Table {
+  const Scalar* data;
+  Index rows;
+  Index row_step;
+  Index col_step;
+};
+
+/// The most rows of a small job.
+inline constexpr Index kSmallRows = 16;
+
+/// Whether some rows by these weights take so few steps that setting up the tiles would cost more.
+template <class Scalar>
+GYRE_INLINE bool is_small(Index rows, const WeightView& weights) {
+  const Index vectors = divide_up(weights.outputs * Index{sizeof(Scalar)}, 32);
+  return rows <= kSmallRows && weights.inputs <= kPanelWidth && weights.outputs <= kPanelWidth &&
+         rows * weights.inputs * vectors <= 128 && weights.quantized == nullptr;
+}
+
+template <class Scalar>
+struct SmallProductJob {
+  Table<Scalar> x;
+  const Affine<Scalar>* linear;
+  Scalar* out;  // [rows][kPanelWidth]
+};
+
+/// down(activation(up x)) or, if the gate has weights, down(activation(gate x) * up x).
+template <class Scalar>
+struct SmallMlpJob {
+  Table<Scalar> x;
+  const Affine<Scalar>* gate;
+  const Affine<Scalar>* up;
+  const Affine<Scalar>* down;
+  Activation activation;
+  Scalar* out;  // [rows][kPanelWidth]
 };
 
 /// Rotates and rounds one row of inputs.
@@ -185,7 +239,7 @@ struct RoundQueriesJob {
 };
 
 /// Lets queries, in order of position, attend to one head of one page.
-template <class Scalar, bool Rounded>
+template <class Scalar>
 struct AttendJob {
   std::span<Query<Scalar>> queries;
   HeadPage<Scalar> page;
@@ -198,6 +252,23 @@ struct BlendJob {
   std::span<Query<Scalar>> queries;
   const Query<Scalar>* later;
   Index head_dim;
+};
+
+/// One KV head over a few positions.
+struct SmallHead {
+  WeightView keys;    // [head_dim, positions]
+  WeightView values;  // [positions, head_dim]
+};
+
+/// One head's attention, where both of its products are small. The queries are the last positions.
+template <class Scalar>
+struct SmallAttentionJob {
+  Table<Scalar> queries;
+  const SmallHead* head;
+  Index window;
+  Scalar scale;
+  Scalar* out;  // written in whole vectors
+  Index out_stride;
 };
 
 }  // namespace gyre::detail

@@ -41,6 +41,14 @@ struct ByteTiles : TileOperands<std::uint32_t, float> {
   const Eigen::bfloat16* scales;  // [width]
 };
 
+/// The same of q4, its codes unpacked to bytes. A block is 16 rows of those, a row for the step of each of
+/// its two grids, held twice in each word, and a row for their two first values. Depth counts blocks.
+struct CodeTiles : ByteTiles {
+  static constexpr Index kSteps = 16;
+  static constexpr Index kFirsts = 18;
+  static constexpr Index kBlockWords = 19 * kPanelWidth;
+};
+
 /// Two 16-bit integers in each word. Always fresh.
 struct ShortTiles : TileOperands<std::uint32_t, float> {
   const std::int16_t* const* x;

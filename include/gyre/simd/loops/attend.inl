@@ -148,8 +148,8 @@ GYRE_INLINE void attend(const Meeting<Scalar>& meeting, Index first_position) {
   blend_values(meeting, weights, blends);
 }
 
-template <class Scalar, bool Rounded>
-void run(const AttendJob<Scalar, Rounded>& job) {
+template <bool Rounded, class Scalar>
+GYRE_INLINE void attend_in_turns(const AttendJob<Scalar>& job) {
   alignas(64) Scalar scores[kFloatTileRows * kScoreStride];
   for (Index done = 0; done < std::ssize(job.queries); done += kFloatTileRows) {
     Query<Scalar>* queries = job.queries.data() + done;
@@ -160,4 +160,14 @@ void run(const AttendJob<Scalar, Rounded>& job) {
     if (first < end)
       attend<Rounded>(Meeting<Scalar>{queries, rows, job.page, first, end, scores}, job.first_position);
   }
+}
+
+template <class Scalar>
+void run(const AttendJob<Scalar>& job) {
+  attend_in_turns</*Rounded=*/false>(job);
+}
+
+template <class Scalar>
+void run(const Lossy<AttendJob<Scalar>>& job) {
+  attend_in_turns</*Rounded=*/true>(job);
 }

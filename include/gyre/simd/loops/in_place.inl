@@ -1,19 +1,16 @@
 // Products with the caller's own matrix. Many rows repay staging it for the tiles; a few read it once, as it
 // lies.
 
-/// Up to this many rows read the matrix as it lies.
-inline constexpr Index kFewRows = 2;
-
 /// Adds inputs [k, k + Depth) of a matrix whose outputs are contiguous: Depth streams side by side.
-template <int Depth, class Scalar>
-GYRE_INLINE void add_inputs(const Scalar* const* x, const Scalar* weights, Index stride, Index k, Index count,
+template <int Depth, class Stored, class Scalar>
+GYRE_INLINE void add_inputs(const Scalar* const* x, const Stored* weights, Index stride, Index k, Index count,
                             Sums<Scalar> sums) {
   for (Index r = 0; r < sums.rows; ++r) {
     Vector<Scalar> inputs[Depth];
     GYRE_UNROLL
     for (int n = 0; n < Depth; ++n) inputs[n] = broadcast(x[r][k + n]);
     Scalar* row = sums.data + r * sums.width;
-    const Scalar* first = weights + k * stride;
+    const Stored* first = weights + k * stride;
     Index o = 0;
     for (; o + kLanes<Scalar> <= count; o += kLanes<Scalar>) {
       Vector<Scalar> sum = load(row + o);
@@ -26,52 +23,45 @@ GYRE_INLINE void add_inputs(const Scalar* const* x, const Scalar* weights, Index
   }
 }
 
-/// Dot products with Count outputs whose inputs are contiguous. This alone sums lane by lane, not in the
-/// order of the inputs, which would take twice as long as reading them.
-template <int Count, class Scalar>
-GYRE_INLINE void dot_outputs(const Scalar* x, const Scalar* weights, Index stride, Index inputs,
+/// Dot products with Count outputs whose inputs are contiguous.
+template <int Count, class Stored, class Scalar>
+GYRE_INLINE void dot_outputs(const Scalar* x, const Stored* weights, Index stride, Index inputs,
                              Scalar* out) {
   Vector<Scalar> sums[Count];
   GYRE_UNROLL
   for (Vector<Scalar>& sum : sums) sum = broadcast(Scalar{0});
-  for (Index k = 0; k < inputs; k += kLanes<Scalar>) {
+  Index k = 0;
+  for (; k + kLanes<Scalar> <= inputs; k += kLanes<Scalar>) {
     GYRE_UNROLL
-    for (int n = 0; n < Count; ++n) {
-      sums[n] = fma(load_up_to(x + k, inputs - k), load_up_to(weights + n * stride + k, inputs - k), sums[n]);
-    }
+    for (int n = 0; n < Count; ++n) sums[n] = fma(load(x + k), load(weights + n * stride + k), sums[n]);
   }
   GYRE_UNROLL
-  for (int n = 0; n < Count; ++n) out[n] = sum_of_lanes(sums[n]);
-}
-
-/// A few rows by a matrix of up to 16 contiguous outputs, which is not worth setting up a tile for.
-template <class Scalar>
-GYRE_INLINE void sum_narrow(const Scalar* const* x, const WeightView& view, const Sums<Scalar>& sums) {
-  const auto* data = reinterpret_cast<const Scalar*>(view.data);
-  const Index stride = view.layout == Layout::panels ? kWidthStep : view.stride;
-  for (Index at = 0; at < sums.rows * kWidthStep; at += kLanes<Scalar>) {
-    const Index o = at % kWidthStep;
-    Vector<Scalar> sum = broadcast(Scalar{0});
-    for (Index k = 0; o < view.outputs && k < view.inputs; ++k)
-      sum = fma(broadcast(x[at / kWidthStep][k]), load_up_to(data + k * stride + o, view.outputs - o), sum);
-    store(sums.data + at, sum);
+  for (int n = 0; n < Count; ++n) {
+    if (k < inputs)
+      sums[n] = fma(load_first(x + k, inputs - k), load_first(weights + n * stride + k, inputs - k), sums[n]);
+    out[n] = sum_of_lanes(sums[n]);
   }
 }
 
-template <class Scalar>
+/// The same with `count` outputs. This alone sums lane by lane, not in the order of the inputs, which would
+/// take twice as long as reading them.
+template <class Stored, class Scalar>
+GYRE_INLINE void dot_row(const Scalar* x, const Stored* weights, Index stride, Index inputs, Index count,
+                         Scalar* out) {
+  Index o = 0;
+  for (; o + 4 <= count; o += 4) dot_outputs<4>(x, weights + o * stride, stride, inputs, out + o);
+  for (; o < count; ++o) dot_outputs<1>(x, weights + o * stride, stride, inputs, out + o);
+}
+
+template <class Stored, class Scalar>
 void sum_few_rows(const Scalar* const* x, const WeightView& view, const Sums<Scalar>& sums) {
-  const auto* data = reinterpret_cast<const Scalar*>(view.data);
+  const auto* data = reinterpret_cast<const Stored*>(view.data);
   const Index count = (std::min)(sums.width, view.outputs - sums.first_output);
   std::fill_n(sums.data, sums.rows * sums.width, Scalar{0});
   if (view.layout == Layout::inputs_contiguous) {
-    const Scalar* first = data + sums.first_output * view.stride;
-    for (Index r = 0; r < sums.rows; ++r) {
-      Scalar* row = sums.data + r * sums.width;
-      Index o = 0;
-      for (; o + 2 <= count; o += 2)
-        dot_outputs<2>(x[r], first + o * view.stride, view.stride, view.inputs, row + o);
-      if (o < count) dot_outputs<1>(x[r], first + o * view.stride, view.stride, view.inputs, row + o);
-    }
+    for (Index r = 0; r < sums.rows; ++r)
+      dot_row(x[r], data + sums.first_output * view.stride, view.stride, view.inputs, count,
+              sums.data + r * sums.width);
     return;
   }
   Index k = 0;
@@ -81,8 +71,12 @@ void sum_few_rows(const Scalar* const* x, const WeightView& view, const Sums<Sca
 }
 
 template <class Scalar>
-void sum_in_place(const Scalar* const* x, const WeightView& weights, const Sums<Scalar>& sums) {
-  if (sums.rows <= kFewRows && weights.format == kFormatOf<Scalar>) return sum_few_rows(x, weights, sums);
+void sum_products(const InPlaceProductJob<Scalar>& /*job*/, const Scalar* const* x, const WeightView& weights,
+                  const Sums<Scalar>& sums) {
+  if (sums.rows <= kFewRows) {
+    return visit_stored<Scalar>(
+        weights.format, [&]<class Stored>(Stored /*type*/) { sum_few_rows<Stored>(x, weights, sums); });
+  }
   alignas(64) Scalar chunk[kChunkDepth<Scalar> * kPanelWidth];
   const Index most = sums.width > kPanelWidth ? 16 : kChunkDepth<Scalar>;  // wide: rows read side by side
   for (Index k = 0; k < weights.inputs; k += most) {

@@ -23,46 +23,38 @@ void sum_panel(const Scalar* const* x, const WeightView& weights, const Sums<Sca
 }
 
 template <class Scalar>
-void sum_products(const Scalar* const* x, const WeightView& weights, const Sums<Scalar>& sums) {
-  const bool tiny =
-      weights.outputs <= kWidthStep && sums.rows <= kFewRows && weights.format == kFormatOf<Scalar>;
-  if (tiny && weights.layout != Layout::inputs_contiguous) return sum_narrow(x, weights, sums);
-  if (weights.layout != Layout::panels) return sum_in_place(x, weights, sums);
-  if constexpr (std::is_same_v<Scalar, float>) {
-    if (weights.format == Format::bf16) return sum_panel<Eigen::bfloat16>(x, weights, sums);
-    if (weights.format == Format::f16) return sum_panel<Eigen::half>(x, weights, sums);
-  }
-  sum_panel<Scalar>(x, weights, sums);
+void sum_products(const ProductJob<Scalar>& /*job*/, const Scalar* const* x, const WeightView& weights,
+                  const Sums<Scalar>& sums) {
+  visit_stored<Scalar>(weights.format,
+                       [&]<class Stored>(Stored /*type*/) { sum_panel<Stored>(x, weights, sums); });
 }
 
 template <class Scalar>
-void sum_products(const InputGroup* const* x, const WeightView& weights, const Sums<Scalar>& sums) {
-  constexpr bool kFusesQ4 = kIntegerTileRows > 2;  // the portable set has too few registers to gain
-  alignas(64) std::uint32_t expanded[kGroup / 4 * kPanelWidth];
+void sum_products(const Lossy<ProductJob<Scalar>>& /*job*/, const InputGroup* const* x,
+                  const WeightView& weights, const Sums<Scalar>& sums) {
   const bool q4 = weights.format == Format::q4;
   const std::byte* group = weights.panel_at(0, sums.first_output);
   for (Index k = 0; k < weights.inputs; k += kGroup) {
     const Index depth = round_up((std::min)(kGroup, weights.inputs - k), kBlock);
     const Index bytes = panel_bytes(weights.format, depth, sums.width);
-    const auto* words = q4 ? expanded : reinterpret_cast<const std::uint32_t*>(group + kHeaderBytes);
-    const ByteTiles tiles{{words, q4 ? kPanelWidth : sums.width, depth / 4, sums.data, sums.width, k == 0},
+    const std::byte* blocks = group + kHeaderBytes;
+    const ByteTiles tiles{{reinterpret_cast<const std::uint32_t*>(blocks), sums.width, depth / 4, sums.data,
+                           sums.width, k == 0},
                           x,
                           k / kGroup,
                           reinterpret_cast<const Eigen::bfloat16*>(group)};
-    if (kFusesQ4 && q4 && sums.rows == 1) {
-      multiply_row_q4(tiles, group + kHeaderBytes, sums.width);
-    } else {
-      if (q4) expand_q4(group + kHeaderBytes, depth / kBlock, sums.width, expanded);
-      multiply_tiles(tiles, sums.rows, sums.width,
-                     upcoming_for(sums, after(group, bytes, q4 ? kJobRows<Scalar> : sums.rows), k == 0));
-    }
+    const Upcoming upcoming =
+        upcoming_for(sums, after(group, bytes, q4 ? kJobRows<Scalar> : sums.rows), k == 0);
+    q4 ? multiply_q4(tiles, sums.rows, sums.width, upcoming)
+       : multiply_tiles(tiles, sums.rows, sums.width, upcoming);
     group += bytes;
   }
 }
 
-template <class Input, class Scalar>
-void sum_affine(const Input* const* x, const Affine<Scalar>& affine, const Sums<Scalar>& sums) {
-  sum_products(x, affine.weights, sums);
+template <class Job, class Input, class Scalar>
+void sum_affine(const Job& job, const Input* const* x, const Affine<Scalar>& affine,
+                const Sums<Scalar>& sums) {
+  sum_products(job, x, affine.weights, sums);
   if (affine.bias == nullptr) return;
   for (Index o = 0; o < sums.width; o += kLanes<Scalar>) {
     const Index output = sums.first_output + o;
@@ -89,14 +81,16 @@ GYRE_INLINE void write_sums(Sums<Scalar> sums, const Scalar* factors, Index coun
   }
 }
 
-template <class Scalar, bool Quantized>
-void run(const ProductJob<Scalar, Quantized>& job) {
+/// Input is Scalar, or InputGroup for quantized weights.
+template <class Input, class Job>
+GYRE_INLINE void multiply_panels(const Job& job) {
+  using Scalar = decltype(job.product->out.scale);
   const Product<Scalar>& product = *job.product;
   const WeightView& weights = product.linear.weights;
-  const std::conditional_t<Quantized, InputGroup, Scalar>* x[kJobRows<Scalar>];
+  const Input* x[kJobRows<Scalar>];
   for (Index r = 0; r < job.rows; ++r) {
     const Index row = product.x.picks != nullptr ? product.x.picks[job.first_row + r] : job.first_row + r;
-    if constexpr (Quantized)
+    if constexpr (std::is_same_v<Input, InputGroup>)
       x[r] = product.x.groups + row * divide_up(weights.inputs, kGroup);
     else
       x[r] = product.x.data + row * product.x.stride;
@@ -116,10 +110,25 @@ void run(const ProductJob<Scalar, Quantized>& job) {
                             round_up(count, kWidthStep),
                             product.out.data + job.first_row * product.out.stride + first,
                             product.out.stride};
-    if (gated) sum_affine(x, product.gate, Sums<Scalar>{gates, sums.rows, first, sums.width});
-    sum_affine(x, product.linear, sums);
+    if (gated) sum_affine(job, x, product.gate, Sums<Scalar>{gates, sums.rows, first, sums.width});
+    sum_affine(job, x, product.linear, sums);
     if (product.activation != Activation::identity)
       activate_all(product.activation, gated ? gates : values, sums.rows * sums.width);
     write_sums(sums, gated ? gates : nullptr, count, product.out, job.first_row);
   }
+}
+
+template <class Scalar>
+void run(const ProductJob<Scalar>& job) {
+  multiply_panels<Scalar>(job);
+}
+
+template <class Scalar>
+void run(const InPlaceProductJob<Scalar>& job) {
+  multiply_panels<Scalar>(job);
+}
+
+template <class Scalar>
+void run(const Lossy<ProductJob<Scalar>>& job) {
+  multiply_panels<InputGroup>(job);
 }

@@ -1,4 +1,4 @@
-// What a product with quantized weights does on the way: rotate and round its inputs, and expand q4 to bytes.
+// Rotates and rounds the inputs of a product with quantized weights.
 
 /// The Hadamard transform, unscaled, of Count vectors, each lane on its own.
 template <int Count, class V>
@@ -62,7 +62,7 @@ GYRE_INLINE Scalar rotate_group(const Scalar* x, Index count, Vector<Scalar>* ro
 }
 
 template <class Scalar>
-void run(const QuantizeJob<Scalar>& job) {
+void run(const Lossy<QuantizeJob<Scalar>>& job) {
   using V = Vector<Scalar>;
   constexpr Index kStep = kLanes<Scalar>;
   constexpr Index kTogether = 8;  // groups whose passes interleave, to hide the latency of their reductions
@@ -77,107 +77,21 @@ void run(const QuantizeJob<Scalar>& job) {
     }
     for (Index g = 0, first = start; g < count; ++g, first += kGroup) {
       const V to_code = broadcast(1 / group[g].scale);
-      Words total = broadcast(0U);
+      std::int32_t total = 0;
       V poison = constant<V>(0);  // NaN if an input is not finite; the scale hands that on
-      for (Index i = 0; i < (std::min)(kGroup, width - first); i += kBlock) {
+      for (Index i = 0; i < round_up((std::min)(kGroup, width - first), kBlock); i += kBlock / 2) {
         poison = fma(rotated[g][i / kStep], constant<V>(0), poison);
+        Words totals = broadcast(0U);
         GYRE_UNROLL
-        for (Index v = 0; v < kBlock; v += kStep) {
+        for (Index v = 0; v < kBlock / 2; v += kStep) {
           const Words codes = round_to_words(rotated[g][(i + v) / kStep] * to_code);
           store(group[g].codes + i + v, codes);
-          total = total + codes;
+          totals = totals + codes;
         }
+        total += group[g].totals[i / (kBlock / 2)] = static_cast<std::int16_t>(sum_of_lanes(totals));
       }
       group[g].scale += poison[0];
-      group[g].offset =
-          static_cast<std::int32_t>(sum_of_lanes(total) * static_cast<std::uint32_t>(kByteBias - 128));
+      group[g].offset = total * (kByteBias - 128);
     }
-  }
-}
-
-/// A q4 grid maps code c to the byte first + c * step. Its low nibble is the step, from 0 to 15; its high
-/// nibble puts zero at a code from 5.5 to 9.25, in quarters.
-struct Grid {
-  Words step;
-  Words first;
-};
-
-GYRE_INLINE Grid grid_of(Words byte) {
-  const Words step = byte & 15U;
-  return {step, broadcast(128U) - (step * (((byte >> 4) & 15U) + broadcast(22U)) >> 2)};
-}
-
-/// Reads one half of a q4 block for a vector of columns: eight words of codes, one in each byte.
-GYRE_INLINE Grid read_q4(const std::byte* block, Index width, Index column, int half, Words* codes) {
-  constexpr Index kShare = 4 * kVectorBytes + kVectorBytes / 4;  // of the block's bytes, with its grids
-  prefetch<kShare>(reinterpret_cast<std::uintptr_t>(block) + kLead +
-                   to_size((2 * column / kLanes<float> + half) * kShare));
-  const auto* nibbles =
-      reinterpret_cast<const std::uint32_t*>(block + kHeaderBytes) + 4 * width * half + column;
-  GYRE_UNROLL
-  for (Index word = 0; word < 4; ++word) {
-    const Words eight = load(nibbles + word * width);
-    codes[2 * word] = eight & 0x0F0F'0F0FU;
-    codes[2 * word + 1] = (eight >> 4) & 0x0F0F'0F0FU;
-  }
-  return grid_of(load(reinterpret_cast<const std::uint16_t*>(block) + column) >> 8 * half);
-}
-
-/// Turns q4 blocks of a panel into q8 blocks of stride 64.
-template <class Word>
-void expand_q4(const std::byte* block, Index count, Index width, Word* out) {
-  for (; count > 0; --count, block += block_bytes(Format::q4, width), out += kBlock / 4 * kPanelWidth) {
-    for (Index column = 0; column < width; column += kLanes<Word>) {
-      for (int half = 0; half < 2; ++half) {
-        Words codes[8];
-        const Grid grid = read_q4(block, width, column, half, codes);
-        const Words firsts = grid.first * broadcast(0x0101'0101U);
-        GYRE_UNROLL
-        for (int i = 0; i < 8; ++i)  // no byte carries into the next
-          store(out + (8 * half + i) * kPanelWidth + column, codes[i] * grid.step + firsts);
-      }
-    }
-  }
-}
-
-/// `dot_bytes` over eight words of codes below 16. A set may have a faster way.
-template <class Sums>
-GYRE_INLINE Sums dot_codes(Sums sums, const Words* codes, const std::int8_t* x) {
-  GYRE_UNROLL
-  for (Index i = 0; i < 8; ++i) sums = dot_bytes(sums, codes[i], broadcast_word(x + 4 * i));
-  return sums;
-}
-
-/// One row does not repay expanding. It meets the codes as they are, from `block` on, and each grid once:
-/// the sum of (first + step * code) * input is first * the sum of inputs + step * the sum of code * input.
-template <class Tiles>
-void multiply_row_q4(const Tiles& tiles, const std::byte* block, Index width) {
-  constexpr Index kStep = kLanes<float>;
-  const InputGroup* x = inputs_of(tiles, 0);
-  DotSums sums[kPanelWidth / kStep];
-  for (DotSums& sum : sums) sum = start_dot(x->offset);
-  for (Index k = 0; k < 4 * tiles.depth; k += kBlock, block += block_bytes(Format::q4, width)) {
-    std::int32_t totals[2] = {};
-    GYRE_UNROLL
-    for (int half = 0; half < 2; ++half) {
-      for (Index i = 0; i < kBlock / 2; ++i) totals[half] += x->codes[k + half * kBlock / 2 + i];
-    }
-    for (Index column = 0; column < width; column += kStep) {
-      DotSums sum = sums[column / kStep];
-      GYRE_UNROLL
-      for (int half = 0; half < 2; ++half) {
-        Words codes[8];
-        const Grid grid = read_q4(block, width, column, half, codes);
-        const auto dots =
-            dot_codes(start_dot(kByteBias * totals[half]), codes, x->codes + k + half * kBlock / 2);
-        sum = sum + to_sums(grid.step) * dots +
-              (to_sums(grid.first) - start_dot(kByteBias)) * start_dot(totals[half]);
-      }
-      sums[column / kStep] = sum;
-    }
-  }
-  for (Index column = 0; column < width; column += kStep) {
-    store(tiles.sums + column,
-          finish_sums(sums[column / kStep], tiles, x, column, earlier_sums(tiles, tiles.sums) + column));
   }
 }

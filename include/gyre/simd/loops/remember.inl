@@ -14,7 +14,7 @@ GYRE_INLINE Words mantissas(const Scalar* x, Index left, Scalar scale) {
 }
 
 template <class Scalar>
-void run(const RoundQueriesJob<Scalar>& job) {
+void run(const Lossy<RoundQueriesJob<Scalar>>& job) {
   for (Query<Scalar>& query : job.queries) {
     const Scalar scale = rounding_scale(query.features, job.head_dim);
     for (Index i = 0; i < round_up(job.head_dim, kWidthStep); i += kLanes<Scalar>) {
@@ -44,16 +44,18 @@ void remember_rounded(HeadPage<Scalar> page, Index position, const Scalar* key, 
 }
 
 template <class Scalar>
+void run(const Lossy<RememberJob<Scalar>>& job) {
+  const auto [page, position, count, keys, key_stride, values, value_stride] = job;
+  for (Index n = 0; n < count; ++n)
+    remember_rounded(page, position + n, keys + n * key_stride, values + n * value_stride);
+}
+
+template <class Scalar>
 void run(const RememberJob<Scalar>& job) {
   const auto [page, position, count, keys, key_stride, values, value_stride] = job;
-  if constexpr (std::is_same_v<Scalar, float>) {
-    for (Index n = 0; page.rounded && n < count; ++n) {
-      remember_rounded(page, position + n, keys + n * key_stride, values + n * value_stride);
-    }
-    if (page.rounded) return;
-  }
-  copy_transposed(keys, key_stride, page.head_dim, count, page.template keys<Scalar>(position), kPanelWidth,
-                  count);
+  Scalar* columns = page.template keys<Scalar>(position);
+  if (count > 1) copy_transposed(keys, key_stride, page.head_dim, count, columns, kPanelWidth, count);
+  for (Index i = 0; count == 1 && i < page.head_dim; ++i) columns[i * kPanelWidth] = keys[i];
   for (Index n = 0; n < count; ++n) {
     Scalar* row = page.template values<Scalar>(position + n);
     for (Index i = 0; i < page.padded(); i += kLanes<Scalar>)

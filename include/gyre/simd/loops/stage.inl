@@ -26,20 +26,14 @@ void copy_transposed(const Stored* x, Index x_stride, Index rows, Index cols, Sc
           continue;
         }
       }
+      // An edge, or halves: through a square of its own.
       const Index lines = std::clamp(cols - o, Index{0}, kSide);
-      const Index height = (std::min)(kSide, rows - i);
-      for (Index n = 0; n < lines; ++n)
-        store(square + n * kSide, load_up_to(x + (o + n) * x_stride + i, height));
-      if (o + kSide <= out_cols && height == kSide && lines > kSide / 4) {
-        for (Index n = lines; n < kSide; ++n) store(square + n * kSide, broadcast(Scalar{0}));
-        transpose_square(square, kSide, to, out_stride);
-        continue;
-      }
-      for (Index row = 0; lines < out_cols - o && row < height; ++row)
-        store_up_to(to + row * out_stride, broadcast(Scalar{0}), out_cols - o);
-      for (Index n = 0; n < lines; ++n) {
-        for (Index row = 0; row < height; ++row) to[row * out_stride + n] = square[n * kSide + row];
-      }
+      for (Index n = 0; n < kSide; ++n)
+        store(square + n * kSide,
+              n < lines ? load_up_to(x + (o + n) * x_stride + i, rows - i) : broadcast(Scalar{0}));
+      if (lines > 0) transpose_square(square, kSide, square, kSide);
+      for (Index n = 0; n < (std::min)(kSide, rows - i); ++n)
+        store_up_to(to + n * out_stride, load(square + n * kSide), out_cols - o);
     }
   }
 }
@@ -70,14 +64,10 @@ void stage_from(const WeightView& weights, Index first_input, Index depth, Index
   }
 }
 
-/// Fills chunk[depth][64], as far as the panel is wide. Doubles come from doubles only, floats from the rest.
+/// Fills chunk[depth][64], as far as the panel is wide.
 template <class Scalar>
 void stage(const WeightView& weights, Index first_input, Index depth, Index first_output, Scalar* chunk) {
-  if constexpr (std::is_same_v<Scalar, float>) {
-    if (weights.format == Format::bf16)
-      return stage_from<Eigen::bfloat16>(weights, first_input, depth, first_output, chunk);
-    if (weights.format == Format::f16)
-      return stage_from<Eigen::half>(weights, first_input, depth, first_output, chunk);
-  }
-  stage_from<Scalar>(weights, first_input, depth, first_output, chunk);
+  visit_stored<Scalar>(weights.format, [&]<class Stored>(Stored /*type*/) {
+    stage_from<Stored>(weights, first_input, depth, first_output, chunk);
+  });
 }

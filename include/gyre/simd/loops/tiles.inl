@@ -55,6 +55,24 @@ GYRE_INLINE Floats finish_sums(DotSums sums, const ShortTiles& tiles, const std:
   return tiles.scales != nullptr ? to_floats(sums) * load(tiles.scales + column) : to_floats(sums);
 }
 
+/// Step k of a tile: a row of weights meets one input, or one word of them, from each row of x.
+template <class Sum, int Rows, int Vectors, class Stored, class Scalar, class Input>
+GYRE_INLINE void extend_tile(Sum (&sums)[Rows][Vectors], const TileOperands<Stored, Scalar>& /*tiles*/,
+                             const Stored* row, const Input* const* x, Index k) {
+  decltype(load(row)) weights[Vectors];
+  GYRE_UNROLL
+  for (int v = 0; v < Vectors; ++v) weights[v] = load(row + v * kLanes<Scalar>);
+  GYRE_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    GYRE_UNROLL
+    for (int v = 0; v < Vectors; ++v) sums[r][v] = extend_sums(sums[r][v], weights[v], x[r], k);
+  }
+}
+
+template <class Sum, int Rows, int Vectors>
+GYRE_INLINE void extend_tile(Sum (&sums)[Rows][Vectors], const CodeTiles& tiles, const std::uint32_t* block,
+                             const InputGroup* const* x, Index k);  // in q4.inl
+
 /// Rows [row, row + rows) by Vectors vectors from `column` on. With fewer than Rows rows, the last stands in
 /// for the missing. At each step the prefetch moves on from `ahead` by `advance` bytes.
 template <int Rows, int Vectors, class Tiles>
@@ -80,15 +98,8 @@ void multiply_tile(const Tiles& shared, Index row, Index rows, Index column, std
     prefetch<64>(ahead);
     if (kStepBytes > 64 && advance > 64) prefetch<kStepBytes - 64>(ahead + 64);
     ahead += to_size(advance);
-    decltype(load(next)) weights[Vectors];
-    GYRE_UNROLL
-    for (int v = 0; v < Vectors; ++v) weights[v] = load(next + v * kStep);
+    extend_tile(sums, tiles, next, x, k);
     next += tiles.weight_stride;
-    GYRE_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      GYRE_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = extend_sums(sums[r][v], weights[v], x[r], k);
-    }
   } while (++k < tiles.depth);
   GYRE_UNROLL
   for (int r = 0; r < Rows; ++r, out += tiles.sum_stride) {
@@ -103,16 +114,20 @@ void multiply_tile(const Tiles& shared, Index row, Index rows, Index column, std
 
 inline constexpr int kFloatTileRows = kSumRegisters < 12 ? 2 : 6;
 
+/// The most rows of a tile, and the most vectors of sums. Those of codes have a second set, in 16 bits.
 template <class Tiles>
-inline constexpr int kTileRows =
-    std::is_integral_v<std::remove_pointer_t<decltype(Tiles::weights)>> ? kIntegerTileRows : kFloatTileRows;
+inline constexpr int kTileRows = std::is_same_v<Tiles, ByteTiles>   ? kByteTileRows
+                                 : std::is_same_v<Tiles, CodeTiles> ? 3
+                                                                    : kFloatTileRows;
+template <class Tiles>
+inline constexpr int kTileSums = std::is_same_v<Tiles, CodeTiles> ? kSumRegisters / 2 : kSumRegisters;
 
 /// The largest tile within Rows by Width whose sums fit in the registers.
 template <class Tiles, int Rows, int Width = kPanelWidth>
 constexpr TileShape<Tiles> tile_within() {
   constexpr int kRows = (std::min)(Rows, kTileRows<Tiles>);
   constexpr int kStep = kVectorBytes / sizeof(*Tiles::sums);
-  constexpr int kVectors = std::bit_floor(unsigned{(std::min)({kSumRegisters / kRows, Width / kStep, 8})});
+  constexpr int kVectors = std::bit_floor(unsigned{(std::min)({kTileSums<Tiles> / kRows, Width / kStep, 8})});
   return {kRows, Index{kVectors} * kStep, multiply_tile<kRows, kVectors, Tiles>};
 }
 

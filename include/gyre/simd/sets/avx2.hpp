@@ -10,7 +10,7 @@ namespace gyre::detail::avx2 {
 
 inline constexpr int kVectorBytes = 32;
 inline constexpr int kSumRegisters = 12;
-inline constexpr int kIntegerTileRows = 4;  // a byte product needs two registers of its own
+inline constexpr int kByteTileRows = 4;  // a byte product needs two registers of its own
 inline constexpr bool kPairsSaturate = true;
 inline constexpr int kByteBias = 0;
 
@@ -34,6 +34,18 @@ GYRE_INLINE Floats load_first(const float* from, Index count) {
   return _mm256_maskload_ps(from, first_lanes(count));
 }
 
+/// In pieces, since a masked store is slow on AMD's CPUs.
+inline void store_first(float* to, Floats x, Index count) {
+  if (count >= 4) _mm_storeu_ps(to, _mm256_castps256_ps128(x));
+  const __m128 rest = count >= 4 ? _mm256_extractf128_ps(x, 1) : _mm256_castps256_ps128(x);
+  if ((count & 2) != 0) std::memcpy(to + (count & 4), &rest, 2 * sizeof(float));
+  const __m128 last = (count & 2) != 0 ? _mm_movehl_ps(rest, rest) : rest;
+  if ((count & 1) != 0) _mm_store_ss(to + count - 1, last);
+}
+
+GYRE_INLINE void store_first(double* to, Doubles x, Index count) {
+  store_first(reinterpret_cast<float*>(to), Floats(x), 2 * count);
+}
 GYRE_INLINE Doubles load_first(const double* from, Index count) {
   return Doubles(load_first(reinterpret_cast<const float*>(from), 2 * count));
 }
@@ -59,15 +71,11 @@ GYRE_INLINE DotSums dot_shorts(DotSums sums, Words weights, Words inputs) {
   return sums + Ints(_mm256_madd_epi16(__m256i(weights), __m256i(inputs)));
 }
 
-/// Products with codes below 16 are so small that all sixteen add up in 16 bits.
-GYRE_INLINE DotSums dot_codes(DotSums sums, const Words* codes, const std::int8_t* x) {
-  __m256i pairs = _mm256_setzero_si256();
-  GYRE_UNROLL
-  for (Index i = 0; i < 8; ++i) {
-    const __m256i inputs = _mm256_set1_epi32(load_bytes<std::int32_t>(x + 4 * i));
-    pairs = _mm256_add_epi16(pairs, _mm256_maddubs_epi16(__m256i(codes[i]), inputs));
-  }
-  return dot_shorts(sums, Words(pairs), broadcast(0x0001'0001U));
+/// Adds two byte products to each 16 bits of the sums.
+GYRE_INLINE DotSums add_pairs(DotSums sums, Words weights, Words inputs) {
+  sums = Ints(_mm256_add_epi16(__m256i(sums), _mm256_maddubs_epi16(__m256i(weights), __m256i(inputs))));
+  asm("" : "+x"(sums));  // or compilers regroup a chain of these, and run out of registers
+  return sums;
 }
 
 #include "gyre/simd/loops/all.inl"

@@ -2,7 +2,7 @@
 
 inline constexpr int kVectorBytes = 64;
 inline constexpr int kSumRegisters = 24;
-inline constexpr int kIntegerTileRows = 6;
+inline constexpr int kByteTileRows = 6;
 inline constexpr int kByteBias = 0;
 
 #include "gyre/simd/sets/native_vectors.inl"

@@ -35,7 +35,6 @@ GYRE_INLINE Floats to_floats(Ints x) { return __builtin_convertvector(x, Floats)
 GYRE_INLINE Floats to_floats(Words x) { return to_floats(reinterpret_cast<Ints>(x)); }
 
 GYRE_INLINE DotSums start_dot(std::int32_t offset) { return offset - Ints{}; }
-GYRE_INLINE DotSums to_sums(Words x) { return reinterpret_cast<Ints>(x); }
 
 /// Picks lanes from a and b, numbered as if b followed a.
 template <int... Lanes, class V>

@@ -10,7 +10,7 @@ namespace gyre::detail::neon {
 
 inline constexpr int kVectorBytes = 16;
 inline constexpr int kSumRegisters = 24;
-inline constexpr int kIntegerTileRows = 6;
+inline constexpr int kByteTileRows = 6;
 inline constexpr bool kPairsSaturate = false;
 inline constexpr int kByteBias = 128;  // sdot multiplies signed bytes
 

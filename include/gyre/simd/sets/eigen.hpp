@@ -2,12 +2,13 @@
 
 #include "gyre/simd/prelude.hpp"
 
-// The primitives on Eigen's fixed-size arrays, at whatever vector width the host compiles for.
+#ifndef GYRE_X86
+// The portable set for any compiler and CPU: Eigen's fixed-size arrays, at the host's own vector width.
 namespace gyre::detail::portable {
 
 inline constexpr int kVectorBytes = 32;
 inline constexpr int kSumRegisters = 4;  // each is two 16-byte registers
-inline constexpr int kIntegerTileRows = 2;
+inline constexpr int kByteTileRows = 2;
 inline constexpr bool kPairsSaturate = false;
 inline constexpr int kByteBias = 128;
 
@@ -152,7 +153,6 @@ requires(sizeof(Narrow) < 4) void store(Narrow* to, const Words& x) {
 }
 
 inline Floats to_floats(const DotSums& sums) { return sums; }
-inline DotSums to_sums(const Words& x) { return to_floats(x); }
 inline DotSums start_dot(std::int32_t offset) {
   return DotSums::from([&](int) { return offset; });
 }
@@ -180,3 +180,4 @@ GYRE_INLINE DotSums dot_shorts(const DotSums& sums, const Words& weights, const 
 #include "gyre/simd/loops/all.inl"
 
 }  // namespace gyre::detail::portable
+#endif

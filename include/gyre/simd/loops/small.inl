@@ -1,0 +1,117 @@
+// Products and attention of a few hundred multiplications, for which the tiles' set-up would cost more than
+// the work. Each sum is formed as it is there, so the bits are the same.
+
+/// Count vectors of outputs, or one of which only `left` numbers exist, of one row of x.
+template <int Count, bool Ragged, class Scalar>
+GYRE_INLINE void sum_vectors(const Scalar* x, Index x_step, Index inputs, const Scalar* weights, Index stride,
+                             Index left, Scalar* out) {
+  Vector<Scalar> sums[Count] = {};
+  for (; inputs > 0; --inputs, x += x_step, weights += stride) {
+    GYRE_UNROLL
+    for (int v = 0; v < Count; ++v)
+      sums[v] = fma(broadcast(*x), Ragged ? load_first(weights, left) : load(weights + v * kLanes<Scalar>),
+                    sums[v]);
+  }
+  GYRE_UNROLL
+  for (int v = 0; v < Count; ++v) store(out + v * kLanes<Scalar>, sums[v]);
+}
+
+/// One row of x by weights whose outputs are contiguous. Writes whole vectors.
+template <class Scalar>
+GYRE_INLINE void sum_row(const Scalar* x, Index x_step, Index inputs, const Scalar* weights, Index stride,
+                         Index outputs, Scalar* out) {
+  constexpr Index kStep = kLanes<Scalar>;
+  for (; outputs >= 2 * kStep; outputs -= 2 * kStep, weights += 2 * kStep, out += 2 * kStep)
+    sum_vectors<2, false>(x, x_step, inputs, weights, stride, outputs, out);
+  if (outputs >= kStep) sum_vectors<1, false>(x, x_step, inputs, weights, stride, outputs, out);
+  const Index whole = outputs >= kStep ? kStep : 0;
+  if (outputs > whole)
+    sum_vectors<1, true>(x, x_step, inputs, weights + whole, stride, outputs - whole, out + whole);
+}
+
+/// Weights as rows of Scalars: where they lie, or else staged in `room`, a square of a panel's width.
+template <class Scalar>
+GYRE_INLINE std::pair<const Scalar*, Index> as_rows(const WeightView& weights, Scalar* room) {
+  const auto* data = reinterpret_cast<const Scalar*>(weights.data);
+  const bool scalars = weights.format == kFormatOf<Scalar>;
+  if (scalars && weights.layout != Layout::inputs_contiguous) return {data, weights.stride};
+  if (scalars && weights.inputs * weights.outputs <= 32) {  // too few for transposing a square of vectors
+    for (Index o = 0; o < weights.outputs; ++o) {
+      for (Index k = 0; k < weights.inputs; ++k) room[k * kPanelWidth + o] = data[o * weights.stride + k];
+    }
+  } else {
+    stage(weights, 0, weights.inputs, 0, room);
+  }
+  return {room, kPanelWidth};
+}
+
+/// Fills out[rows][64], in whole vectors.
+template <class Scalar>
+GYRE_NOINLINE void multiply_small(const Table<Scalar>& x, const WeightView& view, Scalar* out) {
+  alignas(64) Scalar room[kPanelWidth * kPanelWidth];
+  const auto [weights, stride] = as_rows(view, room);
+  for (Index r = 0; r < x.rows; ++r)
+    sum_row(x.data + r * x.row_step, x.col_step, view.inputs, weights, stride, view.outputs,
+            out + r * kPanelWidth);
+}
+
+/// The same as `sum_few_rows` would: of contiguous inputs, lane by lane.
+template <class Scalar>
+GYRE_NOINLINE void dot_small(const Scalar* x, const WeightView& view, Scalar* out) {
+  store(out + to_size(view.outputs - 1) / kLanes<Scalar> * kLanes<Scalar>, broadcast(Scalar{0}));
+  dot_row(x, reinterpret_cast<const Scalar*>(view.data), view.stride, view.inputs, view.outputs, out);
+}
+
+template <class Scalar>
+GYRE_INLINE void sum_small(const Table<Scalar>& x, const Affine<Scalar>& affine, Scalar* out) {
+  const WeightView& view = affine.weights;
+  if (x.rows == 1 && x.col_step == 1 && view.layout == Layout::inputs_contiguous &&
+      view.format == kFormatOf<Scalar>) {
+    dot_small(x.data, view, out);
+  } else {
+    multiply_small(x, view, out);
+  }
+  for (Index r = 0; affine.bias != nullptr && r < x.rows; ++r) {
+    for (Index o = 0; o < view.outputs; ++o) out[r * kPanelWidth + o] += affine.bias[o];
+  }
+}
+
+template <class Scalar>
+void run(const SmallProductJob<Scalar>& job) {
+  sum_small(job.x, *job.linear, job.out);
+}
+
+template <class Scalar>
+void run(const SmallMlpJob<Scalar>& job) {
+  alignas(64) Scalar values[kSmallRows * kPanelWidth];
+  alignas(64) Scalar gates[kSmallRows * kPanelWidth];
+  const bool gated = job.gate->weights.data != nullptr;
+  if (gated) sum_small(job.x, *job.gate, gates);
+  sum_small(job.x, *job.up, values);
+  const Index width = job.up->weights.outputs;
+  for (Index row = 0; row < job.x.rows * kPanelWidth; row += kPanelWidth) {
+    activate_all(job.activation, (gated ? gates : values) + row, width);
+    for (Index o = row; gated && o < row + width; o += kLanes<Scalar>)
+      store(values + o, load(values + o) * load(gates + o));
+  }
+  sum_small({values, job.x.rows, kPanelWidth, 1}, *job.down, job.out);
+}
+
+template <class Scalar>
+void run(const SmallAttentionJob<Scalar>& job) {
+  const auto& [keys, value_view] = *job.head;
+  alignas(64) Scalar scores[kSmallRows * kPanelWidth];
+  multiply_small(job.queries, keys, scores);
+  alignas(64) Scalar room[kPanelWidth * kPanelWidth];
+  const auto [values, stride] = as_rows(value_view, room);
+  for (Index r = 0; r < job.queries.rows; ++r) {
+    const Index end = keys.outputs - job.queries.rows + r + 1;
+    const Index count = (std::min)(end, job.window);
+    Scalar* seen = scores + r * kPanelWidth + end - count;
+    const Scalar to_mean = 1 / exponentiate(seen, count, largest_of(seen, count), job.scale, seen);
+    Scalar* out = job.out + r * job.out_stride;
+    sum_row(seen, 1, count, values + (end - count) * stride, stride, keys.inputs, out);
+    for (Index o = 0; o < keys.inputs; o += kLanes<Scalar>)
+      store(out + o, load(out + o) * broadcast(to_mean));
+  }
+}
