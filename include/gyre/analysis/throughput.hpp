@@ -30,11 +30,6 @@ struct Throughput {
 
 namespace detail {
 
-inline double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 /// Runs a model on seeded random tokens, reusing caches, scratch and output, so only the model is timed.
 template <class Scalar>
 class ThroughputMeter {
@@ -88,7 +83,8 @@ class ThroughputMeter {
       cancelled_ = options_.progress && !options_.progress(done_, total);
       if (cancelled_) return 0;
     }
-    return median(std::move(rates));
+    std::sort(rates.begin(), rates.end());
+    return (rates[(rates.size() - 1) / 2] + rates[rates.size() / 2]) / 2;
   }
 
   const Transformer<Scalar>& model_;

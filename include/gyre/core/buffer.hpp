@@ -32,6 +32,13 @@ class Buffer {
 #endif
   }
 
+  // Out of line, since every layer holds buffers.
+  GYRE_NOINLINE Buffer(const Buffer&) = default;
+  Buffer(Buffer&&) noexcept = default;
+  Buffer& operator=(const Buffer&) = default;
+  GYRE_NOINLINE Buffer& operator=(Buffer&&) noexcept = default;
+  GYRE_NOINLINE ~Buffer() = default;
+
   [[nodiscard]] std::byte* data() const { return bytes_.get(); }
   [[nodiscard]] Index size() const { return data() != nullptr ? size_ : 0; }
 

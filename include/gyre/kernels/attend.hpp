@@ -29,7 +29,7 @@ struct SequenceQueries {
   const KvCache<Scalar>& cache;
   const AttentionOptions& options;
   View<const Scalar> q;
-  View<std::int16_t> mantissas;
+  std::int16_t* mantissas;  // [rows, heads, head_dim padded]
   View<Scalar> out;
 
   /// How many query heads share a KV head.
@@ -45,14 +45,15 @@ struct SequenceQueries {
     for (Query<Scalar>& query : queries) {
       const Index head = kv_head * heads + member;
       const Index position = cache.length() - q.rows() + row;
-      query = {.features = q.row_data(row) + head * head_dim,
-               .mantissas = mantissas.row_data(row) + head * round_up(head_dim, kWidthStep),
-               .out = out.row_data(row) + head * head_dim,
-               .first = options.first_seen_from(position),
-               .end = position + 1,
-               .scale = scale,
-               .peak = 0,
-               .total = 0};
+      query = {
+          .features = q.row_data(row) + head * head_dim,
+          .mantissas = mantissas + (row * heads * cache.kv_heads() + head) * round_up(head_dim, kWidthStep),
+          .out = out.row_data(row) + head * head_dim,
+          .first = options.first_seen_from(position),
+          .end = position + 1,
+          .scale = scale,
+          .peak = 0,
+          .total = 0};
       member = member + 1 < heads ? member + 1 : 0;
       if (member == 0) ++row;
     }
@@ -122,7 +123,8 @@ void attend(const View<const Scalar>& q, std::span<const Run<Scalar>> runs, cons
   const Index heads = q.cols() / any.head_dim();
   const Index group = heads / any.kv_heads();
   Scratch scratch(workspace);
-  const auto mantissas = scratch.matrix<std::int16_t>(q.rows(), heads * round_up(any.head_dim(), kWidthStep));
+  const Index padded_width = heads * round_up(any.head_dim(), kWidthStep);
+  std::int16_t* mantissas = scratch.array<std::int16_t>(q.rows() * padded_width).data();
   if (workspace.threads() > 1) {
     // Taken whether used or not, so that a decoding step needs no scratch that its prompt did not.
     const std::span parts =
@@ -149,7 +151,7 @@ void attend(const View<const Scalar>& q, std::span<const Run<Scalar>> runs, cons
       const Index items = any.kv_heads() * blocks;
       for (Index item = (std::max)(begin, Index{0}); item < (std::min)(end, items); ++item) {
         const SequenceQueries<Scalar> sequence{*run->cache, options, q.slice(row, run->rows),
-                                               mantissas.slice(row, run->rows), out.slice(row, run->rows)};
+                                               mantissas + row * padded_width, out.slice(row, run->rows)};
         const Index first = (blocks - 1 - item % blocks) * block;  // the longest work first
         sequence.attend_block(item / blocks, first, (std::min)(block, run->rows * group - first));
       }

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <cstring>
+#include <span>
 #include <utility>
-#include <vector>
 
 #include "gyre/core/finite.hpp"
 #include "gyre/kernels/operands.hpp"
@@ -50,8 +51,11 @@ GYRE_INLINE void apply_affine(const Affine<Scalar>& affine, const X& x, Out& out
 template <class Scalar>
 class Linear {
  public:
-  explicit Linear(detail::Packed weights, std::vector<Scalar> bias = {})
-      : weights_(std::move(weights)), bias_(std::move(bias)) {}
+  explicit Linear(detail::Packed weights, std::span<const Scalar> bias = {}) : weights_(std::move(weights)) {
+    if (bias.empty()) return;
+    bias_ = detail::Buffer(static_cast<Index>(bias.size_bytes()));
+    std::memcpy(bias_.data(), bias.data(), bias.size_bytes());
+  }
 
   /// From weight [in, out], as in x W.
   template <Dense W>
@@ -84,7 +88,7 @@ class Linear {
   [[nodiscard]] Index inputs() const { return weights_.view().inputs; }
   [[nodiscard]] Index outputs() const { return weights_.view().outputs; }
   [[nodiscard]] Format format() const { return weights_.view().format; }
-  [[nodiscard]] Index parameter_count() const { return inputs() * outputs() + std::ssize(bias_); }
+  [[nodiscard]] Index parameter_count() const { return (inputs() + (bias_.size() > 0 ? 1 : 0)) * outputs(); }
 
   /// x [rows, in] to out [rows, out].
   template <Dense X, class Out>
@@ -96,7 +100,7 @@ class Linear {
 
   /// For gyre's own layers.
   [[nodiscard]] detail::Affine<Scalar> affine() const {
-    return {weights_.view(), bias_.empty() ? nullptr : bias_.data()};
+    return {weights_.view(), reinterpret_cast<const Scalar*>(bias_.data())};
   }
 
  private:
@@ -111,7 +115,7 @@ class Linear {
   }
 
   detail::Packed weights_;
-  std::vector<Scalar> bias_;
+  detail::Buffer bias_;  // [outputs], or empty
 };
 
 /// x [rows, in] times the transpose of weight [out, in], which is read where it lies.

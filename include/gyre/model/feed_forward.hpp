@@ -52,14 +52,15 @@ class FeedForward {
     }
     detail::Scratch scratch(workspace);
     const Choices choices = choose(x, *router_, scratch, log);
-    const View<Scalar> results = scratch.matrix<Scalar>(x.rows() * choices.experts.cols(), d_model_);
-    const View<Index> places = scratch.matrix<Index>(x.rows(), choices.experts.cols());
+    const Index slots = choices.experts.cols();
+    const View<Scalar> results = scratch.matrix<Scalar>(x.rows() * slots, d_model_);
+    Index* places = scratch.array<Index>(results.rows()).data();
     detail::run_mlps<Scalar>(x, group_by_expert(choices.experts, results, places, scratch), widest_,
                              workspace);
-    workspace.for_each(x.rows(), places.cols() * d_model_ / 4, [&](Index row) {
+    workspace.for_each(x.rows(), slots * d_model_ / 4, [&](Index row) {
       detail::dispatch(detail::MixJob<Scalar>{results.data(), results.outerStride(), d_model_,
-                                              places.row_data(row), choices.weights.row_data(row),
-                                              places.cols(), out.destination(), row});
+                                              places + row * slots, choices.weights.row_data(row), slots,
+                                              out.destination(), row});
     });
   }
 
@@ -94,9 +95,9 @@ class FeedForward {
   static Scalar sigmoid(Scalar x) { return 1 / (1 + std::exp((std::min)(-x, Scalar{80}))); }
 
   /// A counting sort: gives each chosen expert its tokens and a stretch of `results`, and notes in `places`
-  /// which row of that each choice lands in.
+  /// [rows, slots] which row of that each choice lands in.
   std::span<detail::Assignment<Scalar>> group_by_expert(const View<const std::int32_t>& chosen,
-                                                        View<Scalar> results, View<Index> places,
+                                                        View<Scalar> results, Index* places,
                                                         detail::Scratch& scratch) const {
     const std::span<Index> next = scratch.array<Index>(config_.experts());
     const std::span<Index> picks = scratch.array<Index>(results.rows());
@@ -115,9 +116,9 @@ class FeedForward {
       first += rows;
     }
     for (Index row = 0; row < chosen.rows(); ++row) {
-      for (Index slot = 0; slot < chosen.cols(); ++slot) {
-        places(row, slot) = next[to_size(chosen(row, slot))]++;
-        picks[to_size(places(row, slot))] = row;
+      for (Index slot = 0; slot < chosen.cols(); ++slot, ++places) {
+        *places = next[to_size(chosen(row, slot))]++;
+        picks[to_size(*places)] = row;
       }
     }
     return assignments.first(used);

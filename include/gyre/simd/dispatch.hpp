@@ -17,6 +17,11 @@ inline constexpr bool kGainsFromVnni =
     std::is_same_v<Job, Lossy<ProductJob<float>>> || std::is_same_v<Job, Lossy<QuantizeJob<float>>> ||
     std::is_same_v<Job, Lossy<AttendJob<float>>>;
 
+/// Copying weights waits for memory, so AVX-512 would only add to the compile time.
+template <class Job>
+inline constexpr bool kGainsFromAvx512 =
+    !std::is_same_v<Job, PackJob<float>> && !std::is_same_v<Job, UnpackJob<float>>;
+
 /// Runs a job on the chosen instruction set.
 template <class Job>
 void dispatch(const Job& job) {
@@ -26,7 +31,8 @@ void dispatch(const Job& job) {
       if constexpr (kGainsFromVnni<Job>) return avx512_vnni::run(job);
       [[fallthrough]];
     case InstructionSet::avx512:
-      return avx512::run(job);
+      if constexpr (kGainsFromAvx512<Job>) return avx512::run(job);
+      [[fallthrough]];
     case InstructionSet::avx2:
       return avx2::run(job);
 #elif defined(GYRE_NEON)

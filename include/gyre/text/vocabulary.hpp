@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "gyre/core/buffer.hpp"
@@ -20,7 +20,9 @@ class Vocabulary {
 
   /// Has room for `count` tokens, of `bytes` in all.
   Vocabulary(Index count, Index bytes)
-      : characters_(bytes), ids_(to_size(count)), spellings_(to_size(count + kMaxUnusedIds)) {}
+      : characters_(bytes),
+        slots_(std::bit_ceil(to_size(2 * count + 1)), kNoToken),
+        spellings_(to_size(count + kMaxUnusedIds)) {}
 
   void add(std::string_view text, Token id) {
     require(id < std::ssize(spellings_), "id ", id, " is far beyond the vocabulary's ",
@@ -29,20 +31,19 @@ class Vocabulary {
     char* copy = reinterpret_cast<char*>(characters_.data()) + used_;
     used_ += text.copy(copy, text.size());
     spellings_[to_size(id)] = {copy, text.size()};
-    require(ids_.try_emplace(spellings_[to_size(id)], id).second, in_quotes(text),
-            " is in the vocabulary twice");
+    Token& slot = slots_[slot_of(text)];
+    require(slot == kNoToken, in_quotes(text), " is in the vocabulary twice");
+    slot = id;
+    ++count_;
     end_ = (std::max)(end_, id + 1);
   }
 
   /// The number of tokens, and one past the largest id.
-  Token count() const { return static_cast<Token>(ids_.size()); }
+  Token count() const { return count_; }
   Token end() const { return end_; }
 
   /// kNoToken if there is none.
-  GYRE_NOINLINE Token find(std::string_view spelling) const {
-    const auto entry = ids_.find(spelling);
-    return entry == ids_.end() ? kNoToken : entry->second;
-  }
+  Token find(std::string_view spelling) const { return slots_[slot_of(spelling)]; }
 
   /// Null if no token has this id.
   const std::string_view* spelling(Token id) const {
@@ -50,10 +51,19 @@ class Vocabulary {
   }
 
  private:
+  /// The spelling's slot, or the free one where it belongs.
+  GYRE_NOINLINE std::size_t slot_of(std::string_view spelling) const {
+    for (std::size_t at = std::hash<std::string_view>{}(spelling);; ++at) {
+      at &= slots_.size() - 1;
+      if (slots_[at] == kNoToken || spellings_[to_size(slots_[at])] == spelling) return at;
+    }
+  }
+
   Buffer characters_;
   std::size_t used_ = 0;
-  std::unordered_map<std::string_view, Token> ids_;
+  std::vector<Token> slots_;                 // ids by the hash of their spelling, with no allocation for each
   std::vector<std::string_view> spellings_;  // by id
+  Token count_ = 0;
   Token end_ = 0;
 };
 

@@ -11,7 +11,7 @@ struct Blend {
 
 /// Adds a page's softmax to the query's. A total of 0 stands for no positions.
 template <class Scalar>
-GYRE_INLINE Blend<Scalar> take_in(Query<Scalar>& query, Scalar peak, Scalar total) {
+GYRE_NOINLINE Blend<Scalar> take_in(Query<Scalar>& query, Scalar peak, Scalar total) {
   if (total == 0) return {};
   if (query.total == 0) {
     query.peak = peak;
@@ -35,7 +35,7 @@ GYRE_INLINE Blend<Scalar> take_in(Query<Scalar>& query, Scalar peak, Scalar tota
 }
 
 template <class Scalar>
-GYRE_INLINE void blend(Blend<Scalar> shares, const Scalar* sums, Index count, Scalar* mean) {
+GYRE_NOINLINE void blend(Blend<Scalar> shares, const Scalar* sums, Index count, Scalar* mean) {
   using V = Vector<Scalar>;
   if (shares.keep == 1 && shares.add == 0) return;
   for (Index i = 0; i < count; i += kLanes<Scalar>) {

@@ -101,7 +101,7 @@ void activate_all(Activation kind, Scalar* x, Index count) {
 }
 
 template <class Scalar>
-GYRE_INLINE Scalar largest_of(const Scalar* x, Index count) {
+GYRE_NOINLINE Scalar largest_of(const Scalar* x, Index count) {
   const Index whole = count - count % kLanes<Scalar>;
   Vector<Scalar> peaks = broadcast(x[0]);
   if (whole < count) peaks = keep_first(load_first(x + whole, count - whole), count - whole, peaks);
@@ -111,7 +111,7 @@ GYRE_INLINE Scalar largest_of(const Scalar* x, Index count) {
 
 /// Softmax but for its division: out = exp(scale * (x - peak)), with a positive scale. Returns their sum.
 template <class Scalar>
-GYRE_INLINE Scalar exponentiate(const Scalar* x, Index count, Scalar peak, Scalar scale, Scalar* out) {
+GYRE_NOINLINE Scalar exponentiate(const Scalar* x, Index count, Scalar peak, Scalar scale, Scalar* out) {
   using V = Vector<Scalar>;
   const V rate = broadcast(scale * std::numbers::log2e_v<Scalar>);
   V totals = constant<V>(0);

@@ -135,10 +135,12 @@ constexpr TileShape<Tiles> tile_within() {
 template <class Tiles>
 void multiply_tiles(const Tiles& tiles, Index rows, Index width, const Upcoming& upcoming) {
   // The first that fits is taken. Narrow tiles wait on latency, so there spare rows cost next to nothing.
-  static constexpr TileShape<Tiles> kShapes[] = {tile_within<Tiles, 1>(),     tile_within<Tiles, 1, 32>(),
-                                                 tile_within<Tiles, 2>(),     tile_within<Tiles, 3>(),
-                                                 tile_within<Tiles, 4>(),     tile_within<Tiles, 6>(),
-                                                 tile_within<Tiles, 6, 32>(), tile_within<Tiles, 6, 16>()};
+  // Halves go without the middle width, which would only speed up their last panel.
+  constexpr int kMiddle = Half<std::remove_cvref_t<decltype(*tiles.weights)>> ? 64 : 32;
+  static constexpr TileShape<Tiles> kShapes[] = {
+      tile_within<Tiles, 1>(),          tile_within<Tiles, 1, kMiddle>(), tile_within<Tiles, 2>(),
+      tile_within<Tiles, 3>(),          tile_within<Tiles, 4>(),          tile_within<Tiles, 6>(),
+      tile_within<Tiles, 6, kMiddle>(), tile_within<Tiles, 6, 16>()};
   const auto steps = static_cast<float>(divide_up(rows, kTileRows<Tiles>) * tiles.depth);
   const auto advance = static_cast<Index>(static_cast<float>(upcoming.bytes) / steps);
   std::uintptr_t ahead = upcoming.address;
