@@ -215,7 +215,9 @@ struct Cases {
 
   void run() {
     for (const Shape shape : {Shape{1, 4, 4},
+                              {4, 5, 3},
                               {3, 16, 8},
+                              {1, 32, 32},
                               {7, 131, 67},
                               {1, 512, 1365},
                               {16, 512, 1365},
@@ -228,9 +230,9 @@ struct Cases {
       row_by_row(shape);
     for (const Shape shape : {Shape{1, 4, 2}, {7, 13, 3}, {512, 4, 2}, {512, 64, 8}, {5120, 64, 8}})
       route(shape);
-    for (const Shape shape : {Shape{2, 4, 4}, {37, 78, 26}, {128, 256, 64}, {1280, 256, 64}})
+    for (const Shape shape : {Shape{2, 4, 4}, {5, 16, 8}, {37, 78, 26}, {128, 256, 64}, {1280, 256, 64}})
       attention(shape);
-    for (const Shape shape : {Shape{2, 4, 4}, {37, 78, 26}, {1638, 128, 64}, {16384, 128, 64}})
+    for (const Shape shape : {Shape{2, 4, 4}, {5, 16, 8}, {37, 78, 26}, {1638, 128, 64}, {16384, 128, 64}})
       cached_attention(shape);
   }
 };

@@ -30,6 +30,12 @@ struct Throughput {
 
 namespace detail {
 
+template <class Number = double>
+Number median(std::vector<Number> values) {
+  std::sort(values.begin(), values.end());
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
 /// Runs a model on seeded random tokens, reusing caches, scratch and output, so only the model is timed.
 template <class Scalar>
 class ThroughputMeter {
@@ -83,8 +89,7 @@ class ThroughputMeter {
       cancelled_ = options_.progress && !options_.progress(done_, total);
       if (cancelled_) return 0;
     }
-    std::sort(rates.begin(), rates.end());
-    return (rates[(rates.size() - 1) / 2] + rates[rates.size() / 2]) / 2;
+    return median(std::move(rates));
   }
 
   const Transformer<Scalar>& model_;

@@ -34,7 +34,7 @@ class Buffer {
 
   // Out of line, since every layer holds buffers.
   GYRE_NOINLINE Buffer(const Buffer&) = default;
-  Buffer(Buffer&&) noexcept = default;
+  GYRE_NOINLINE Buffer(Buffer&&) noexcept = default;
   Buffer& operator=(const Buffer&) = default;
   GYRE_NOINLINE Buffer& operator=(Buffer&&) noexcept = default;
   GYRE_NOINLINE ~Buffer() = default;

@@ -52,7 +52,7 @@ class Generation {
     require(max_tokens_ >= 0, "max_tokens must not be negative, not ", max_tokens_);
     require(session.length() > 0, "there is nothing to continue: feed the session at least one token");
   }
-  Generation(Generation&&) noexcept = default;
+  GYRE_NOINLINE Generation(Generation&&) noexcept = default;
   Generation& operator=(Generation&&) noexcept = default;
 
   /// The next token, or nothing once generation has stopped. After an error it may be called again.

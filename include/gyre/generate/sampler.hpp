@@ -1,5 +1,6 @@
 #pragma once
 
+#include <Eigen/Core>
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -73,28 +74,15 @@ class Sampler {
   static constexpr float kNegligible = 1e-14F;  // of the best token's probability; less is never drawn
   static constexpr float kFarBelow = -50;       // an exponent that gives a negligible probability
   static constexpr float kLowest = std::numeric_limits<float>::lowest();
+  using Block = Eigen::Array<float, kBlock, 1, Eigen::DontAlign>;
 
-  std::span<float, kBlock> block(std::size_t index) {
-    return std::span<float, kBlock>(&scores_[index * kBlock], kBlock);
-  }
-
-  /// Folds a block four to one, three times, which compilers vectorise.
-  template <class Combine>
-  float fold_block(std::size_t index, const Combine& combine) {
-    const float* scores = &scores_[index * kBlock];
-    float folded[kBlock / 4];
-    for (Index i = 0; i < 16; ++i)
-      folded[i] = combine(combine(scores[i], scores[i + 16]), combine(scores[i + 32], scores[i + 48]));
-    for (Index i = 0; i < 4; ++i)
-      folded[i] = combine(combine(folded[i], folded[i + 4]), combine(folded[i + 8], folded[i + 12]));
-    return combine(combine(folded[0], folded[1]), combine(folded[2], folded[3]));
-  }
+  Eigen::Map<Block> block(std::size_t index) { return Eigen::Map<Block>(&scores_[index * kBlock]); }
 
   template <class Test>
   std::int32_t count_in_block(std::size_t index, const Test& test) {
     const auto scores = block(index);
     std::int32_t count = 0;
-    for (Index i = 0; i < kBlock; ++i) count += static_cast<std::int32_t>(test(scores[to_size(i)]));
+    for (Index i = 0; i < kBlock; ++i) count += static_cast<std::int32_t>(test(scores[i]));
     return count;
   }
 
@@ -145,7 +133,7 @@ class Sampler {
     std::int32_t nans = 0;
     for (std::size_t index = 0; index < peaks_.size(); ++index) {
       nans += count_in_block(index, is_nan);
-      peaks_[index] = fold_block(index, [](float a, float b) { return a > b ? a : b; });
+      peaks_[index] = block(index).maxCoeff();
     }
     require(nans == 0, "cannot sample: ", nans, " of the logits are NaN");
     const float largest = *std::max_element(peaks_.begin(), peaks_.end());
@@ -234,12 +222,14 @@ class Sampler {
     double mass = 0;
     for (std::size_t index = 0; index < masses_.size(); ++index) {
       if (masses_[index] == 0) continue;
-      replace_below(block(index).data(), cutoff, 0);
-      mass += masses_[index] = fold_block(index, std::plus<float>{});
+      auto scores = block(index);
+      replace_below(scores.data(), cutoff, 0);
+      mass += masses_[index] = scores.sum();
     }
     return mass;
   }
 
+  /// A plain loop, which compilers vectorise; Eigen 3.4's select() stays scalar.
   static void replace_below(float* scores, float cutoff, float replacement) {
     for (Index i = 0; i < kBlock; ++i) scores[i] = scores[i] < cutoff ? replacement : scores[i];
   }

@@ -161,8 +161,8 @@ class Session {
       cache_.reserve(length_ + count);
       // The list grows only when the cache does. A model of no layers has a cache that never fills.
       outgrown.reserve(to_size(cache_.layers().empty() ? 2 * (length_ + count) : cache_.capacity()));
-      outgrown.assign(tokens_.begin(), tokens_.end());
       outgrown.swap(tokens_);
+      if (!outgrown.empty()) put(outgrown, 0);
     }
     put(tokens, length_);
   }

@@ -32,7 +32,7 @@ GYRE_NOINLINE inline NameIndex folder_entries(const std::filesystem::path& folde
   NameIndex names;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    names.try_emplace(path_text(entry->path().filename()));
+    number_of(names, path_text(entry->path().filename()), 0);
   }
   if (error) fail(path_text(folder), ": it cannot be read (", error.message(), ")");
   return names;

@@ -78,8 +78,11 @@ struct HubLayer {
 
   /// Qwen's layers may be dense among sparse ones.
   void route_as_qwen(Index experts, Index top_k, Index width) const {
-    const auto dense = settings.get<std::vector<Index>>("mlp_only_layers");
-    if (dense && std::count(dense->begin(), dense->end(), index) > 0) return;
+    if (settings.find("mlp_only_layers") != nullptr) {
+      for (const Index dense : settings.required<std::vector<Index>>("mlp_only_layers")) {
+        if (dense == index) return;
+      }
+    }
     if (expert_count(experts) == 0 || !is_every("decoder_sparse_step", 1)) return;
     block.ffn.widths.front() = settings.integer("moe_intermediate_size", width, 1, kMaxWidth);
     route(experts, top_k, settings.flag("norm_topk_prob", false));

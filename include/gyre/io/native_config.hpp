@@ -36,11 +36,10 @@ inline FfnConfig read_ffn_settings(const Settings& settings, FfnConfig ffn) {
           "; gyre has sigmoid and none");
   ffn.shared_gate = gate == "none" ? SharedGate::none : SharedGate::sigmoid;
 
-  if (const auto widths = settings.get<std::vector<Index>>("expert_widths")) {
-    const Index experts = settings.get<Index>("experts").value_or(std::ssize(*widths));
-    require(experts == std::ssize(*widths), "experts is ", experts, ", but expert_widths has ",
-            widths->size());
-    ffn.widths = *widths;
+  if (settings.find("expert_widths") != nullptr) {
+    ffn.widths = settings.required<std::vector<Index>>("expert_widths");
+    const Index experts = settings.get<Index>("experts").value_or(ffn.experts());
+    require(experts == ffn.experts(), "experts is ", experts, ", but expert_widths has ", ffn.experts());
   } else if (const Index experts = settings.integer("experts", ffn.experts(), 1, kMaxExperts);
              experts != ffn.experts()) {
     const Index units = std::accumulate(ffn.widths.begin(), ffn.widths.end(), Index{0});
@@ -61,7 +60,9 @@ inline void fit_experts(FfnConfig& ffn, const Settings& settings, const TensorTa
     return rows >= 1 && rows <= most ? rows : fallback;  // else the check of shapes names the tensor
   };
   if (ffn.sparse() && settings.find("experts") == nullptr) {
-    ffn.widths.resize(to_size(rows_of("router", kMaxExperts, ffn.experts())), Index{ffn.widths.back()});
+    const Index experts = rows_of("router", kMaxExperts, ffn.experts());
+    while (ffn.experts() < experts) ffn.widths.push_back(ffn.widths.back());
+    ffn.widths.resize(to_size(experts));
   }
   for (std::size_t expert = 0; expert < ffn.widths.size() && !tensors.empty(); ++expert) {
     ffn.widths[expert] = rows_of(joined({"experts.", expert, ".up"}), kMaxWidth, ffn.widths[expert]);

@@ -43,8 +43,8 @@ struct StoredTensor {
   /// The matrix at `index` of the first of three axes.
   [[nodiscard]] StoredTensor at(Index index) const {
     StoredTensor view = slice(index, 1);
-    view.shape = {shape[1], shape[2]};
-    view.strides = {strides[1], strides[2]};
+    view.shape = std::vector{shape[1], shape[2]};
+    view.strides = std::vector{strides[1], strides[2]};
     return view;
   }
 };

@@ -54,10 +54,10 @@ void causal_attention(const Q& q, const K& k, const V& v, KvCache<Scalar>& cache
   if (cache.format() == CacheFormat::full &&
       detail::is_small_attention<Scalar>(q, cache.head_dim(), cache.length() + q.rows())) {
     detail::Scratch scratch(workspace);
-    const detail::Table<Scalar> queries = detail::table_of<Scalar>(q, scratch);
+    const auto queries = detail::small_queries<Scalar>(q, cache.head_dim(), options, scratch);
     cache.append(k, v, workspace);  // the last that may throw
     const auto head_at = [&](Index head) { return detail::small_head(cache, head); };
-    return detail::attend_small(queries, cache.kv_heads(), cache.head_dim(), head_at, options, out);
+    return detail::attend_small(queries, cache.kv_heads(), cache.head_dim(), head_at, out);
   }
   const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& queries) {
     cache.append(k, v, workspace);
@@ -106,8 +106,8 @@ Matrix<typename Q::Scalar> causal_attention(const Q& q, const K& k, const V& v, 
         detail::weights_of<Scalar>(k.middleCols(head * head_dim, head_dim).transpose(), scratch),
         detail::weights_of<Scalar>(v.middleCols(head * head_dim, head_dim), scratch)};
   };
-  detail::attend_small(detail::table_of<Scalar>(q, scratch), k.cols() / head_dim, head_dim, head_at, options,
-                       out);
+  detail::attend_small(detail::small_queries<Scalar>(q, head_dim, options, scratch), k.cols() / head_dim,
+                       head_dim, head_at, out);
   return out;
 }
 

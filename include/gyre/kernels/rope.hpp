@@ -40,7 +40,8 @@ class Rope {
         halves_(config.pairs == RopePairs::halves),
         magnitude_(static_cast<Scalar>(rope_magnitude(config))) {
     validate(config, head_dim);
-    frequencies_.reserve(to_size(head_dim));
+    frequencies_.resize(to_size(head_dim));
+    Scalar* next = frequencies_.data();
     // A running product is several times faster than a power for each pair, and its error vanishes in a
     // float.
     const double ratio = std::pow(config.base, -2 / static_cast<double>(head_dim));
@@ -50,8 +51,8 @@ class Rope {
       const auto frequency =
           static_cast<Scalar>(suffices ? detail::scale_frequency(config, head_dim, pair, plain)
                                        : rope_frequency(config, head_dim, pair));
-      if (!halves_) frequencies_.push_back(-frequency);
-      frequencies_.push_back(frequency);
+      if (!halves_) *next++ = -frequency;
+      *next++ = frequency;
     }
   }
 

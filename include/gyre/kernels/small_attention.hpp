@@ -16,6 +16,13 @@ GYRE_INLINE bool is_small_attention(const Q& q, Index head_dim, Index positions)
          is_small<Scalar>(q.rows(), {.inputs = positions, .outputs = head_dim});
 }
 
+template <class Scalar, Dense Q>
+GYRE_INLINE SmallQueries<Scalar> small_queries(const Q& q, Index head_dim, const AttentionOptions& options,
+                                               Scratch& scratch) {
+  return {static_cast<Scalar>(options.scale_for(head_dim)), options.window.value_or(kPanelWidth),
+          table_of<Scalar>(q, scratch)};
+}
+
 template <class Scalar>
 SmallHead small_head(const KvCache<Scalar>& cache, Index head) {
   const HeadPage<Scalar> page = cache.page(0, head);
@@ -33,18 +40,14 @@ SmallHead small_head(const KvCache<Scalar>& cache, Index head) {
 
 /// `head_at(index)` gives a SmallHead.
 template <class Scalar, class HeadAt, class Out>
-GYRE_INLINE void attend_small(Table<Scalar> q, Index kv_heads, Index head_dim, const HeadAt& head_at,
-                              const AttentionOptions& options, Out& out) {
-  const auto scale = static_cast<Scalar>(options.scale_for(head_dim));
+GYRE_INLINE void attend_small(const SmallQueries<Scalar>& all, Index kv_heads, Index head_dim,
+                              const HeadAt& head_at, Out& out) {
   const Index stride = out.cols() + kWidthStep;
   SmallResult<Scalar> result;
   for (Index kv_head = 0, first = 0; kv_head < kv_heads; ++kv_head) {
     const SmallHead head = head_at(kv_head);
-    for (; first * kv_heads < (kv_head + 1) * out.cols(); first += head_dim) {
-      const Table<Scalar> queries{q.data + first * q.col_step, q.rows, q.row_step, q.col_step};
-      dispatch(SmallAttentionJob<Scalar>{queries, &head, options.window.value_or(kPanelWidth), scale,
-                                         result.numbers + first, stride});
-    }
+    for (; first * kv_heads < (kv_head + 1) * out.cols(); first += head_dim)
+      dispatch(SmallAttentionJob<Scalar>{&all, first, &head, result.numbers + first, stride});
   }
   result.copy_to(out, stride);
 }

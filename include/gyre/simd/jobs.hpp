@@ -81,44 +81,6 @@ inline constexpr Index kFewRows = 2;
 template <class Scalar>
 struct InPlaceProductJob : ProductJob<Scalar> {};
 
-/// A matrix in either storage order.
-template <class Scalar>
-struct Table {
-  const Scalar* data;
-  Index rows;
-  Index row_step;
-  Index col_step;
-};
-
-/// The most rows of a small job.
-inline constexpr Index kSmallRows = 16;
-
-/// Whether some rows by these weights take so few steps that setting up the tiles would cost more.
-template <class Scalar>
-GYRE_INLINE bool is_small(Index rows, const WeightView& weights) {
-  const Index vectors = divide_up(weights.outputs * Index{sizeof(Scalar)}, 32);
-  return rows <= kSmallRows && weights.inputs <= kPanelWidth && weights.outputs <= kPanelWidth &&
-         rows * weights.inputs * vectors <= 128 && weights.quantized == nullptr;
-}
-
-template <class Scalar>
-struct SmallProductJob {
-  Table<Scalar> x;
-  const Affine<Scalar>* linear;
-  Scalar* out;  // [rows][kPanelWidth]
-};
-
-/// down(activation(up x)) or, if the gate has weights, down(activation(gate x) * up x).
-template <class Scalar>
-struct SmallMlpJob {
-  Table<Scalar> x;
-  const Affine<Scalar>* gate;
-  const Affine<Scalar>* up;
-  const Affine<Scalar>* down;
-  Activation activation;
-  Scalar* out;  // [rows][kPanelWidth]
-};
-
 /// Rotates and rounds one row of inputs.
 template <class Scalar>
 struct QuantizeJob {
@@ -252,23 +214,6 @@ struct BlendJob {
   std::span<Query<Scalar>> queries;
   const Query<Scalar>* later;
   Index head_dim;
-};
-
-/// One KV head over a few positions.
-struct SmallHead {
-  WeightView keys;    // [head_dim, positions]
-  WeightView values;  // [positions, head_dim]
-};
-
-/// One head's attention, where both of its products are small. The queries are the last positions.
-template <class Scalar>
-struct SmallAttentionJob {
-  Table<Scalar> queries;
-  const SmallHead* head;
-  Index window;
-  Scalar scale;
-  Scalar* out;  // written in whole vectors
-  Index out_stride;
 };
 
 }  // namespace gyre::detail

@@ -17,6 +17,7 @@
 
 #include "gyre/simd/instruction_set.hpp"
 #include "gyre/simd/jobs.hpp"
+#include "gyre/simd/small_jobs.hpp"
 #include "gyre/simd/targets.hpp"
 #include "gyre/simd/tile_jobs.hpp"
 

@@ -38,7 +38,7 @@ class AddedTokenFinder {
     for (Index index = 0; index < std::ssize(tokens); ++index) {
       const AddedToken& token = tokens_[index];
       if (token.normalized != normalized || token.pattern.empty()) continue;
-      Index& found = by_pattern.try_emplace(std::string(token.pattern), index).first->second;
+      Index& found = number_of(by_pattern, token.pattern, index);
       if (token.content < tokens_[found].content) found = index;  // two may be normalized alike
       first_bytes_[byte_of(token.pattern[0])] = true;
     }

@@ -32,7 +32,7 @@ inline std::vector<AddedToken> read_added_tokens(const FileNode& list, const Voc
     const std::string_view content = item["content"].text();
     if (content.empty()) continue;
     const Index unused = std::ssize(order);
-    const Index place = by_content.try_emplace(std::string(content), unused).first->second;
+    const Index place = number_of(by_content, content, unused);
     AddedToken& token = tokens[to_size(place)];
     if (place == unused) {
       token.id = vocabulary.find(content);

@@ -1,5 +1,4 @@
-// Products and attention of a few hundred multiplications, for which the tiles' set-up would cost more than
-// the work. Each sum is formed as it is there, so the bits are the same.
+// The small jobs. Each sum is formed as a tile would form it, so the bits are the same.
 
 /// Count vectors of outputs, or one of which only `left` numbers exist, of one row of x.
 template <int Count, bool Ragged, class Scalar>
@@ -16,17 +15,18 @@ GYRE_INLINE void sum_vectors(const Scalar* x, Index x_step, Index inputs, const 
   for (int v = 0; v < Count; ++v) store(out + v * kLanes<Scalar>, sums[v]);
 }
 
-/// One row of x by weights whose outputs are contiguous. Writes whole vectors.
-template <class Scalar>
+/// One row of x by weights whose outputs are contiguous, Count vectors at a time and then fewer. Writes whole
+/// vectors.
+template <int Count = 4, class Scalar>
 GYRE_INLINE void sum_row(const Scalar* x, Index x_step, Index inputs, const Scalar* weights, Index stride,
                          Index outputs, Scalar* out) {
-  constexpr Index kStep = kLanes<Scalar>;
-  for (; outputs >= 2 * kStep; outputs -= 2 * kStep, weights += 2 * kStep, out += 2 * kStep)
-    sum_vectors<2, false>(x, x_step, inputs, weights, stride, outputs, out);
-  if (outputs >= kStep) sum_vectors<1, false>(x, x_step, inputs, weights, stride, outputs, out);
-  const Index whole = outputs >= kStep ? kStep : 0;
-  if (outputs > whole)
-    sum_vectors<1, true>(x, x_step, inputs, weights + whole, stride, outputs - whole, out + whole);
+  constexpr Index kStep = Count * kLanes<Scalar>;
+  for (; outputs >= kStep; outputs -= kStep, weights += kStep, out += kStep)
+    sum_vectors<Count, /*Ragged=*/false>(x, x_step, inputs, weights, stride, outputs, out);
+  if constexpr (Count > 1)
+    sum_row<Count / 2>(x, x_step, inputs, weights, stride, outputs, out);
+  else if (outputs > 0)
+    sum_vectors<1, /*Ragged=*/true>(x, x_step, inputs, weights, stride, outputs, out);
 }
 
 /// Weights as rows of Scalars: where they lie, or else staged in `room`, a square of a panel's width.
@@ -101,16 +101,17 @@ template <class Scalar>
 void run(const SmallAttentionJob<Scalar>& job) {
   const auto& [keys, value_view] = *job.head;
   alignas(64) Scalar scores[kSmallRows * kPanelWidth];
-  multiply_small(job.queries, keys, scores);
+  const auto& [scale, window, q] = *job.queries;
+  multiply_small({q.data + job.first_feature * q.col_step, q.rows, q.row_step, q.col_step}, keys, scores);
   alignas(64) Scalar room[kPanelWidth * kPanelWidth];
   const auto [values, stride] = as_rows(value_view, room);
-  for (Index r = 0; r < job.queries.rows; ++r) {
-    const Index end = keys.outputs - job.queries.rows + r + 1;
-    const Index count = (std::min)(end, job.window);
+  for (Index r = 0; r < q.rows; ++r) {
+    const Index end = keys.outputs - q.rows + r + 1;
+    const Index count = (std::min)(end, window);
     Scalar* seen = scores + r * kPanelWidth + end - count;
-    const Scalar to_mean = 1 / exponentiate(seen, count, largest_of(seen, count), job.scale, seen);
+    const Scalar to_mean = 1 / exponentiate(seen, count, largest_of(seen, count), scale, seen);
     Scalar* out = job.out + r * job.out_stride;
-    sum_row(seen, 1, count, values + (end - count) * stride, stride, keys.inputs, out);
+    sum_row<2>(seen, 1, count, values + (end - count) * stride, stride, keys.inputs, out);
     for (Index o = 0; o < keys.inputs; o += kLanes<Scalar>)
       store(out + o, load(out + o) * broadcast(to_mean));
   }

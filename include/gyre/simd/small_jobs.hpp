@@ -1,0 +1,71 @@
+#pragma once
+
+#include "gyre/simd/jobs.hpp"
+
+// Whole calls of a few hundred multiplications, for which setting up the tiles would cost more than the work.
+
+namespace gyre::detail {
+
+/// A matrix in either storage order.
+template <class Scalar>
+struct Table {
+  const Scalar* data;
+  Index rows;
+  Index row_step;
+  Index col_step;
+};
+
+/// The most rows of a small job.
+inline constexpr Index kSmallRows = 16;
+
+/// Whether some rows by these weights are small. A step multiplies 32 bytes.
+template <class Scalar>
+GYRE_INLINE bool is_small(Index rows, const WeightView& weights) {
+  const Index row_steps = divide_up(weights.outputs * Index{sizeof(Scalar)}, 32);
+  return rows <= kSmallRows && weights.inputs <= kPanelWidth && weights.outputs <= kPanelWidth &&
+         rows * weights.inputs * row_steps <= (rows == 1 ? 256 : 128) && weights.quantized == nullptr;
+}
+
+template <class Scalar>
+struct SmallProductJob {
+  Table<Scalar> x;
+  const Affine<Scalar>* linear;
+  Scalar* out;  // [rows][kPanelWidth]
+};
+
+/// down(activation(up x)) or, if the gate has weights, down(activation(gate x) * up x).
+template <class Scalar>
+struct SmallMlpJob {
+  Table<Scalar> x;
+  const Affine<Scalar>* gate;
+  const Affine<Scalar>* up;
+  const Affine<Scalar>* down;
+  Activation activation;
+  Scalar* out;  // [rows][kPanelWidth]
+};
+
+/// One KV head over a few positions.
+struct SmallHead {
+  WeightView keys;    // [head_dim, positions]
+  WeightView values;  // [positions, head_dim]
+};
+
+/// The queries of the last few positions.
+template <class Scalar>
+struct SmallQueries {
+  Scalar scale;
+  Index window;
+  Table<Scalar> features;  // [rows, heads * head_dim]
+};
+
+/// One head's attention, where both of its products are small.
+template <class Scalar>
+struct SmallAttentionJob {
+  const SmallQueries<Scalar>* queries;
+  Index first_feature;
+  const SmallHead* head;
+  Scalar* out;  // written in whole vectors
+  Index out_stride;
+};
+
+}  // namespace gyre::detail
