@@ -14,28 +14,29 @@ PROMPT = Work(prompt=512)
 DECODE = Work(generate=64)
 SHORT_DECODE = Work(generate=32)
 
-# What --search and repeated trials of its leaders found on an AMD Zen 5.
+# What --search and repeated trials of its leaders found on AMD Zen 3 and Zen 5.
 QUANTISED_KEYS = Settings(keys="q8_0")
 SMALL_BATCHES = Settings(keys="q8_0", micro_batch=256)
 QUANTISED_CACHE = Settings(keys="q8_0", values="q8_0")
+REPACKED_ROWS = Settings("Q8_K_R8", keys="q8_0")
 FLASH = Settings()
 NO_FLASH = Settings(switches="-mqkv -rtr")
 
 # model, weights, work, target, timed runs a turn, the peer's candidates
 TABLE = [
-    ("llama-135m", "q8", PROMPT, 2, 3, [QUANTISED_KEYS, SMALL_BATCHES]),
-    ("llama-135m", "q8", Work(prompt=4096), 1.7, 1, [QUANTISED_KEYS]),
+    ("llama-135m", "q8", PROMPT, 2, 3, [QUANTISED_KEYS, SMALL_BATCHES, REPACKED_ROWS]),
+    ("llama-135m", "q8", Work(prompt=4096), 1.7, 1, [QUANTISED_KEYS, QUANTISED_CACHE, REPACKED_ROWS]),
     ("llama-135m", "q8", DECODE, 1.3, 3, [NO_FLASH]),
     ("llama-135m", "q8", Work(generate=32, depth=4096), 2, 1, [QUANTISED_CACHE]),
-    ("llama-135m", "q8", Work(generate=16, batch=16), 2.5, 3, [QUANTISED_CACHE, FLASH]),
-    ("llama-135m", "q4", PROMPT, 2.3, 3, [QUANTISED_KEYS]),
+    ("llama-135m", "q8", Work(generate=16, batch=16), 2.5, 3, [QUANTISED_CACHE, FLASH, REPACKED_ROWS]),
+    ("llama-135m", "q4", PROMPT, 2.3, 3, [QUANTISED_KEYS, QUANTISED_CACHE]),
     ("llama-135m", "q4", DECODE, 1.4, 3, [NO_FLASH]),
     ("llama-135m", "stored", DECODE, 1.3, 1, [NO_FLASH]),
-    ("llama-12m", "q8", PROMPT, 2, 40, [QUANTISED_KEYS, SMALL_BATCHES]),
-    ("llama-12m", "q8", DECODE, 2, 70, [FLASH, NO_FLASH]),
-    ("moe-350m", "q8", PROMPT, 1.9, 3, [QUANTISED_KEYS]),
+    ("llama-12m", "q8", PROMPT, 2, 40, [QUANTISED_KEYS, SMALL_BATCHES, REPACKED_ROWS]),
+    ("llama-12m", "q8", DECODE, 2, 70, [FLASH, NO_FLASH, REPACKED_ROWS]),
+    ("moe-350m", "q8", PROMPT, 1.9, 3, [QUANTISED_KEYS, QUANTISED_CACHE]),
     ("moe-350m", "q8", DECODE, 1.15, 3, [NO_FLASH]),
-    ("llama-600m", "q8", PROMPT, 1.6, 1, [replace(QUANTISED_KEYS, switches="-fa -mqkv")]),
+    ("llama-600m", "q8", PROMPT, 1.6, 1, [replace(QUANTISED_KEYS, switches="-fa -mqkv"), REPACKED_ROWS]),
     ("llama-600m", "q8", SHORT_DECODE, 1.05, 1, [NO_FLASH]),
     ("llama-600m", "q4", PROMPT, 2, 1, [QUANTISED_KEYS]),
     ("llama-600m", "q4", SHORT_DECODE, 1.35, 1, [NO_FLASH]),
@@ -91,7 +92,11 @@ def table(options: argparse.Namespace) -> Iterator[Row]:
         if options.model and model != "llama-135m":
             continue
         gyre = GyreBench(options, options.model or model, work, repeats, weights, cache="f16")
-        typed = [replace(settings, file_type=FILE_TYPES[weights][0]) for settings in candidates]
+        file_types = FILE_TYPES[weights]
+        typed = [
+            each if each.file_type in file_types else replace(each, file_type=file_types[0])
+            for each in candidates
+        ]
         theirs = PeerBench(peer, gyre, typed, options.search)
         name = f"{gyre.model} {weights} {work}"
         yield Row(name, None if options.model else target, gyre.rate, theirs.rate, gyre.limit)

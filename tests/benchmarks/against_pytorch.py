@@ -73,7 +73,7 @@ def padded_row(options: argparse.Namespace) -> Row:
 
     def limit() -> float:
         weight_bytes = (folder / "model.safetensors").stat().st_size
-        cost = Shape.of(folder).cost(work, weight_bytes, cache_number_bytes=4, int8=False)
+        cost = Shape.of(folder).cost(work, weight_bytes, cache_number_bytes=4, weights="stored")
         return Machine(options.tools, options.threads).limit(cost, weight_bytes)
 
     return Row(
@@ -99,7 +99,7 @@ def swiglu_row(options: argparse.Namespace, rows: int) -> Row:
 
         return rate_of(swiglu, rows, repeats)
 
-    cost = Cost(rows, f32_operations=2 * rows * parameters, int8_operations=0, bytes_read=4 * parameters)
+    cost = Cost(rows, f32_operations=2 * rows * parameters, integer_operations=0, bytes_read=4 * parameters)
     return Row(
         f"budget_swiglu [{rows}, {width}]",
         SWIGLU_TARGETS[rows],

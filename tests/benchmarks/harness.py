@@ -69,7 +69,7 @@ class Machine:
     def limit(self, cost: Cost, working_set: float) -> float:
         """Tokens/s if arithmetic and reading each ran at its ceiling, and one hid the other."""
         ceiling = measure_ceilings(self, int(working_set))
-        arithmetic = cost.f32_operations / ceiling["f32"] + cost.int8_operations / ceiling["int8"]
+        arithmetic = cost.f32_operations / ceiling["f32"] + cost.integer_operations / ceiling[cost.integers]
         return float(cost.tokens / max(arithmetic, cost.bytes_read / ceiling["read"]))
 
 
@@ -104,7 +104,7 @@ class GyreBench:
     def limit(self) -> float:
         cache_number_bytes = 2 if self.cache == "f16" else 4
         shape = Shape.of(self.options.models / self.model)
-        cost = shape.cost(self.work, self.weight_bytes, cache_number_bytes, int8=self.weights != "stored")
+        cost = shape.cost(self.work, self.weight_bytes, cache_number_bytes, self.weights)
         machine = Machine(self.options.tools, self.options.threads)
         return machine.limit(cost, working_set=max(cost.bytes_read, self.weight_bytes))
 

@@ -1,4 +1,4 @@
-// Prints, as JSON, the most that this x86-64 machine can do: f32 and int8 operations a second (a
+// Prints, as JSON, the most that this x86-64 machine can do: f32, int8 and int4 operations a second (a
 // multiply-add is two) on its widest vectors, and bytes a second read from a working set.
 //
 //   benchmark_limits THREADS WORKING_SET_BYTES
@@ -54,9 +54,15 @@ constexpr int kLoops = 4'000'000;
 
 DEFINE_CHAINS(f32_avx2, 8, R"(vfmadd231ps %%ymm15, %%ymm15, %%ymm\i)")
 DEFINE_CHAINS(f32_avx512, 16, R"(vfmadd231ps %%zmm15, %%zmm15, %%zmm\i)")
-// Without VNNI the cheapest product sums in 16 bits, which 4-bit weights leave room for.
-DEFINE_CHAINS(int8_avx2, 32, R"(vpmaddubsw %%ymm15, %%ymm15, %%ymm14; vpaddw %%ymm14, %%ymm\i, %%ymm\i)")
-DEFINE_CHAINS(int8_avx512, 64, R"(vpmaddubsw %%zmm15, %%zmm15, %%zmm14; vpaddw %%zmm14, %%zmm\i, %%zmm\i)")
+// Without VNNI a product of bytes takes a second multiplication to widen it. 4-bit weights leave room to sum
+// in 16 bits.
+#define WIDENED(v)                                                                                    \
+  "vpmaddubsw %%" v "15, %%" v "15, %%" v "14; vpmaddwd %%" v "15, %%" v "14, %%" v "14; vpaddd %%" v \
+  "14, %%" v "\\i, %%" v "\\i"
+DEFINE_CHAINS(int8_avx2, 32, WIDENED("ymm"))
+DEFINE_CHAINS(int8_avx512, 64, WIDENED("zmm"))
+DEFINE_CHAINS(int4_avx2, 32, R"(vpmaddubsw %%ymm15, %%ymm15, %%ymm14; vpaddw %%ymm14, %%ymm\i, %%ymm\i)")
+DEFINE_CHAINS(int4_avx512, 64, R"(vpmaddubsw %%zmm15, %%zmm15, %%zmm14; vpaddw %%zmm14, %%zmm\i, %%zmm\i)")
 DEFINE_CHAINS(int8_vnni, 64, R"(vpdpbusd %%zmm15, %%zmm15, %%zmm\i)")
 
 // Loads one byte of each cache line, which brings in the whole line, from several places in turn.
@@ -112,5 +118,9 @@ int main(int argc, char** argv) {
             << best_rate(threads, vnni     ? int8_vnni
                                   : avx512 ? int8_avx512
                                            : int8_avx2)
+            << R"(, "int4": )"
+            << best_rate(threads, vnni     ? int8_vnni
+                                  : avx512 ? int4_avx512
+                                           : int4_avx2)
             << R"(, "read": )" << read_rate(threads, bytes) << "}\n";
 }

@@ -37,8 +37,9 @@ class Cost:
 
     tokens: int
     f32_operations: float
-    int8_operations: float
+    integer_operations: float
     bytes_read: float
+    integers: str = "int8"  # or "int4": the weights of those operations
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Shape:
             top_k=config.get("num_experts_per_tok", 1),
         )
 
-    def cost(self, work: Work, weight_bytes: float, cache_number_bytes: int, int8: bool) -> Cost:
+    def cost(self, work: Work, weight_bytes: float, cache_number_bytes: int, weights: str) -> Cost:
         """The cost of a whole prompt, or of the average decode step, for a model with a tied head."""
         head = self.vocabulary * self.width
         kv_width = 2 * self.kv_heads * self.head_dim
@@ -103,6 +104,6 @@ class Shape:
             bytes_read += work.batch * keys_seen * self.layers * kv_width * cache_number_bytes
         if cache_number_bytes == 2:
             attention /= 2  # 16-bit integer products run at twice the rate of f32
-        if int8:
-            return Cost(tokens, 2 * attention, 2 * products, bytes_read)
+        if weights != "stored":
+            return Cost(tokens, 2 * attention, 2 * products, bytes_read, weights.replace("q", "int"))
         return Cost(tokens, 2 * (attention + products), 0, bytes_read)

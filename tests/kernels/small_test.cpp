@@ -85,6 +85,23 @@ TEMPLATE_TEST_CASE("Small attention equals the tiles' bit for bit, with a cache 
   }
 }
 
+TEST_CASE("Attention that was warmed up on an empty cache allocates nothing on a long one") {
+  ThreadPool pool(GENERATE(1, 2));
+  const Matrix<float> token = Random(1).matrix<float>(1, 512);
+  Matrix<float> q = token;
+  KvCache<float> cache(8, 64, {.capacity = 100});
+  Workspace workspace(&pool);
+  const auto step = [&] { causal_attention(q, token, token, cache, q, workspace); };
+  step();
+  CHECK(count_allocations([&] {
+          while (cache.length() < 100) step();
+        }) == 0);
+}
+
+TEST_CASE("A small product may have no outputs") {
+  CHECK(linear(ColumnMajor<float>::Ones(1, 5).eval(), Matrix<float>(0, 5)).cols() == 0);
+}
+
 TEMPLATE_TEST_CASE("A few rows read half-precision weights as they would their floats", "", Eigen::half,
                    Eigen::bfloat16) {
   Random random(1);

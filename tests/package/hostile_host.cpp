@@ -56,6 +56,14 @@ TEMPLATE_TEST_CASE("SiLU is right at +-100 and beyond", "", float, double) {
   });
 }
 
+TEMPLATE_TEST_CASE("Softmax and RoPE keep the fractions that rounding takes off", "", float, double) {
+  const Matrix<TestType> x{{0, 0.25}, {-1.5, 2}};
+  on_each_instruction_set([&] {
+    check_close<TestType>(softmax(x), reference::softmax(x), 1e-6);
+    check_close<TestType>(rope(x, 2, 10), reference::rope(x, 2, 10), 1e-5);
+  });
+}
+
 TEST_CASE("A checkpoint gives PyTorch's logits, with and without padding") {
   const nlohmann::json sample = fixture("files/native/sample");
   const TokenMatrix ids = matrix_from<Token>(sample["input_ids"]).topRows(1);

@@ -29,7 +29,7 @@ struct SequenceQueries {
   const KvCache<Scalar>& cache;
   const AttentionOptions& options;
   View<const Scalar> q;
-  std::int16_t* mantissas;  // [rows, heads, head_dim padded]
+  std::int16_t* mantissas;  // [rows, heads, head_dim padded], against a rounded cache
   View<Scalar> out;
 
   /// How many query heads share a KV head.
@@ -40,20 +40,20 @@ struct SequenceQueries {
     const Index head_dim = cache.head_dim();
     const Index heads = group();
     const auto scale = static_cast<Scalar>(options.scale_for(head_dim));
+    const Index padded = cache.rounded_loops() != nullptr ? round_up(head_dim, kWidthStep) : 0;
     Index row = first / heads;
     Index member = first % heads;
     for (Query<Scalar>& query : queries) {
       const Index head = kv_head * heads + member;
       const Index position = cache.length() - q.rows() + row;
-      query = {
-          .features = q.row_data(row) + head * head_dim,
-          .mantissas = mantissas + (row * heads * cache.kv_heads() + head) * round_up(head_dim, kWidthStep),
-          .out = out.row_data(row) + head * head_dim,
-          .first = options.first_seen_from(position),
-          .end = position + 1,
-          .scale = scale,
-          .peak = 0,
-          .total = 0};
+      query = {.features = q.row_data(row) + head * head_dim,
+               .mantissas = mantissas + (row * heads * cache.kv_heads() + head) * padded,
+               .out = out.row_data(row) + head * head_dim,
+               .first = options.first_seen_from(position),
+               .end = position + 1,
+               .scale = scale,
+               .peak = 0,
+               .total = 0};
       member = member + 1 < heads ? member + 1 : 0;
       if (member == 0) ++row;
     }
@@ -123,7 +123,8 @@ void attend(const View<const Scalar>& q, std::span<const Run<Scalar>> runs, cons
   const Index heads = q.cols() / any.head_dim();
   const Index group = heads / any.kv_heads();
   Scratch scratch(workspace);
-  const Index padded_width = heads * round_up(any.head_dim(), kWidthStep);
+  const Index padded_width =
+      any.rounded_loops() != nullptr ? heads * round_up(any.head_dim(), kWidthStep) : 0;
   std::int16_t* mantissas = scratch.array<std::int16_t>(q.rows() * padded_width).data();
   if (workspace.threads() > 1) {
     // Taken whether used or not, so that a decoding step needs no scratch that its prompt did not.

@@ -35,7 +35,8 @@ Matrix<Scalar> causal_attention(const Matrix<Scalar>& q, const Matrix<Scalar>& k
 namespace detail {
 
 template <Dense Q, Dense K, Dense V>
-void require_attention_shapes(const Q& q, const K& k, const V& v, Index kv_width) {
+void validate_attention(const Q& q, const K& k, const V& v, Index kv_width, const AttentionOptions& options) {
+  validate(options);
   require(q.cols() > 0 && q.cols() % kv_width == 0, "q has ", q.cols(),
           " columns, not a multiple of the keys' ", kv_width);
   require_shape(k, q.rows(), kv_width, "k");
@@ -48,18 +49,12 @@ void require_attention_shapes(const Q& q, const K& k, const V& v, Index kv_width
 template <Dense Q, Dense K, Dense V, class Scalar, class Out>
 void causal_attention(const Q& q, const K& k, const V& v, KvCache<Scalar>& cache, Out&& out,
                       Workspace& workspace, const AttentionOptions& options = {}) {
-  validate(options);
-  detail::require_attention_shapes(q, k, v, cache.kv_heads() * cache.head_dim());
+  detail::validate_attention(q, k, v, cache.kv_heads() * cache.head_dim(), options);
   detail::require_shape(out, q.rows(), q.cols(), "out");
-  if (cache.format() == CacheFormat::full &&
-      detail::is_small_attention<Scalar>(q, cache.head_dim(), cache.length() + q.rows())) {
-    detail::Scratch scratch(workspace);
-    const auto queries = detail::small_queries<Scalar>(q, cache.head_dim(), options, scratch);
-    cache.append(k, v, workspace);  // the last that may throw
-    const auto head_at = [&](Index head) { return detail::small_head(cache, head); };
-    return detail::attend_small(queries, cache.kv_heads(), cache.head_dim(), head_at, out);
-  }
-  const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& queries) {
+  const auto kernel = [&](View<Scalar> result, const View<const Scalar>& queries) {
+    // Only without threads do both ways take the same scratch, so that a short cache warms up for a long one.
+    if (workspace.threads() == 1 && detail::is_small_attention(q, cache))
+      return detail::attend_small(queries, k, v, cache, options, result, workspace);
     cache.append(k, v, workspace);
     const Run<Scalar> run{&cache, queries.rows()};
     detail::attend<Scalar>(queries, {&run, 1}, options, result, workspace);
@@ -80,7 +75,12 @@ Matrix<typename Q::Scalar> causal_attention(const Q& q, const K& k, const V& v, 
                                             ThreadPool* pool = nullptr) {
   Matrix<typename Q::Scalar> out(q.rows(), q.cols());
   Workspace workspace(pool);
-  causal_attention(q, k, v, cache, out, workspace, options);
+  if (detail::is_small_attention(q, cache)) {
+    detail::validate_attention(q, k, v, cache.kv_heads() * cache.head_dim(), options);
+    detail::attend_small(q, k, v, cache, options, out, workspace);
+  } else {
+    causal_attention(q, k, v, cache, out, workspace, options);
+  }
   return out;
 }
 
@@ -96,18 +96,9 @@ Matrix<typename Q::Scalar> causal_attention(const Q& q, const K& k, const V& v, 
     KvCache<Scalar> cache(k.cols() / head_dim, head_dim);
     return causal_attention(q, k, v, cache, options, pool);
   }
-  validate(options);
-  detail::require_attention_shapes(q, k, v, k.cols());
+  detail::validate_attention(q, k, v, k.cols(), options);
   Matrix<typename Q::Scalar> out(q.rows(), q.cols());
-  Workspace workspace;
-  detail::Scratch scratch(workspace);
-  const auto head_at = [&](Index head) {
-    return detail::SmallHead{
-        detail::weights_of<Scalar>(k.middleCols(head * head_dim, head_dim).transpose(), scratch),
-        detail::weights_of<Scalar>(v.middleCols(head * head_dim, head_dim), scratch)};
-  };
-  detail::attend_small(detail::small_queries<Scalar>(q, head_dim, options, scratch), k.cols() / head_dim,
-                       head_dim, head_at, out);
+  detail::attend_small<Scalar>(q, k, v, head_dim, options, out);
   return out;
 }
 

@@ -40,7 +40,7 @@ class Rope {
         halves_(config.pairs == RopePairs::halves),
         magnitude_(static_cast<Scalar>(rope_magnitude(config))) {
     validate(config, head_dim);
-    frequencies_.resize(to_size(head_dim));
+    frequencies_.resize(to_size(halves_ ? head_dim / 2 : head_dim));
     Scalar* next = frequencies_.data();
     // A running product is several times faster than a power for each pair, and its error vanishes in a
     // float.

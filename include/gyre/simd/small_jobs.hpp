@@ -22,8 +22,9 @@ inline constexpr Index kSmallRows = 16;
 template <class Scalar>
 GYRE_INLINE bool is_small(Index rows, const WeightView& weights) {
   const Index row_steps = divide_up(weights.outputs * Index{sizeof(Scalar)}, 32);
-  return rows <= kSmallRows && weights.inputs <= kPanelWidth && weights.outputs <= kPanelWidth &&
-         rows * weights.inputs * row_steps <= (rows == 1 ? 256 : 128) && weights.quantized == nullptr;
+  return rows <= kSmallRows && weights.outputs > 0 && weights.inputs <= kPanelWidth &&
+         weights.outputs <= kPanelWidth && rows * weights.inputs * row_steps <= (rows == 1 ? 256 : 128) &&
+         weights.quantized == nullptr;
 }
 
 template <class Scalar>

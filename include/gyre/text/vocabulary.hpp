@@ -53,7 +53,10 @@ class Vocabulary {
  private:
   /// The spelling's slot, or the free one where it belongs.
   GYRE_NOINLINE std::size_t slot_of(std::string_view spelling) const {
-    for (std::size_t at = std::hash<std::string_view>{}(spelling);; ++at) {
+    const std::size_t hash = std::hash<std::string_view>{}(spelling);
+    const std::size_t step =
+        hash >> (4 * sizeof(hash)) | 1U;  // its own, so that neighbours form no long runs
+    for (std::size_t at = hash;; at += step) {
       at &= slots_.size() - 1;
       if (slots_[at] == kNoToken || spellings_[to_size(slots_[at])] == spelling) return at;
     }

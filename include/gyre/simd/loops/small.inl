@@ -4,7 +4,9 @@
 template <int Count, bool Ragged, class Scalar>
 GYRE_INLINE void sum_vectors(const Scalar* x, Index x_step, Index inputs, const Scalar* weights, Index stride,
                              Index left, Scalar* out) {
-  Vector<Scalar> sums[Count] = {};
+  Vector<Scalar> sums[Count];
+  GYRE_UNROLL
+  for (Vector<Scalar>& sum : sums) sum = broadcast(Scalar{0});
   for (; inputs > 0; --inputs, x += x_step, weights += stride) {
     GYRE_UNROLL
     for (int v = 0; v < Count; ++v)
@@ -112,7 +114,6 @@ void run(const SmallAttentionJob<Scalar>& job) {
     const Scalar to_mean = 1 / exponentiate(seen, count, largest_of(seen, count), scale, seen);
     Scalar* out = job.out + r * job.out_stride;
     sum_row<2>(seen, 1, count, values + (end - count) * stride, stride, keys.inputs, out);
-    for (Index o = 0; o < keys.inputs; o += kLanes<Scalar>)
-      store(out + o, load(out + o) * broadcast(to_mean));
+    blend({0, 1, to_mean}, out, round_up(keys.inputs, kLanes<Scalar>), out);
   }
 }

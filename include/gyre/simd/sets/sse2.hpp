@@ -27,10 +27,15 @@ GYRE_INLINE Words round_to_words(Floats x) { return Words(_mm_cvtps_epi32(x)); }
 
 /// From 2^23 on a float is whole already, and may not fit in a word.
 GYRE_INLINE Floats nearest(Floats x) { return x * x < 0x1P46F ? to_floats(round_to_words(x)) : x; }
+
+/// The shift leaves no room for a fraction. The barriers keep -ffast-math from regrouping it.
 GYRE_INLINE Doubles nearest(Doubles x) {
-  x += 0x1.8P52;      // leaves no room for a fraction
-  asm("" : "+x"(x));  // or -ffast-math would cancel the two steps
-  return x - 0x1.8P52;
+  for (const double shift : {0x1.8P52, -0x1.8P52}) {
+    asm("" : "+x"(x));
+    x += shift;
+  }
+  asm("" : "+x"(x));
+  return x;
 }
 
 GYRE_INLINE Words load(const std::uint16_t* from) {
