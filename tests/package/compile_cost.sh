@@ -24,6 +24,8 @@ Eigen::MatrixXf product(const Eigen::MatrixXf& a, const Eigen::MatrixXf& b) { re
 END
   measure "one kernel (rms_norm)" tests/package/consumer/one_kernel.cpp
   measure "the README's program" examples/generate.cpp
+  sed 's/load(argv\[1\]), {/load(argv[1], {.weights = gyre::Weights::q8}), {/' examples/generate.cpp |
+    measure "the same, with q8 weights" -xc++ -
   measure "the same, with GYRE_SEPARATE_COMPILATION" examples/generate.cpp -DGYRE_SEPARATE_COMPILATION
 done
 

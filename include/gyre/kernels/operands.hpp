@@ -164,7 +164,7 @@ void on_rows(Workspace& workspace, Out& out, const Kernel& kernel, const X& x) {
 template <Dense X, class Apply>
 Matrix<typename X::Scalar> into_new_matrix(const X& x, const Workspace& workspace, const Apply& apply) {
   Matrix<typename X::Scalar> out(x.rows(), x.cols());
-  if constexpr (ContiguousRows<X> && Half<typename X::Scalar>) {
+  if constexpr (Strided<X> && Half<typename X::Scalar>) {
     constexpr Index kBandNumbers = Index{1} << 15;  // their floats stay in the cache
     const Index band =
         x.size() > kBandNumbers ? divide_up(kBandNumbers, x.cols()) * workspace.threads() : x.rows();
@@ -172,7 +172,7 @@ Matrix<typename X::Scalar> into_new_matrix(const X& x, const Workspace& workspac
     do {
       const Index count = (std::min)(band, x.rows() - first);
       auto out_rows = view_of(out).slice(first, count);
-      apply(view_of(x).slice(first, count), out_rows, first);
+      apply(x.middleRows(first, count), out_rows, first);
       first += count;
     } while (first < x.rows());
   } else if constexpr (ContiguousRows<X> || Half<typename X::Scalar>) {

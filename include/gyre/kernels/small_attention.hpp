@@ -12,8 +12,9 @@ template <class Scalar, Dense Q>
 GYRE_INLINE bool is_small_attention(const Q& q, Index head_dim, Index positions) {
   constexpr Index kMostNumbers = 512;  // with a vector to spare in each row, they fit a SmallResult
   return q.rows() > 0 && q.size() <= kMostNumbers &&
-         is_small<Scalar>(q.rows(), {.inputs = head_dim, .outputs = positions}) &&
-         is_small<Scalar>(q.rows(), {.inputs = positions, .outputs = head_dim});
+         is_small<Scalar>(q.rows(),
+                          {.format = kFormatOf<Scalar>, .inputs = head_dim, .outputs = positions}) &&
+         is_small<Scalar>(q.rows(), {.format = kFormatOf<Scalar>, .inputs = positions, .outputs = head_dim});
 }
 
 template <Dense Q, class Scalar>

@@ -22,8 +22,11 @@ inline constexpr Index kSmallRows = 16;
 template <class Scalar>
 GYRE_INLINE bool is_small(Index rows, const WeightView& weights) {
   const Index row_steps = divide_up(weights.outputs * Index{sizeof(Scalar)}, 32);
+  const Index most = weights.format != kFormatOf<Scalar> ? 32
+                     : rows == 1                         ? 256
+                                                         : 128;  // halves are staged first
   return rows <= kSmallRows && weights.outputs > 0 && weights.inputs <= kPanelWidth &&
-         weights.outputs <= kPanelWidth && rows * weights.inputs * row_steps <= (rows == 1 ? 256 : 128) &&
+         weights.outputs <= kPanelWidth && rows * weights.inputs * row_steps <= most &&
          weights.quantized == nullptr;
 }
 

@@ -34,27 +34,33 @@ GYRE_INLINE void sum_row(const Scalar* x, Index x_step, Index inputs, const Scal
 /// Weights as rows of Scalars: where they lie, or else staged in `room`, a square of a panel's width.
 template <class Scalar>
 GYRE_INLINE std::pair<const Scalar*, Index> as_rows(const WeightView& weights, Scalar* room) {
-  const auto* data = reinterpret_cast<const Scalar*>(weights.data);
-  const bool scalars = weights.format == kFormatOf<Scalar>;
-  if (scalars && weights.layout != Layout::inputs_contiguous) return {data, weights.stride};
-  if (scalars && weights.inputs * weights.outputs <= 32) {  // too few for transposing a square of vectors
-    for (Index o = 0; o < weights.outputs; ++o) {
-      for (Index k = 0; k < weights.inputs; ++k) room[k * kPanelWidth + o] = data[o * weights.stride + k];
-    }
-  } else {
+  const bool by_input = weights.layout != Layout::inputs_contiguous;
+  if (by_input && weights.format == kFormatOf<Scalar>)
+    return {reinterpret_cast<const Scalar*>(weights.data), weights.stride};
+  if (weights.inputs * weights.outputs > 32) {
     stage(weights, 0, weights.inputs, 0, room);
+  } else {  // too few for vectors
+    visit_stored<Scalar>(weights.format, [&]<class Stored>(Stored /*type*/) {
+      const auto* data = reinterpret_cast<const Stored*>(weights.data);
+      const auto [input_step, output_step] =
+          by_input ? std::pair{weights.stride, Index{1}} : std::pair{Index{1}, weights.stride};
+      for (Index k = 0; k < weights.inputs; ++k) {
+        for (Index o = 0; o < weights.outputs; ++o)
+          room[k * kPanelWidth + o] = static_cast<Scalar>(data[k * input_step + o * output_step]);
+      }
+    });
   }
   return {room, kPanelWidth};
 }
 
-/// Fills out[rows][64], in whole vectors.
+/// Fills rows of `out` that lie `stride` apart, in whole vectors.
 template <class Scalar>
-GYRE_NOINLINE void multiply_small(const Table<Scalar>& x, const WeightView& view, Scalar* out) {
+GYRE_NOINLINE void multiply_small(const Table<Scalar>& x, const WeightView& view, Scalar* out, Index stride) {
   alignas(64) Scalar room[kPanelWidth * kPanelWidth];
-  const auto [weights, stride] = as_rows(view, room);
+  const auto [weights, weight_stride] = as_rows(view, room);
   for (Index r = 0; r < x.rows; ++r)
-    sum_row(x.data + r * x.row_step, x.col_step, view.inputs, weights, stride, view.outputs,
-            out + r * kPanelWidth);
+    sum_row(x.data + r * x.row_step, x.col_step, view.inputs, weights, weight_stride, view.outputs,
+            out + r * stride);
 }
 
 /// The same as `sum_few_rows` would: of contiguous inputs, lane by lane.
@@ -65,16 +71,17 @@ GYRE_NOINLINE void dot_small(const Scalar* x, const WeightView& view, Scalar* ou
 }
 
 template <class Scalar>
-GYRE_INLINE void sum_small(const Table<Scalar>& x, const Affine<Scalar>& affine, Scalar* out) {
+GYRE_INLINE void sum_small(const Table<Scalar>& x, const Affine<Scalar>& affine, Scalar* out,
+                           Index stride = kPanelWidth) {
   const WeightView& view = affine.weights;
   if (x.rows == 1 && x.col_step == 1 && view.layout == Layout::inputs_contiguous &&
       view.format == kFormatOf<Scalar>) {
     dot_small(x.data, view, out);
   } else {
-    multiply_small(x, view, out);
+    multiply_small(x, view, out, stride);
   }
   for (Index r = 0; affine.bias != nullptr && r < x.rows; ++r) {
-    for (Index o = 0; o < view.outputs; ++o) out[r * kPanelWidth + o] += affine.bias[o];
+    for (Index o = 0; o < view.outputs; ++o) out[r * stride + o] += affine.bias[o];
   }
 }
 
@@ -88,15 +95,13 @@ void run(const SmallMlpJob<Scalar>& job) {
   alignas(64) Scalar values[kSmallRows * kPanelWidth];
   alignas(64) Scalar gates[kSmallRows * kPanelWidth];
   const bool gated = job.gate->weights.data != nullptr;
-  if (gated) sum_small(job.x, *job.gate, gates);
-  sum_small(job.x, *job.up, values);
-  const Index width = job.up->weights.outputs;
-  for (Index row = 0; row < job.x.rows * kPanelWidth; row += kPanelWidth) {
-    activate_all(job.activation, (gated ? gates : values) + row, width);
-    for (Index o = row; gated && o < row + width; o += kLanes<Scalar>)
-      store(values + o, load(values + o) * load(gates + o));
-  }
-  sum_small({values, job.x.rows, kPanelWidth, 1}, *job.down, job.out);
+  const Index width = round_up(job.up->weights.outputs, kLanes<Scalar>);
+  if (gated) sum_small(job.x, *job.gate, gates, width);
+  sum_small(job.x, *job.up, values, width);
+  activate_all(job.activation, gated ? gates : values, job.x.rows * width);
+  for (Index i = 0; gated && i < job.x.rows * width; i += kLanes<Scalar>)
+    store(values + i, load(values + i) * load(gates + i));
+  sum_small({values, job.x.rows, width, 1}, *job.down, job.out);
 }
 
 template <class Scalar>
@@ -104,7 +109,8 @@ void run(const SmallAttentionJob<Scalar>& job) {
   const auto& [keys, value_view] = *job.head;
   alignas(64) Scalar scores[kSmallRows * kPanelWidth];
   const auto& [scale, window, q] = *job.queries;
-  multiply_small({q.data + job.first_feature * q.col_step, q.rows, q.row_step, q.col_step}, keys, scores);
+  multiply_small({q.data + job.first_feature * q.col_step, q.rows, q.row_step, q.col_step}, keys, scores,
+                 kPanelWidth);
   alignas(64) Scalar room[kPanelWidth * kPanelWidth];
   const auto [values, stride] = as_rows(value_view, room);
   for (Index r = 0; r < q.rows; ++r) {
