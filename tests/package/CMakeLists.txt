@@ -32,6 +32,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES x86_64)
       set_tests_properties(host_${name} PROPERTIES SKIP_RETURN_CODE 77)
     endforeach()
   endforeach()
+
+  # With this tuning GCC fuses a multiplication and an addition in some loops only.
+  add_executable(tuned_host ../kernels/small_test.cpp)
+  target_link_libraries(tuned_host PRIVATE gyre_test_support gyre_headers)
+  target_compile_options(tuned_host PRIVATE -O3 -march=x86-64-v3 -mtune=znver3)
+  add_test(NAME host_tuned COMMAND tuned_host)
 endif()
 
 foreach(way archive git kernels)

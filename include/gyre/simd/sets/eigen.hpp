@@ -86,7 +86,11 @@ GYRE_INLINE Lanes<T> broadcast(T x) {
 
 template <class T>
 GYRE_INLINE Lanes<T> fma(const Lanes<T>& a, const Lanes<T>& b, const Lanes<T>& c) {
+#ifdef FP_FAST_FMA  // left to itself, GCC would fuse in some loops and not in others
+  return Lanes<T>::from([&](int i) { return std::fma(a[i], b[i], c[i]); });
+#else
   return {a.array * b.array + c.array};
+#endif
 }
 template <class T>
 GYRE_INLINE Lanes<T> maximum(const Lanes<T>& a, const Lanes<T>& b) {

@@ -17,8 +17,15 @@ inline constexpr int kByteBias = 0;
 
 #include "gyre/simd/sets/native_vectors.inl"
 
-GYRE_INLINE Floats fma(Floats a, Floats b, Floats c) { return a * b + c; }
-GYRE_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return a * b + c; }
+/// Hides where x came from, so that no host flag fuses or regroups the steps before and after.
+template <class V>
+GYRE_INLINE V opaque(V x) {
+  asm("" : "+x"(x));
+  return x;
+}
+
+GYRE_INLINE Floats fma(Floats a, Floats b, Floats c) { return opaque(a * b) + c; }
+GYRE_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return opaque(a * b) + c; }
 GYRE_INLINE Floats maximum(Floats a, Floats b) { return _mm_max_ps(b, a); }
 GYRE_INLINE Doubles maximum(Doubles a, Doubles b) { return _mm_max_pd(b, a); }
 GYRE_INLINE Floats minimum(Floats a, Floats b) { return _mm_min_ps(b, a); }
@@ -28,15 +35,8 @@ GYRE_INLINE Words round_to_words(Floats x) { return Words(_mm_cvtps_epi32(x)); }
 /// From 2^23 on a float is whole already, and may not fit in a word.
 GYRE_INLINE Floats nearest(Floats x) { return x * x < 0x1P46F ? to_floats(round_to_words(x)) : x; }
 
-/// The shift leaves no room for a fraction. The barriers keep -ffast-math from regrouping it.
-GYRE_INLINE Doubles nearest(Doubles x) {
-  for (const double shift : {0x1.8P52, -0x1.8P52}) {
-    asm("" : "+x"(x));
-    x += shift;
-  }
-  asm("" : "+x"(x));
-  return x;
-}
+/// Adding 1.5 * 2^52 leaves no room for a fraction.
+GYRE_INLINE Doubles nearest(Doubles x) { return opaque(opaque(opaque(x) + 0x1.8P52) - 0x1.8P52); }
 
 GYRE_INLINE Words load(const std::uint16_t* from) {
   return Words(_mm_unpacklo_epi16(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from)), __m128i{}));
