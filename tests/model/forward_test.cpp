@@ -212,5 +212,20 @@ TEST_CASE("forward and step refuse bad input by value, and leave the cache alone
   CHECK(same_bits(model.forward(ids, {.cache = &cache}).logits, model.forward(ids).logits));
 }
 
+TEST_CASE("Caches of both formats share a batch, and each row is as it is alone") {
+  const auto model = random_model<float>(varied_config());
+  const TokenMatrix ids = TokenMatrix::Ones(3, 150);
+  Cache<float> alone = model.make_cache(1, {.format = CacheFormat::f16});
+  Cache<float> mixed = model.make_cache(3, {.format = CacheFormat::f16});
+  mixed.front() = model.make_sequence_cache();
+  ThreadPool pool(2);
+  Workspace workspace(&pool);
+  const Matrix<float> logits = model.forward(ids, {.cache = &mixed, .workspace = &workspace}).logits;
+  const Matrix<float> rounded = model.forward(ids.topRows(1), {.cache = &alone}).logits;
+  CHECK(same_bits(logits.topRows(150), model.forward(ids.topRows(1)).logits));
+  CHECK(same_bits(logits.middleRows(150, 150), rounded));
+  CHECK(same_bits(logits.bottomRows(150), rounded));
+}
+
 }  // namespace
 }  // namespace gyre::test

@@ -123,8 +123,10 @@ void attend(const View<const Scalar>& q, std::span<const Run<Scalar>> runs, cons
   const Index heads = q.cols() / any.head_dim();
   const Index group = heads / any.kv_heads();
   Scratch scratch(workspace);
-  const Index padded_width =
-      any.rounded_loops() != nullptr ? heads * round_up(any.head_dim(), kWidthStep) : 0;
+  Index padded_width = 0;  // the caches may differ in format
+  for (const Run<Scalar>& run : runs) {
+    if (run.cache->rounded_loops() != nullptr) padded_width = heads * round_up(any.head_dim(), kWidthStep);
+  }
   std::int16_t* mantissas = scratch.array<std::int16_t>(q.rows() * padded_width).data();
   if (workspace.threads() > 1) {
     // Taken whether used or not, so that a decoding step needs no scratch that its prompt did not.

@@ -51,10 +51,12 @@ void copy(const From& from, To&& to) {
   }
   if constexpr (Strided<From> && Strided<Target> && bool{From::IsRowMajor} != bool{Target::IsRowMajor} &&
                 std::is_same_v<typename From::Scalar, Scalar> && !Half<Scalar>) {
-    if (to.outerSize() == 1 && from.outerStride() == 1)
-      return void(std::copy_n(from.data(), to.size(), to.data()));
-    dispatch(TransposeJob<Scalar>{from.data(), from.outerStride(), to.outerSize(), to.innerSize(), to.data(),
-                                  to.outerStride()});
+    if (to.outerSize() == 1 && from.outerStride() == 1) {
+      std::copy_n(from.data(), to.size(), to.data());
+    } else {
+      dispatch(TransposeJob<Scalar>{from.data(), from.outerStride(), to.outerSize(), to.innerSize(),
+                                    to.data(), to.outerStride()});
+    }
   } else if constexpr ((RowsOf<From, Eigen::half> && RowsOf<Target, float>) ||
                        (RowsOf<From, float> && RowsOf<Target, Eigen::half>)) {
     for (Index row = 0; row < to.rows(); ++row) {  // without compiler flags, Eigen converts these one by one

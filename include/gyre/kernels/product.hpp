@@ -7,7 +7,7 @@
 #include "gyre/core/workspace.hpp"
 #include "gyre/simd/lossy_loops.hpp"
 
-// Shares matrix products among threads. Every projection in gyre goes through `multiply`.
+// Shares matrix products among threads. Every projection but a small call goes through `multiply`.
 
 namespace gyre::detail {
 
