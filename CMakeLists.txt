@@ -13,7 +13,7 @@ include(cmake/dependencies.cmake)
 add_library(gyre_kernels INTERFACE)
 add_library(gyre::kernels ALIAS gyre_kernels)
 target_include_directories(gyre_kernels INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_compile_features(gyre_kernels INTERFACE cxx_std_20)
+target_compile_features(gyre_kernels INTERFACE cxx_std_23)
 target_link_libraries(gyre_kernels INTERFACE Eigen3::Eigen Threads::Threads)
 
 if(TARGET nlohmann_json::nlohmann_json)

@@ -1,5 +1,5 @@
 # How gyre's own tests, examples and command are compiled. None of it reaches a host.
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(GYRE_DEMO_MODEL ${PROJECT_SOURCE_DIR}/examples/models/tiny-top2)

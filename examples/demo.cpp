@@ -62,7 +62,7 @@ int main(int argc, char** argv) try {
   gyre::require(argc == 2, "usage: demo MODEL_FOLDER");
   const auto model = gyre::load(argv[1]);
   gyre::require(model.config().vocab_size == 256,
-                "the demo needs a model whose 256 tokens are bytes; this one has ",
+                "the demo needs a model whose 256 tokens are bytes; this one has {}",
                 model.config().vocab_size);
   show_swiglu();
   show_parameter_counts();

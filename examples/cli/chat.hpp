@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "generate.hpp"
-#include "gyre/text/chat.hpp"
+#include "gyre/text/chat/chat.hpp"
 
 namespace gyre::cli {
 
@@ -66,7 +66,7 @@ struct ChatCommand {
     try {
       return load_chat_format(folder);
     } catch (const Error& error) {
-      fail(error.what(), "; --chatml uses plain ChatML regardless");
+      fail("{}; --chatml uses plain ChatML regardless", error.what());
     }
   }
 

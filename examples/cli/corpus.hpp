@@ -14,7 +14,7 @@
 #include "options.hpp"
 
 #ifdef GYRE_HAS_TEXT
-#include "gyre/text/tokenizer.hpp"
+#include "gyre/text/tokenizer/tokenizer.hpp"
 #endif
 
 namespace gyre::cli {
@@ -71,16 +71,15 @@ class Corpus {
   /// Numbers between spaces or commas, perhaps in brackets; or what `gyre tokenize` prints.
   [[nodiscard]] std::vector<Token> parse_ids(std::string text, const char* reason) const {
     if (is_json_object(text)) return JsonArray<Token>(parse_json(text, path_), "ids", 1, 0).values();
-    require(std::count(text.begin(), text.end(), '[') <= 1, input_name(path_),
-            " must hold one list of token ids, as ", reason);
-    std::replace_if(
-        text.begin(), text.end(), [](char c) { return c == ',' || c == '[' || c == ']'; }, ' ');
+    require(std::count(text.begin(), text.end(), '[') <= 1, "{} must hold one list of token ids, as {}",
+            input_name(path_), reason);
+    std::replace_if(text.begin(), text.end(), [](char c) { return c == ',' || c == '[' || c == ']'; }, ' ');
     std::istringstream words(text);
     std::vector<Token> ids;
     for (std::string word; words >> word;) {
       const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), ids.emplace_back());
       if (error == std::errc{} && end == word.data() + word.size()) continue;
-      fail(input_name(path_), " must hold token ids, as ", reason, "; its word ", ids.size(), " is ",
+      fail("{} must hold token ids, as {}; its word {} is {}", input_name(path_), reason, ids.size(),
            detail::in_quotes(word));
     }
     return ids;

@@ -26,17 +26,17 @@ struct ForwardRequest {
       const std::string& key = item.key();
       const bool looks_meant =
           key.find("mask") != std::string::npos || key.find("chunk") != std::string::npos;
-      require(!looks_meant || key == "attention_mask" || key == "chunks", "the request has ", key,
-              ", but only attention_mask and chunks are read");
+      require(!looks_meant || key == "attention_mask" || key == "chunks",
+              "the request has {}, but only attention_mask and chunks are read", key);
     }
     const auto has = [&](const char* key) { return request.contains(key) && !request[key].is_null(); };
     if (has("attention_mask")) mask = JsonArray<Token>(request, "attention_mask", 2, 0, 1).matrix();
-    require(mask.rows() == ids.rows() && mask.cols() == ids.cols(), "attention_mask is ", mask.rows(), " x ",
-            mask.cols(), ", but input_ids is ", ids.rows(), " x ", ids.cols());
+    require(mask.rows() == ids.rows() && mask.cols() == ids.cols(),
+            "attention_mask is {} x {}, but input_ids is {} x {}", mask.rows(), mask.cols(), ids.rows(),
+            ids.cols());
     if (has("chunks")) chunks = JsonArray<Index>(request, "chunks", 1, 1, ids.cols()).values();
     const Index sum = std::accumulate(chunks.begin(), chunks.end(), Index{0});
-    require(sum == ids.cols(), "chunks sum to ", sum, ", but the rows of input_ids have ", ids.cols(),
-            " tokens");
+    require(sum == ids.cols(), "chunks sum to {}, but the rows of input_ids have {} tokens", sum, ids.cols());
   }
 };
 

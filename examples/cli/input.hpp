@@ -22,12 +22,12 @@ inline std::string input_name(const std::filesystem::path& path) {
 
 /// Drops a byte-order mark, and refuses all but UTF-8.
 inline std::string as_utf8(std::string text, const std::string& name) {
-  require(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"), name,
-          " is UTF-16; save it as UTF-8");
+  require(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"), "{} is UTF-16; save it as UTF-8",
+          name);
   // Unmarked UTF-16 can be valid UTF-8, with every other byte zero. A stray zero is still text.
   const auto zeros = std::count(text.begin(), text.end(), '\0');
-  require(zeros < 2 || 3 * zeros <= std::ssize(text), name,
-          " is full of zero bytes, so it is UTF-16 or binary; save it as UTF-8 text");
+  require(zeros < 2 || 3 * zeros <= std::ssize(text),
+          "{} is full of zero bytes, so it is UTF-16 or binary; save it as UTF-8 text", name);
   detail::require_utf8(text, name);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   return text;
@@ -38,9 +38,9 @@ inline std::string read_text(const std::filesystem::path& path) {
   std::ifstream file;
   if (path != "-") {
     require(!path.empty(), "a file's name is empty");
-    require(!std::filesystem::is_directory(path), path.string(), " is a folder, not a file");
+    require(!std::filesystem::is_directory(path), "{} is a folder, not a file", path.string());
     file.open(path, std::ios::binary);
-    if (!file) fail("cannot open ", path.string(), ": ", std::generic_category().message(errno));
+    if (!file) fail("cannot open {}: {}", path.string(), std::generic_category().message(errno));
   }
   return as_utf8(std::string(std::istreambuf_iterator<char>(path == "-" ? std::cin : file), {}),
                  input_name(path));
@@ -51,13 +51,13 @@ inline nlohmann::json parse_json(const std::string& text, const std::filesystem:
     return nlohmann::json::parse(text);
   } catch (const nlohmann::json::exception& error) {
     const std::string what = error.what();  // "[json.exception.KIND] CAUSE"
-    fail(input_name(origin), " is not valid JSON:", what.substr(what.find(']') + 1, 200));
+    fail("{} is not valid JSON:{}", input_name(origin), what.substr(what.find(']') + 1, 200));
   }
 }
 
 inline nlohmann::json read_request(const std::filesystem::path& path) {
   nlohmann::json request = parse_json(read_text(path), path);
-  require(request.is_object(), input_name(path), " must hold a JSON object; it holds a JSON ",
+  require(request.is_object(), "{} must hold a JSON object; it holds a JSON {}", input_name(path),
           request.type_name());
   return request;
 }

@@ -107,7 +107,7 @@ struct InspectCommand {
   /// A row for each distinct description, with the number of layers that have it, unless all do.
   template <class Settings>
   static void add_layers(Table& table, const std::string& label, const Config& config,
-                         Settings BlockConfig::*part) {
+                         Settings BlockConfig::* part) {
     std::vector<std::string> all;
     for (const BlockConfig& block : config.blocks) all.push_back(in_words(report_of(block.*part)));
     for (auto words = all.begin(); words != all.end(); ++words) {

@@ -26,14 +26,14 @@ class JsonArray {
             Number low = std::numeric_limits<Number>::lowest(),
             Number high = (std::numeric_limits<Number>::max)())
       : key_(key), low_(low), high_(high) {
-    require(request.contains(key), "the JSON has no \"", key, '"');
+    require(request.contains(key), "the JSON has no \"{}{}", key, '"');
     for (const auto* list = &request.at(key); list->is_array(); list = &list->front()) {
-      require(!list->empty(), key, " has an empty list");
-      require(shape_.size() < kMaxRank, key, " is nested more than ", kMaxRank, " deep");
+      require(!list->empty(), "{} has an empty list", key);
+      require(shape_.size() < kMaxRank, "{} is nested more than {} deep", key, kMaxRank);
       shape_.push_back(std::ssize(*list));
     }
-    require(!shape_.empty(), key, " must be a list, not ", describe(request.at(key)));
-    require(rank == kAnyRank || shape_.size() == rank, key, " must be nested ", rank, " deep, not ",
+    require(!shape_.empty(), "{} must be a list, not {}", key, describe(request.at(key)));
+    require(rank == kAnyRank || shape_.size() == rank, "{} must be nested {} deep, not {}", key, rank,
             shape_.size());
     collect(request.at(key));
   }
@@ -52,18 +52,17 @@ class JsonArray {
     return value.is_object() ? "an object" : value.dump(-1, ' ', true).substr(0, 40);
   }
 
-  template <class... Parts>
-  [[noreturn]] void refuse(const nlohmann::json& value, const Parts&... expected) const {
+  [[noreturn]] void refuse(const nlohmann::json& value, std::string_view expected) const {
     std::string entry = key_;
     for (const Index index : place_) entry += '[' + std::to_string(index) + ']';
-    fail(entry, " is ", describe(value), "; it must be ", expected...);
+    fail("{} is {}; it must be {}", entry, describe(value), expected);
   }
 
   void collect(const nlohmann::json& value) {
     if (place_.size() == shape_.size()) return values_.push_back(number(value));
     const Index length = shape_[place_.size()];
     if (!value.is_array() || std::ssize(value) != length)
-      refuse(value, "a list of ", length, ", like the first");
+      refuse(value, std::format("a list of {}, like the first", length));
     for (place_.push_back(0); place_.back() < length; ++place_.back()) collect(value[to_size(place_.back())]);
     place_.pop_back();
   }
@@ -75,7 +74,7 @@ class JsonArray {
     const auto real = value.get<double>();
     if (std::is_integral_v<Number> && real != std::floor(real)) refuse(value, "a whole number");
     if (real < static_cast<double>(low_) || real > static_cast<double>(high_)) {
-      refuse(value, "from ", low_, " to ", high_);
+      refuse(value, std::format("from {} to {}", low_, high_));
     }
     return static_cast<Number>(real);
   }

@@ -46,7 +46,7 @@ struct RoutingCommand {
         heat_map_svg(load, "Expert load of " + short_name(path) + " on " + short_name(corpus.path()));
     std::ofstream file(svg_path, std::ios::binary);
     if (!(file << svg).flush())
-      fail("cannot write ", svg_path.string(), ": ", std::generic_category().message(errno));
+      fail("cannot write {}: {}", svg_path.string(), std::generic_category().message(errno));
   }
 
   static Report report(const ExpertLoad& load) {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "gyre/text/tokenizer.hpp"
+#include "gyre/text/tokenizer/tokenizer.hpp"
 #include "input.hpp"
 #include "options.hpp"
 #include "output.hpp"
@@ -14,8 +14,7 @@ inline void add_encode_options(CLI::App& app, EncodeOptions& options) {
   options.special_tokens = true;
   app.add_flag_callback(
       "--plain", [&] { options.special_tokens = false; }, "Read <|im_end|> and its like as ordinary text");
-  app.add_flag_callback(
-      "--no-bos", [&] { options.add_bos = false; }, "Add no beginning-of-text token");
+  app.add_flag_callback("--no-bos", [&] { options.add_bos = false; }, "Add no beginning-of-text token");
 }
 
 struct TokenizeCommand {

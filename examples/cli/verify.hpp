@@ -44,8 +44,8 @@ struct VerifyCommand {
     const nlohmann::json file = read_request(sample_path);
     const ForwardRequest request(file, vocab_size);
     const JsonArray<float> logits(file, "logits", 3);
-    require(logits.shape()[0] == request.ids.rows(), "logits has a batch of ", logits.shape()[0],
-            ", but input_ids has one of ", request.ids.rows());
+    require(logits.shape()[0] == request.ids.rows(), "logits has a batch of {}, but input_ids has one of {}",
+            logits.shape()[0], request.ids.rows());
     return {request.ids, logits.matrix(), request.mask};
   }
 

@@ -1,6 +1,6 @@
 #pragma once
 
 // Text in and out: the tokenizer, streamed text and chat. Link gyre::text.
-#include "gyre/text/chat.hpp"
+#include "gyre/text/chat/chat.hpp"
 #include "gyre/text/generate_text.hpp"
-#include "gyre/text/tokenizer.hpp"
+#include "gyre/text/tokenizer/tokenizer.hpp"

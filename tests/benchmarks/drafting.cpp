@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "gyre/gyre.hpp"
-#include "gyre/text/tokenizer.hpp"
+#include "gyre/text/tokenizer/tokenizer.hpp"
 
 namespace {
 

@@ -49,7 +49,7 @@ constexpr int kLoops = 4'000'000;
                  :                                                                                       \
                  : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", \
                    "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");                                \
-    return 2.0 * (multiply_adds)*10 * kLoops;                                                            \
+    return 2.0 * (multiply_adds) * 10 * kLoops;                                                          \
   }
 
 DEFINE_CHAINS(f32_avx2, 8, R"(vfmadd231ps %%ymm15, %%ymm15, %%ymm\i)")

@@ -42,7 +42,7 @@ class Sweep {
     Matrix<float> plain_result;
     const double our_first = seconds_of([&] { our_result = ours().template cast<float>(); });
     const double plain_first = seconds_of([&] { plain_result = plain().template cast<float>(); });
-    require(our_result.isApprox(plain_result, 0.02F), name_, ": the two results differ");
+    require(our_result.isApprox(plain_result, 0.02F), "{}: the two results differ", name_);
     std::vector<double> our_turns;
     std::vector<double> plain_turns;
     for (int round = 0; round < kRounds; ++round) {
@@ -54,7 +54,7 @@ class Sweep {
   }
 
   void print() const {
-    require(!by_ratio_.empty(), "no case has \"", filter_, "\" in its name");
+    require(!by_ratio_.empty(), "no case has \"{}\" in its name", filter_);
     std::cout << "| case | gyre, us | Eigen, us | ratio | gyre, ns per unit of work |\n"
               << "| --- | ---: | ---: | ---: | ---: |\n"
               << std::fixed;
@@ -166,8 +166,7 @@ struct Cases {
           [&] { return narrow(plain::rms_norm(wide(x), wide(gain))); });
     }
     if (sweep.begin("softmax", {shape.rows, shape.width, 0}, type)) {
-      sweep.compare(
-          x.size(), [&] { return softmax(x); }, [&] { return narrow(plain::softmax(wide(x))); });
+      sweep.compare(x.size(), [&] { return softmax(x); }, [&] { return narrow(plain::softmax(wide(x))); });
     }
     if (sweep.begin("rope", shape, type)) {
       sweep.compare(

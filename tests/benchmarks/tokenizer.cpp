@@ -1,5 +1,5 @@
 // Encodes a text file and prints ids and times as JSON, for tokenizer.py to hold against `tokenizers`.
-#include "gyre/text/tokenizer.hpp"
+#include "gyre/text/tokenizer/tokenizer.hpp"
 
 #include <chrono>
 #include <fstream>

@@ -87,7 +87,7 @@ TEST_CASE("Two callers share a pool, and each gets only its own exceptions") {
   int caught = 0;
   std::thread other([&] {
     for (int round = 0; round < kRounds; ++round) {
-      const auto failing = [&] { pool.run(50, 1, [&](Index, Index) { fail(round); }); };
+      const auto failing = [&] { pool.run(50, 1, [&](Index, Index) { fail("{}", round); }); };
       caught += error_of(failing) == std::to_string(round) ? 1 : 0;
     }
   });

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "gyre/text/tokenizer.hpp"
+#include "gyre/text/tokenizer/tokenizer.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {

@@ -14,10 +14,10 @@ struct alignas(64) CacheLine {
   char bytes[64];
 };
 
-/// Stops the compiler from optimising an allocation away.
+/// Stops the compiler from removing an allocation: it must assume that an unknown function uses the memory.
 void escape(const void* memory) {
-  [[maybe_unused]] static const void* volatile sink;
-  sink = memory;
+  static void (*const volatile observe)(const void*) = [](const void* /*memory*/) {};
+  observe(memory);
 }
 
 void allocate_twice() {
@@ -55,7 +55,7 @@ TEST_CASE("the chosen allocation fails") {
 
 TEST_CASE("an error's message is captured") {
   CHECK(error_of([] {}).empty());
-  CHECK_ERROR(fail("width ", 3, " is odd"), "width 3");
+  CHECK_ERROR(fail("width {} is odd", 3), "width 3");
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "gyre/text/chat.hpp"
+#include "gyre/text/chat/chat.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "gyre/text/tokenizer.hpp"
+#include "gyre/text/tokenizer/tokenizer.hpp"
 
 #include <algorithm>
 #include <future>

@@ -107,13 +107,14 @@ template <class Scalar>
 Score score(const Transformer<Scalar>& model, std::span<const Token> tokens, const ReadOptions& options = {},
             const std::type_identity_t<Transformer<Scalar>>* reference = nullptr) {
   const Index vocab_size = model.config().vocab_size;
-  require(tokens.size() >= 2, "scoring needs at least 2 tokens, not ", tokens.size());
+  require(tokens.size() >= 2, "scoring needs at least 2 tokens, not {}", tokens.size());
   require_in_vocabulary(tokens, vocab_size);
   detail::Predictor<Scalar> tested(model, options.cache);
   std::optional<detail::Predictor<Scalar>> exact;
   if (reference != nullptr) {
-    require(reference->config().vocab_size == vocab_size, "the reference has a vocabulary of ",
-            reference->config().vocab_size, ", the model one of ", vocab_size);
+    require(reference->config().vocab_size == vocab_size,
+            "the reference has a vocabulary of {}, the model one of {}", reference->config().vocab_size,
+            vocab_size);
     exact.emplace(*reference, CacheFormat::full);
   }
 

@@ -31,7 +31,7 @@ template <class Visitor>
 void for_each_chunk(std::span<const Token> tokens, const Config& config, const ReadOptions& options,
                     const Visitor& visit) {
   const Index window = options.window.value_or(default_window(config));
-  require(window > 0, "the window must be positive, not ", window);
+  require(window > 0, "the window must be positive, not {}", window);
   const Index total = std::ssize(tokens);
   for (Index start = 0; start < total;) {
     const Index count = (std::min)({kReadChunk, window - start % window, total - start});

@@ -6,7 +6,6 @@
 #include <new>
 #include <utility>
 
-#include "gyre/core/inlining.hpp"
 #include "gyre/core/types.hpp"
 
 #ifdef __linux__
@@ -22,7 +21,7 @@ class Buffer {
  public:
   Buffer() = default;
 
-  GYRE_NOINLINE explicit Buffer(Index size) : size_(size) {
+  explicit Buffer(Index size) : size_(size) {
     const std::align_val_t alignment{to_size(size >= kHugePage ? kHugePage : kCacheLine)};
     bytes_ = {static_cast<std::byte*>(::operator new(to_size(size), alignment)),
               [alignment](std::byte* bytes) { ::operator delete(bytes, alignment); }};
@@ -31,13 +30,6 @@ class Buffer {
     if (size >= kHugePage) madvise(data(), to_size(size), MADV_HUGEPAGE);
 #endif
   }
-
-  // Out of line, since every layer holds buffers.
-  GYRE_NOINLINE Buffer(const Buffer&) = default;
-  GYRE_NOINLINE Buffer(Buffer&&) noexcept = default;
-  Buffer& operator=(const Buffer&) = default;
-  GYRE_NOINLINE Buffer& operator=(Buffer&&) noexcept = default;
-  GYRE_NOINLINE ~Buffer() = default;
 
   [[nodiscard]] std::byte* data() const { return bytes_.get(); }
   [[nodiscard]] Index size() const { return data() != nullptr ? size_ : 0; }
@@ -63,7 +55,7 @@ class Arena {
 
   void set_buffer_size(Index size) { buffer_size_ = size; }
 
-  GYRE_NOINLINE Buffer allocate(Index size) {
+  Buffer allocate(Index size) {
     if (used_ + size > buffer_.size()) {
       buffer_ = Buffer((std::max)(size, buffer_size_));
       used_ = 0;

@@ -38,7 +38,7 @@ inline bool is_finite(double value) {
 }
 
 inline void require_positive(double value, const char* what) {
-  require(is_finite(value) && value > 0, what, " must be positive and finite, not ", value);
+  require(is_finite(value) && value > 0, "{} must be positive and finite, not {}", what, value);
 }
 
 }  // namespace gyre

@@ -31,9 +31,9 @@ class View : public ViewMap<T> {
       : ViewMap<T>(first, row_count, col_count, Eigen::OuterStride<>(stride)) {}
 
   template <class Rows>
-  requires ContiguousRows<std::remove_cvref_t<Rows>> &&
-      std::is_convertible_v<decltype(std::declval<Rows&>().data()), T*>
-      View(Rows&& source)  // NOLINT(bugprone-forwarding-reference-overload): constrained above
+    requires ContiguousRows<std::remove_cvref_t<Rows>> &&
+             std::is_convertible_v<decltype(std::declval<Rows&>().data()), T*>
+  View(Rows&& source)  // NOLINT(bugprone-forwarding-reference-overload): constrained above
       : View(source.data(), source.rows(), source.cols(), source.outerStride()) {}
 
   View(const View&) = default;

@@ -26,12 +26,12 @@ inline Index cpu_quota(const char* membership, const char* root) {
   while (std::getline(lines, controllers, ':') && std::getline(lines, controllers, ':') &&
          std::getline(lines, group)) {
     const bool version2 = controllers.empty();
-    if (!version2 && joined({",", controllers, ","}).find(",cpu,") == std::string::npos) continue;
+    if (!version2 && std::format(",{},", controllers).find(",cpu,") == std::string::npos) continue;
     for (;; group.erase(group.rfind('/'))) {
       Index quota = 0;  // microseconds a period; no limit reads as 0 ("max") or -1
       Index period = 0;
       const auto open = [&](const char* file) {
-        return std::ifstream(joined({root, version2 ? "" : "/cpu", group, file}));
+        return std::ifstream(std::format("{}{}{}{}", root, version2 ? "" : "/cpu", group, file));
       };
       open(version2 ? "/cpu.max" : "/cpu.cfs_quota_us") >> quota >> period;
       if (!version2) open("/cpu.cfs_period_us") >> period;

@@ -74,7 +74,7 @@ class ThreadPool {
   };
 
   static int checked(int threads) {
-    require(threads >= 1 && threads <= kMaxThreads, "a pool has 1 to ", kMaxThreads, " threads, not ",
+    require(threads >= 1 && threads <= kMaxThreads, "a pool has 1 to {} threads, not {}", kMaxThreads,
             threads);
     return threads;
   }

@@ -28,8 +28,8 @@ class Workspace {
 
   /// Calls `body(begin, end)` over [0, count), on several threads if that repays handing work over.
   /// Ranges hold about `least_items` or more.
-  GYRE_NOINLINE void parallel(Index count, Index cycles_per_item,
-                              detail::CallableRef<void(Index, Index)> body, Index least_items = 1) const {
+  void parallel(Index count, Index cycles_per_item, detail::CallableRef<void(Index, Index)> body,
+                Index least_items = 1) const {
     constexpr Index kCyclesWorthSharing = 1500;
     if (pool_ != nullptr && count > 1) {
       const Index grain = divide_up(kCyclesWorthSharing, (std::max)(cycles_per_item, Index{1}));
@@ -61,7 +61,7 @@ class Workspace {
     return buffer == 0 ? std::ssize(first_) : grown_[buffer - 1].size();
   }
 
-  GYRE_NOINLINE std::byte* push(Index bytes) {
+  std::byte* push(Index bytes) {
     bytes = round_up(bytes, detail::kCacheLine);
     while (top_.used + bytes > size_of(top_.buffer)) {
       if (top_.buffer == grown_.size()) grown_.emplace_back((std::max)(bytes, 2 * size_of(top_.buffer)));

@@ -49,10 +49,10 @@ class Generation {
         stop_tokens_(options.stop_tokens.value_or(session.model().config().stop_tokens)),
         max_tokens_(options.max_tokens),
         drafting_(options.drafting) {
-    require(max_tokens_ >= 0, "max_tokens must not be negative, not ", max_tokens_);
+    require(max_tokens_ >= 0, "max_tokens must not be negative, not {}", max_tokens_);
     require(session.length() > 0, "there is nothing to continue: feed the session at least one token");
   }
-  GYRE_NOINLINE Generation(Generation&&) noexcept = default;
+  Generation(Generation&&) noexcept = default;
   Generation& operator=(Generation&&) noexcept = default;
 
   /// The next token, or nothing once generation has stopped. After an error it may be called again.

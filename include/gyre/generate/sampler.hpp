@@ -35,11 +35,11 @@ struct SamplingOptions {
 
 inline void validate(const SamplingOptions& options) {
   const auto require_share = [](double value, const char* what) {
-    require(is_finite(value) && value >= 0 && value <= 1, what, " is ", value, "; it must be from 0 to 1");
+    require(is_finite(value) && value >= 0 && value <= 1, "{} is {}; it must be from 0 to 1", what, value);
   };
   require(is_finite(options.temperature) && options.temperature >= 0,
-          "the temperature must be finite and not negative, not ", options.temperature);
-  require(options.top_k >= 0, "top_k must not be negative, not ", options.top_k);
+          "the temperature must be finite and not negative, not {}", options.temperature);
+  require(options.top_k >= 0, "top_k must not be negative, not {}", options.top_k);
   require_share(options.top_p, "top_p");
   require_share(options.min_p, "min_p");
   require_positive(options.repetition_penalty, "the repetition penalty");
@@ -88,7 +88,7 @@ class Sampler {
 
   template <class Scalar>
   void load(std::span<const Scalar> logits, std::span<const Token> history) {
-    require(std::ssize(logits) == vocab_size_, "got ", logits.size(), " logits for a vocabulary of ",
+    require(std::ssize(logits) == vocab_size_, "got {} logits for a vocabulary of {}", logits.size(),
             vocab_size_);
     std::fill(std::copy(logits.begin(), logits.end(), scores_.begin()), scores_.end(), kLowest);
     if (const double penalty = options_.repetition_penalty; penalty != 1) {
@@ -135,10 +135,10 @@ class Sampler {
       nans += count_in_block(index, is_nan);
       peaks_[index] = block(index).maxCoeff();
     }
-    require(nans == 0, "cannot sample: ", nans, " of the logits are NaN");
+    require(nans == 0, "cannot sample: {} of the logits are NaN", nans);
     const float largest = *std::max_element(peaks_.begin(), peaks_.end());
     require(largest > kLowest, "cannot sample: every token is banned");
-    require(is_finite(largest), "cannot sample: a logit is ", largest);
+    require(is_finite(largest), "cannot sample: a logit is {}", largest);
     return largest;
   }
 

@@ -42,7 +42,7 @@ class Session {
             model_.config().context_length.value_or((std::numeric_limits<Index>::max)()))),
         cache_(model_.make_sequence_cache(options.cache)),
         workspace_(pool_) {
-    require(context_length_ > 0, "the context length must be positive, not ", context_length_);
+    require(context_length_ > 0, "the context length must be positive, not {}", context_length_);
   }
   Session(Session&&) noexcept = default;  // `fork` is the way to copy one
   Session& operator=(Session&&) noexcept = default;
@@ -152,8 +152,9 @@ class Session {
   /// Checks `tokens` and puts them after the session's own, to be computed. They may be part of its own.
   void stage(std::span<const Token> tokens) {
     const Index count = std::ssize(tokens);
-    require(count <= context_length_ - length_, "cannot feed ", count, " tokens to a session that holds ",
-            length_, ": its context length is ", context_length_);
+    require(count <= context_length_ - length_,
+            "cannot feed {} tokens to a session that holds {}: its context length is {}", count, length_,
+            context_length_);
     require_in_vocabulary(tokens, vocab_size());
     forget_logits();
     std::vector<Token> outgrown;  // keeps `tokens` alive

@@ -25,10 +25,10 @@ class ByteSource {
     const std::uintmax_t size = std::filesystem::file_size(path, error);
     if (error) {
       const std::string cause = error.message();
-      require(!std::filesystem::is_symlink(path, error), "it is a link to no file", kFetchAgain);
-      fail("it cannot be read (", cause, ")");
+      require(!std::filesystem::is_symlink(path, error), "it is a link to no file{}", kFetchAgain);
+      fail("it cannot be read ({})", cause);
     }
-    require(size <= kMaxFileSize, "its ", size, " bytes are more than this platform can address");
+    require(size <= kMaxFileSize, "its {} bytes are more than this platform can address", size);
     size_ = static_cast<Index>(size);
     file_.open(path, std::ios::binary);
     require(file_.is_open(), "it cannot be opened; check its permissions");
@@ -41,14 +41,14 @@ class ByteSource {
 
   void require_range(Index offset, Index count) const {
     const Index end = checked_size(offset) + checked_size(count);
-    require(end <= size_, "it is cut short, with ", size_, " bytes of at least ", end, kFetchAgain);
+    require(end <= size_, "it is cut short, with {} bytes of at least {}{}", size_, end, kFetchAgain);
   }
 
   void read(Index offset, Index count, void* into) {
     require_range(offset, count);
     if (file_.is_open()) {
       file_.seekg(offset).read(static_cast<char*>(into), count);
-      require(file_.good(), "reading ", count, " bytes at ", offset, " failed");
+      require(file_.good(), "reading {} bytes at {} failed", count, offset);
     } else {
       std::copy_n(memory_.data() + offset, count, static_cast<std::byte*>(into));
     }
@@ -56,13 +56,13 @@ class ByteSource {
 
   /// A part that is parsed whole, which the error for too long a one calls `what`.
   [[nodiscard]] std::string header(Index offset, Index count, const char* what) {
-    require(count <= kMaxHeaderBytes, what, " has ", count, " bytes; the limit is ", kMaxHeaderBytes);
+    require(count <= kMaxHeaderBytes, "{} has {} bytes; the limit is {}", what, count, kMaxHeaderBytes);
     std::string bytes(to_size(checked_size(count)), '\0');
     read(offset, count, bytes.data());
     return bytes;
   }
 
-  [[nodiscard]] GYRE_NOINLINE bool starts_with(std::string_view magic) {
+  [[nodiscard]] bool starts_with(std::string_view magic) {
     return size_ >= std::ssize(magic) && header(0, std::ssize(magic), "the signature") == magic;
   }
 
@@ -80,15 +80,15 @@ class FieldReader {
 
   [[nodiscard]] bool done() const { return rest_.empty(); }
 
-  GYRE_NOINLINE std::string_view bytes(std::uint64_t count) {
-    require(count <= rest_.size(), "it is damaged: a field of ", count, " bytes ends early", kFetchAgain);
+  std::string_view bytes(std::uint64_t count) {
+    require(count <= rest_.size(), "it is damaged: a field of {} bytes ends early{}", count, kFetchAgain);
     const std::string_view field = rest_.substr(0, static_cast<std::size_t>(count));
     rest_.remove_prefix(field.size());
     return field;
   }
 
   /// Little-endian and unsigned.
-  GYRE_NOINLINE std::uint64_t number(std::uint64_t width) {
+  std::uint64_t number(std::uint64_t width) {
     const std::string_view field = bytes(width);
     std::uint64_t value = 0;
     for (std::size_t byte = field.size(); byte-- > 0;) {

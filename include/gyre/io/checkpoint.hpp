@@ -24,8 +24,10 @@ class Checkpoint {
     const std::filesystem::path folder = model_folder(path);
     const std::filesystem::path file = detail::is_folder(path) ? detail::find_weights(folder) : path;
     if (file.empty()) {
-      fail(detail::path_text(folder), ": it has no weights; gyre looks for ",
-           "model.safetensors, a shard index, or one file from torch.save");
+      fail(
+          "{}: it has no weights; gyre looks for model.safetensors, a shard index, or one file from "
+          "torch.save",
+          detail::path_text(folder));
     }
     const std::string name = detail::path_text(file);
     detail::WeightFiles files = name.ends_with(".json") ? detail::read_shards(file)
@@ -64,8 +66,7 @@ class Checkpoint {
     return [loading](const std::string& name, const std::vector<Index>& shape) {
       const detail::ParameterReader stored = loading->placement->reader_of(name);
       const std::vector<Index> stored_shape = stored.shape();
-      require(stored_shape == shape, "the checkpoint's ", name, " has shape ",
-              detail::ShownShape{stored_shape}, ", not ", detail::ShownShape{shape});
+      require(stored_shape == shape, "the checkpoint's {} has shape {}, not {}", name, stored_shape, shape);
       const auto read = [reader = stored, loading](Index first_row, Index rows, void* into) mutable {
         reader.read(first_row, rows, static_cast<std::byte*>(into));
         loading->bytes_read += rows * reader.row_bytes();
@@ -85,7 +86,7 @@ class Checkpoint {
 
   void open(const std::string& name, detail::WeightFiles&& files, detail::ConfigKeys& keys,
             const LoadOptions& options) {
-    if (!options.config) keys.add(detail::joined({"the config in ", name}), std::move(files.config));
+    if (!options.config) keys.add(std::format("the config in {}", name), std::move(files.config));
     keys.add_callers(options.config_json);
     const auto names = detail::within(keys.places(), [&] { return detail::NameMap(keys.settings()); });
     auto tensors =

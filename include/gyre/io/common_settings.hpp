@@ -35,7 +35,7 @@ inline Activation read_activation(const Settings& settings, const char* key, Act
   for (const auto& [known, activation] : kActivationNames) {
     if (name == known) return activation;
   }
-  fail(key, " is ", in_quotes(name), "; gyre has gelu, gelu_tanh, relu, silu and identity");
+  fail("{} is {}; gyre has gelu, gelu_tanh, relu, silu and identity", key, in_quotes(name));
 }
 
 /// Adds "eos_token_id", a number or a list. An id outside the vocabulary, such as -1, can stop nothing.
@@ -65,7 +65,7 @@ inline void refuse_unimplemented(const Settings& settings) {
   for (const char* key : {"quantization_config", "compression_config", "quantization"}) {
     const JsonValue* value = settings.find(key);
     if (value == nullptr || !value->is(JsonKind::object) || value->empty()) continue;
-    fail(key, " says that the weights are quantized, by method ",
+    fail("{} says that the weights are quantized, by method {}{}", key,
          in_quotes(Settings(*value).text("quant_method", "unnamed")), kUseOriginalModel);
   }
   require(settings.flag("is_causal", true), "is_causal is false; gyre's attention is causal");

@@ -14,9 +14,9 @@ namespace gyre::detail {
 /// The keys of a model's config, gathered from the places that have some. A later place overrides.
 class ConfigKeys {
  public:
-  GYRE_NOINLINE void add(std::string_view place, JsonDocument keys) {
+  void add(std::string_view place, JsonDocument keys) {
     if (keys.root().empty()) return;
-    places_ = joined({places_, places_.empty() ? "" : " with ", place});
+    places_ = std::format("{}{}{}", places_, places_.empty() ? "" : " with ", place);
     settings_.add(keys.root());
     documents_.at(count_++) = std::move(keys);
   }
@@ -24,7 +24,7 @@ class ConfigKeys {
   void add_file(const std::filesystem::path& path) {
     const std::string name = path_text(path);
     JsonDocument keys = read_config_file(path);
-    require(!keys.root().empty(), name, ": it has no keys");
+    require(!keys.root().empty(), "{}: it has no keys", name);
     add(name, std::move(keys));
   }
 
@@ -44,8 +44,8 @@ class ConfigKeys {
 
   /// `model` is what an error calls the checkpoint.
   [[nodiscard]] FamilyConfig read(const std::string& model, const TensorTable& tensors) const {
-    require(!settings_.empty(), model, ": it has no config; put a config.json beside the weights, or give ",
-            "LoadOptions::config");
+    require(!settings_.empty(),
+            "{}: it has no config; put a config.json beside the weights, or give LoadOptions::config", model);
     FamilyConfig result = within(places_, [&] { return read_model_config(settings_, tensors); });
     if (!generation_config_.empty()) {
       const JsonDocument keys = read_config_file(generation_config_);

@@ -17,15 +17,15 @@ struct FfnVariant {
 
 /// Adds to `variants` a copy of each with one setting changed to `value`, which JSON spells `text`.
 template <class T>
-void vary(std::vector<FfnVariant>& variants, T FfnConfig::*setting, T value, const char* key,
-          Printable text) {
+void vary(std::vector<FfnVariant>& variants, T FfnConfig::* setting, T value, const char* key,
+          const auto& text) {
   const T stated = variants.front().config.blocks.front().ffn.*setting;
   if (value == stated) return;
   for (std::size_t index = 0, count = variants.size(); index < count; ++index) {
     if (variants[index].config.blocks.front().ffn.*setting != stated) continue;
     FfnVariant variant = variants[index];
     for (BlockConfig& block : variant.config.blocks) block.ffn.*setting = value;
-    variant.keys += joined({variant.changes++ > 0 ? ", " : "", in_quotes(key), ": ", text});
+    variant.keys += std::format("{}{}: {}", variant.changes++ > 0 ? ", " : "", in_quotes(key), text);
     variants.push_back(std::move(variant));
   }
 }

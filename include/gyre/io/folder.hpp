@@ -18,7 +18,7 @@ inline bool is_listed(const std::filesystem::path& path) {
   return std::filesystem::exists(std::filesystem::symlink_status(path, error));
 }
 
-GYRE_NOINLINE inline bool folder_lists(const std::filesystem::path& folder, std::string_view name) {
+inline bool folder_lists(const std::filesystem::path& folder, std::string_view name) {
   return is_listed(path_in(folder, name));
 }
 
@@ -28,13 +28,13 @@ inline bool is_folder(const std::filesystem::path& path) {
 }
 
 /// The names in a folder, in order. Their numbers mean nothing.
-GYRE_NOINLINE inline NameIndex folder_entries(const std::filesystem::path& folder) {
+inline NameIndex folder_entries(const std::filesystem::path& folder) {
   NameIndex names;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
     number_of(names, path_text(entry->path().filename()), 0);
   }
-  if (error) fail(path_text(folder), ": it cannot be read (", error.message(), ")");
+  if (error) fail("{}: it cannot be read ({})", path_text(folder), error.message());
   return names;
 }
 
@@ -47,8 +47,8 @@ inline std::filesystem::path current_snapshot(const std::filesystem::path& repos
   for (const auto& entry : snapshots) {
     if (snapshots.size() == 1 || entry.first == revision) return path_in(folder, entry.first);
   }
-  fail(path_text(repository), ": none of its ", snapshots.size(),
-       " snapshots is the main one; give its path");
+  fail("{}: none of its {} snapshots is the main one; give its path", path_text(repository),
+       snapshots.size());
 }
 
 /// What Trainer saves beside a model, and macOS beside any file.
@@ -60,9 +60,8 @@ inline bool is_side_file(std::string_view name) {
 }
 
 /// The name of the only checkpoint among a folder's entries that has one of these endings, or "".
-GYRE_NOINLINE inline std::string_view only_checkpoint(const std::filesystem::path& folder,
-                                                      const NameIndex& entries,
-                                                      std::initializer_list<const char*> endings) {
+inline std::string_view only_checkpoint(const std::filesystem::path& folder, const NameIndex& entries,
+                                        std::initializer_list<const char*> endings) {
   SomeNames names;
   std::string_view found;
   for (const auto& entry : entries) {
@@ -70,14 +69,14 @@ GYRE_NOINLINE inline std::string_view only_checkpoint(const std::filesystem::pat
     for (const char* ending : endings) {
       if (!name.ends_with(ending) || name == ending || is_side_file(name)) continue;
       if (name.find("-of-0") != std::string_view::npos && !name.ends_with(".gguf")) {
-        fail(path_text(path_in(folder, name)),
-             ": it is a shard, and its index is missing; download the .index.json file too");
+        fail("{}: it is a shard, and its index is missing; download the .index.json file too",
+             path_text(path_in(folder, name)));
       }
       names.add(found = name);
     }
   }
   if (names.count() > 1)
-    fail(path_text(folder), ": it has several checkpoints, ", names, "; give the path of one");
+    fail("{}: it has several checkpoints, {}; give the path of one", path_text(folder), names);
   return found;
 }
 
@@ -100,7 +99,7 @@ inline std::filesystem::path find_weights(const std::filesystem::path& folder) {
 /// The folder that holds the config and tokenizer of a model given as `load` takes it.
 /// Links are not followed: in Hugging Face's cache they lead away from a file's companions.
 inline std::filesystem::path model_folder(const std::filesystem::path& model) {
-  if (!detail::is_listed(model)) fail(detail::path_text(model), ": there is no such file or folder");
+  if (!detail::is_listed(model)) fail("{}: there is no such file or folder", detail::path_text(model));
   if (!detail::is_folder(model)) return model.has_parent_path() ? model.parent_path() : ".";
   const bool is_cache =
       detail::is_folder(detail::path_in(model, "snapshots")) && !detail::folder_lists(model, "config.json");

@@ -47,12 +47,12 @@ struct HubLayer {
     if (!type) {
       if (by_pattern) block.attention.window = size;
     } else if (*type == "sliding_attention") {
-      require(size.has_value(), "layer_types has sliding_attention, but sliding_window is null or ",
-              "use_sliding_window is false");
+      require(size.has_value(),
+              "layer_types has sliding_attention, but sliding_window is null or use_sliding_window is false");
       block.attention.window = size;
     } else {
-      require(*type == "full_attention" || *type == "attention", "layer_types has ", in_quotes(*type),
-              "; gyre has full_attention and sliding_attention");
+      require(*type == "full_attention" || *type == "attention",
+              "layer_types has {}; gyre has full_attention and sliding_attention", in_quotes(*type));
     }
   }
 

@@ -53,7 +53,7 @@ struct HubBlock {
   [[nodiscard]] StoredTensor take_expert(Index expert, std::string_view role, std::string_view suffix,
                                          const Parameter& parameter) const {
     if (!ffn.sparse() || expert == ffn.routed_experts()) {
-      const std::string name = joined({ffn.sparse() ? "mlp.shared_expert." : "mlp.", role, "_proj"});
+      const std::string name = std::format("{}{}_proj", ffn.sparse() ? "mlp.shared_expert." : "mlp.", role);
       return tensors.take({prefix, {name}, suffix}, parameter.shape);
     }
     // Fused: [experts, rows, cols], with each expert's gate rows above its up rows.
@@ -71,8 +71,8 @@ struct HubBlock {
       return all.at(expert).slice(role == "up" ? rows : 0, rows);
     }
     const char* mixtral_role = down ? "w2" : role == "up" ? "w3" : "w1";
-    const std::string qwen = joined({"mlp.experts.", expert, ".", role, "_proj"});
-    const std::string mixtral = joined({"block_sparse_moe.experts.", expert, ".", mixtral_role});
+    const std::string qwen = std::format("mlp.experts.{}.{}_proj", expert, role);
+    const std::string mixtral = std::format("block_sparse_moe.experts.{}.{}", expert, mixtral_role);
     // Should it be missing, name it in the spelling that the router has.
     const bool like_qwen = tensors.has({prefix, {"mlp.gate.weight"}});
     return tensors.take({prefix, {like_qwen ? qwen : mixtral, like_qwen ? mixtral : qwen}, suffix},

@@ -35,7 +35,7 @@ struct JsonListener {
   }
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const std::exception& error) {
     const std::string_view cause = error.what();  // "[json.exception.parse_error.101] parse error at line..."
-    fail("its JSON is not valid: ", cause.substr(cause.find(' ') + 1, 240));
+    fail("its JSON is not valid: {}", cause.substr(cause.find(' ') + 1, 240));
   }
 
   bool add(JsonKind kind, double number = 0, std::string_view text = {}) {
@@ -52,14 +52,14 @@ inline JsonDocument parse_json_object(std::string_view text, Index most_values =
   using Input = nlohmann::detail::iterator_input_adapter<const char*>;
   nlohmann::detail::parser<nlohmann::json, Input>(Input(text.data(), text.data() + text.size()))
       .sax_parse(&listener);
-  require(document.root().is(JsonKind::object), "its JSON must be an object, not ", document.root());
+  require(document.root().is(JsonKind::object), "its JSON must be an object, not {}", document.root());
   return document;
 }
 
 /// Python's json.dump writes NaN and Infinity bare. As strings they are an error only under a key that is
 /// read.
 inline JsonDocument parse_config(std::string_view text) {
-  require(std::ssize(text) <= kMaxConfigBytes, "it has ", text.size(), " bytes; a config's limit is ",
+  require(std::ssize(text) <= kMaxConfigBytes, "it has {} bytes; a config's limit is {}", text.size(),
           kMaxConfigBytes);
   std::string json;
   for (bool in_string = false; !text.empty();) {
@@ -77,7 +77,7 @@ inline JsonDocument parse_config(std::string_view text) {
 }
 
 /// All of a file that is parsed whole.
-GYRE_NOINLINE inline std::string read_small_file(const std::filesystem::path& path) {
+inline std::string read_small_file(const std::filesystem::path& path) {
   ByteSource file(path);
   return file.header(0, file.size(), "it");
 }

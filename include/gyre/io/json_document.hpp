@@ -14,6 +14,13 @@
 // allocation each, and a host does not pay to compile nlohmann_json's tree.
 
 namespace gyre::detail {
+class JsonValue;
+}
+
+template <>
+struct std::formatter<gyre::detail::JsonValue> : gyre::detail::ShownFormatter {};
+
+namespace gyre::detail {
 
 /// A value in a JsonDocument. As a range, it is the items of a list or the members of an object.
 class JsonValue {
@@ -37,14 +44,11 @@ class JsonValue {
   [[nodiscard]] bool empty() const { return extent_ == 1; }
   [[nodiscard]] Index size() const { return size_; }
 
-  friend std::ostream& operator<<(std::ostream& stream, const JsonValue& value) {
-    if (value.is(Kind::boolean)) return stream << (value.number_ != 0 ? "true" : "false");
-    if (value.is(Kind::number)) {
-      stream.precision(15);
-      return stream << value.number_;
-    }
-    if (value.is(Kind::string)) return stream << in_quotes(value.text());
-    return stream << (value.is(Kind::list) ? "a list" : value.is(Kind::object) ? "an object" : "null");
+  [[nodiscard]] std::string shown() const {
+    if (is(Kind::boolean)) return number_ != 0 ? "true" : "false";
+    if (is(Kind::number)) return std::format("{:.15g}", number_);
+    if (is(Kind::string)) return in_quotes(text());
+    return is(Kind::list) ? "a list" : is(Kind::object) ? "an object" : "null";
   }
 
  private:
@@ -82,8 +86,8 @@ class JsonDocument {
   void add_key(std::string_view key) { key_size_ = keep(key); }
 
   /// A list or an object takes the values that follow, until it is closed.
-  GYRE_NOINLINE void add(JsonKind kind, double number = 0, std::string_view text = {}) {
-    require(std::ssize(values_) < most_values_, "it is over the limit of ", most_values_, " values");
+  void add(JsonKind kind, double number = 0, std::string_view text = {}) {
+    require(std::ssize(values_) < most_values_, "it is over the limit of {} values", most_values_);
     JsonValue value;
     value.characters_ = reinterpret_cast<const char*>(characters_.data()) + used_ - key_size_;
     value.number_ = number;
@@ -92,7 +96,7 @@ class JsonDocument {
     value.kind_ = kind;
     if (depth_ > 0) ++values_[open_[depth_ - 1]].size_;
     if (kind == JsonKind::list || kind == JsonKind::object) {
-      require(depth_ < kMaxNesting, "it is nested deeper than the limit, ", kMaxNesting);
+      require(depth_ < kMaxNesting, "it is nested deeper than the limit, {}", kMaxNesting);
       open_[depth_++] = values_.size();
     }
     values_.push_back(value);
@@ -105,8 +109,8 @@ class JsonDocument {
 
  private:
   std::uint32_t keep(std::string_view text) {
-    require(used_ + std::ssize(text) <= characters_.size(), "it is over the limit of ", characters_.size(),
-            " bytes");
+    require(used_ + std::ssize(text) <= characters_.size(), "it is over the limit of {} bytes",
+            characters_.size());
     std::copy_n(text.data(), text.size(), reinterpret_cast<char*>(characters_.data()) + used_);
     used_ += std::ssize(text);
     return static_cast<std::uint32_t>(text.size());

@@ -25,14 +25,14 @@ namespace detail {
 /// Bounds every size and offset read from a file, so that a few of them can be added without overflow.
 inline constexpr Index kMaxFileSize = (std::numeric_limits<Index>::max)() / 4;
 
-GYRE_NOINLINE inline Index checked_size(Index size) {
-  require(size >= 0 && size <= kMaxFileSize, "a size or offset of ", size, " is out of range");
+inline Index checked_size(Index size) {
+  require(size >= 0 && size <= kMaxFileSize, "a size or offset of {} is out of range", size);
   return size;
 }
 
-GYRE_NOINLINE inline Index checked_product(Index left, Index right) {
-  require(checked_size(right) == 0 || checked_size(left) <= kMaxFileSize / right, "a size of ", left,
-          " times ", right, " is out of range");
+inline Index checked_product(Index left, Index right) {
+  require(checked_size(right) == 0 || checked_size(left) <= kMaxFileSize / right,
+          "a size of {} times {} is out of range", left, right);
   return left * right;
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
-#include <ostream>
+#include <format>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,32 +16,31 @@ inline constexpr std::string_view kFetchAgain = "; download or copy it again";
 inline constexpr std::string_view kUseOriginalModel =
     "; get the original safetensors model, which gyre can round to q8 or q4 as it loads";
 
-/// Text from a file, which prints in quotes, short and harmless enough for a terminal.
-struct Quoted {
-  std::string_view text;
-};
-
-inline Quoted in_quotes(std::string_view text) { return {text}; }
-
-inline std::ostream& operator<<(std::ostream& stream, Quoted quoted) {
+/// Text from a file, in quotes, short and harmless enough for a terminal.
+inline std::string in_quotes(std::string_view text) {
   constexpr std::size_t kLongest = 120;
-  stream << '"';
-  for (const char letter : quoted.text.substr(0, kLongest))
-    stream << (static_cast<unsigned char>(letter) < ' ' ? '?' : letter);
-  return stream << (quoted.text.size() > kLongest ? "...\"" : "\"");
+  std::string shown(text.substr(0, kLongest));
+  std::ranges::replace_if(shown, [](unsigned char letter) { return letter < ' '; }, '?');
+  return std::format("\"{}{}\"", shown, text.size() > kLongest ? "..." : "");
 }
+
+/// The std::formatter of a type that spells itself with `shown()`, so only once a message is thrown.
+struct ShownFormatter : std::formatter<std::string_view> {
+  auto format(const auto& value, auto& context) const {
+    return std::formatter<std::string_view>::format(value.shown(), context);
+  }
+};
 
 /// A list of names, of which the first few print.
 class SomeNames {
  public:
-  GYRE_NOINLINE void add(std::string_view name) {
-    if (++count_ <= kMost) shown_ = joined({shown_, count_ > 1 ? ", " : "", in_quotes(name)});
+  void add(std::string_view name) {
+    if (++count_ <= kMost) shown_ = std::format("{}{}{}", shown_, count_ > 1 ? ", " : "", in_quotes(name));
   }
   [[nodiscard]] Index count() const { return count_; }
 
-  friend std::ostream& operator<<(std::ostream& stream, const SomeNames& names) {
-    stream << names.shown_;
-    return names.count_ > kMost ? stream << " and " << names.count_ - kMost << " more" : stream;
+  [[nodiscard]] std::string shown() const {
+    return count_ > kMost ? std::format("{} and {} more", shown_, count_ - kMost) : shown_;
   }
 
  private:
@@ -49,27 +49,14 @@ class SomeNames {
   Index count_ = 0;
 };
 
-/// Prints as [2, 3].
-struct ShownShape {
-  const std::vector<Index>& sizes;
-};
-
-inline std::ostream& operator<<(std::ostream& stream, ShownShape shape) {
-  stream << '[';
-  for (std::size_t axis = 0; axis < shape.sizes.size(); ++axis)
-    stream << (axis > 0 ? ", " : "") << shape.sizes[axis];
-  return stream << ']';
-}
-
 /// In UTF-8, on Windows too.
-GYRE_NOINLINE inline std::string path_text(const std::filesystem::path& path) {
+inline std::string path_text(const std::filesystem::path& path) {
   const std::u8string text = path.u8string();
   return {reinterpret_cast<const char*>(text.data()), text.size()};
 }
 
 /// The entry of a folder with this name, which is in UTF-8.
-GYRE_NOINLINE inline std::filesystem::path path_in(const std::filesystem::path& folder,
-                                                   std::string_view name) {
+inline std::filesystem::path path_in(const std::filesystem::path& folder, std::string_view name) {
   return folder / std::u8string_view(reinterpret_cast<const char8_t*>(name.data()), name.size());
 }
 
@@ -79,8 +66,11 @@ auto within(std::string_view place, const Work& work) {
   try {
     return work();
   } catch (const Error& error) {
-    fail(place, ": ", error.what());
+    fail("{}: {}", place, error.what());
   }
 }
 
 }  // namespace gyre::detail
+
+template <>
+struct std::formatter<gyre::detail::SomeNames> : gyre::detail::ShownFormatter {};

@@ -22,11 +22,11 @@ inline const Family* family_of(const Settings& settings) {
   std::string known;
   for (const Family& family : kFamilies) {
     if (type == family.name) return &family;
-    known = joined({known, known.empty() ? "" : ", ", family.name});
+    known = std::format("{}{}{}", known, known.empty() ? "" : ", ", family.name);
   }
   const bool native = settings.mentions("d_model") && (!typed || settings.mentions("ffn"));
-  require(native || typed, R"(it has neither the key "model_type" nor "d_model")");
-  require(native, "model_type is ", in_quotes(type), "; gyre runs ", known);
+  require(native || typed, "{}", R"(it has neither the key "model_type" nor "d_model")");
+  require(native, "model_type is {}; gyre runs {}", in_quotes(type), known);
   return nullptr;
 }
 

@@ -13,7 +13,7 @@ namespace gyre::detail {
 using NameIndex = std::map<std::string, Index>;
 
 /// The name's number, which is `number` if the name is new.
-GYRE_NOINLINE inline Index& number_of(NameIndex& names, std::string_view name, Index number) {
+inline Index& number_of(NameIndex& names, std::string_view name, Index number) {
   return names.try_emplace(std::string(name), number).first->second;
 }
 

@@ -15,9 +15,9 @@ namespace gyre::detail {
 inline FfnKind read_ffn_kind(const Settings& settings) {
   const auto name = settings.required<std::string_view>("ffn");
   if (const auto kind = ffn_kind_named(name)) return *kind;
-  require(settings.find("activation") != nullptr && settings.find("renormalize") != nullptr, "ffn is ",
+  require(settings.find("activation") != nullptr && settings.find("renormalize") != nullptr,
+          "ffn is {}, which is none of dense, swiglu, top1, top2, shared and top2_active; to run it as {}",
           in_quotes(name),
-          ", which is none of dense, swiglu, top1, top2, shared and top2_active; to run it as ",
           R"(top-2 routing, add the keys "activation" (such as "gelu") and "renormalize" (true or false))");
   return FfnKind::top2;
 }
@@ -32,14 +32,14 @@ inline FfnConfig read_ffn_settings(const Settings& settings, FfnConfig ffn) {
   ffn.renormalize = settings.flag("renormalize", ffn.renormalize);
   ffn.shared_expert = settings.flag("shared_expert", ffn.shared_expert);
   const std::string_view gate = settings.text("shared_gate", "sigmoid");
-  require(gate == "sigmoid" || gate == "none", "shared_gate is ", in_quotes(gate),
-          "; gyre has sigmoid and none");
+  require(gate == "sigmoid" || gate == "none", "shared_gate is {}; gyre has sigmoid and none",
+          in_quotes(gate));
   ffn.shared_gate = gate == "none" ? SharedGate::none : SharedGate::sigmoid;
 
   if (settings.find("expert_widths") != nullptr) {
     ffn.widths = settings.required<std::vector<Index>>("expert_widths");
     const Index experts = settings.get<Index>("experts").value_or(ffn.experts());
-    require(experts == ffn.experts(), "experts is ", experts, ", but expert_widths has ", ffn.experts());
+    require(experts == ffn.experts(), "experts is {}, but expert_widths has {}", experts, ffn.experts());
   } else if (const Index experts = settings.integer("experts", ffn.experts(), 1, kMaxExperts);
              experts != ffn.experts()) {
     const Index units = std::accumulate(ffn.widths.begin(), ffn.widths.end(), Index{0});
@@ -53,8 +53,8 @@ inline FfnConfig read_ffn_settings(const Settings& settings, FfnConfig ffn) {
 /// Takes from a layer's tensors what the config leaves open: how many experts it has, and how wide.
 inline void fit_experts(FfnConfig& ffn, const Settings& settings, const TensorTable& tensors, Index layer) {
   if (settings.find("expert_widths") != nullptr) return;
-  const auto rows_of = [&](Printable name, Index most, Index fallback) {
-    const auto found = tensors.find(joined({"blocks.", layer, ".ffn.", name, ".weight"}));
+  const auto rows_of = [&](std::string_view name, Index most, Index fallback) {
+    const auto found = tensors.find(std::format("blocks.{}.ffn.{}.weight", layer, name));
     if (found == tensors.end() || found->second.shape.size() != 2) return fallback;
     const Index rows = found->second.rows();
     return rows >= 1 && rows <= most ? rows : fallback;  // else the check of shapes names the tensor
@@ -65,7 +65,7 @@ inline void fit_experts(FfnConfig& ffn, const Settings& settings, const TensorTa
     ffn.widths.resize(to_size(experts));
   }
   for (std::size_t expert = 0; expert < ffn.widths.size() && !tensors.empty(); ++expert) {
-    ffn.widths[expert] = rows_of(joined({"experts.", expert, ".up"}), kMaxWidth, ffn.widths[expert]);
+    ffn.widths[expert] = rows_of(std::format("experts.{}.up", expert), kMaxWidth, ffn.widths[expert]);
   }
 }
 

@@ -51,7 +51,7 @@ class ParameterReader {
 
   [[nodiscard]] Index rows() const { return top_->rows() + (below_ != nullptr ? below_->rows() : 0); }
 
-  GYRE_NOINLINE void read_both(Index first, Index count, std::byte* into) const {
+  void read_both(Index first, Index count, std::byte* into) const {
     const Index upper = std::clamp(top_->rows() - first, Index{0}, count);
     if (upper > 0) read_rows(top_->slice(first, upper), format(), into);
     if (upper < count)

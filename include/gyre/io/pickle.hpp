@@ -32,7 +32,7 @@ class Pickle {
     for (char opcode = 0; (opcode = fields_.bytes(1).front()) != '.';) {
       const bool known =
           read_scalar(opcode) || read_container(opcode) || read_object(opcode) || read_bookkeeping(opcode);
-      require(known, "its pickle has the unknown opcode ", int{static_cast<unsigned char>(opcode)});
+      require(known, "its pickle has the unknown opcode {}", int{static_cast<unsigned char>(opcode)});
     }
     root_ = pop();
   }
@@ -165,14 +165,15 @@ class Pickle {
     }
   }
 
-  static void expect(bool condition) { require(condition, "its pickle is damaged", kFetchAgain); }
+  static void expect(bool condition) { require(condition, "its pickle is damaged{}", kFetchAgain); }
 
   static void require_below_limit(std::uint64_t count) {
-    require(count < kMaxPickleValues, "its pickle has more values than the limit, ", kMaxPickleValues,
-            "; save the model's state dict alone");
+    require(count < kMaxPickleValues,
+            "its pickle has more values than the limit, {}; save the model's state dict alone",
+            kMaxPickleValues);
   }
 
-  GYRE_NOINLINE bool push(Pickled&& value) { return push_again(&values_.emplace_front(std::move(value))); }
+  bool push(Pickled&& value) { return push_again(&values_.emplace_front(std::move(value))); }
 
   bool push_again(Pickled* value) {
     require_below_limit(pushed_++);
@@ -192,7 +193,7 @@ class Pickle {
   }
 
   /// An object that is given items is taken for the container that it derives from, as OrderedDict does.
-  GYRE_NOINLINE bool extend(Kind kind, const Pickled::Items& items) {
+  bool extend(Kind kind, const Pickled::Items& items) {
     Pickled& container = *top();
     if (container.kind == Kind::call) container.kind = kind;
     expect(container.kind == kind && (kind == Kind::list || items.size() % 2 == 0));
@@ -219,7 +220,7 @@ class Pickle {
     return value;
   }
 
-  GYRE_NOINLINE Pickled::Items pop_items(std::size_t count) {
+  Pickled::Items pop_items(std::size_t count) {
     expect(count <= stack_.size());
     Pickled::Items items(count);
     for (; count > 0; --count) items[count - 1] = pop();

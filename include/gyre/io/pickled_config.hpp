@@ -31,12 +31,12 @@ inline void add_pickled(const Pickled& value, JsonDocument& json) {
       }
       return json.close();
     default:  // harmless under a key that nothing reads; else the error shows it
-      return json.add(JsonKind::string, 0, joined({"<Python ", value.text, ">"}));
+      return json.add(JsonKind::string, 0, std::format("<Python {}>", value.text));
   }
 }
 
 /// The value under a string key of a dict, or null.
-GYRE_NOINLINE inline const Pickled* entry_of(const Pickled& dict, std::string_view key) {
+inline const Pickled* entry_of(const Pickled& dict, std::string_view key) {
   if (dict.kind != Pickled::Kind::dict) return nullptr;
   for (std::size_t index = 0; index < dict.items.size(); index += 2) {
     if (dict.items[index]->text == key) return dict.items[index + 1];

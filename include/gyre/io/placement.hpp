@@ -20,7 +20,7 @@ class Placement {
     const std::vector<Index> table{config.vocab_size, config.d_model};
     add("embedding.weight", picker.take({"", {embedding, config.tied_head ? head : embedding}}, table));
     if (!config.tied_head) {
-      require(picker.has({"", {head}}), "the tensor ", in_quotes(head),
+      require(picker.has({"", {head}}), "the tensor {}{}", in_quotes(head),
               R"( is missing; if the head is the embedding, set "tie_word_embeddings" to true)");
       add("head.weight", picker.take({"", {head}}, table));
     } else if (picker.has({"", {head}})) {
@@ -28,9 +28,9 @@ class Placement {
     }
     for (std::size_t layer = 0; layer < config.blocks.size(); ++layer) {
       const FfnConfig& ffn = config.blocks[layer].ffn;
-      const HubBlock hub{picker, ffn, joined({"model.layers.", layer, "."})};
+      const HubBlock hub{picker, ffn, std::format("model.layers.{}.", layer)};
       for_each_parameter(config.blocks[layer], config.d_model, "", [&](const Parameter& parameter) {
-        const std::string name = joined({"blocks.", layer, ".", parameter.name});
+        const std::string name = std::format("blocks.{}.{}", layer, parameter.name);
         if (!hub_names) return add(name, picker.take({"", {name}}, parameter.shape));
         const StoredTensor tensor = hub.take(parameter);
         if (parameter.part == Part::router && ffn.shared_expert)
@@ -45,9 +45,9 @@ class Placement {
   /// Of all parameters, as they are stored.
   [[nodiscard]] Index bytes() const { return bytes_; }
 
-  [[nodiscard]] GYRE_NOINLINE ParameterReader reader_of(const std::string& name) const {
+  [[nodiscard]] ParameterReader reader_of(const std::string& name) const {
     const auto found = parameters_.find(name);
-    require(found != parameters_.end(), "the checkpoint has no parameter ", in_quotes(name));
+    require(found != parameters_.end(), "the checkpoint has no parameter {}", in_quotes(name));
     const auto below = last_rows_.find(name);
     return ParameterReader(found->second, below != last_rows_.end() ? &below->second : nullptr);
   }
@@ -56,23 +56,23 @@ class Placement {
   void require_tied_head_is_embedding() const {
     const StoredTensor& embedding = parameters_.find("embedding.weight")->second;
     if (tied_copy_.file == nullptr || same_values(embedding, tied_copy_)) return;
-    fail("the config ties the head to the embedding, but ", tied_copy_.origin(), " differs from ",
+    fail("the config ties the head to the embedding, but {} differs from {}{}", tied_copy_.origin(),
          in_quotes(embedding.name), R"(; to use both, set "tie_word_embeddings" to false)");
   }
 
  private:
-  GYRE_NOINLINE void add(std::string_view name, const StoredTensor& tensor) {
+  void add(std::string_view name, const StoredTensor& tensor) {
     const auto entry = parameters_.try_emplace(std::string(name), StoredTensor(tensor)).first;
     bytes_ += reader_of(entry->first).bytes();
     require(bytes_ / kMaxExpansion <= file_bytes_,
-            "its tensors repeat their storage more often than the limit, ", kMaxExpansion);
+            "its tensors repeat their storage more often than the limit, {}", kMaxExpansion);
   }
 
   /// Older quantized models do not say so in config.json.
   static void refuse_quantized(const TensorTable& tensors) {
     for (const auto& entry : tensors) {
       if (!entry.first.ends_with(".qweight")) continue;
-      fail(in_quotes(entry.first), " is quantized by GPTQ or AWQ", kUseOriginalModel);
+      fail("{} is quantized by GPTQ or AWQ{}", in_quotes(entry.first), kUseOriginalModel);
     }
   }
 

@@ -18,8 +18,8 @@ class NameMap {
     if (config.object("tensor_names").empty()) return;
     rules_.add(*config.find("tensor_names"));
     for (const auto& [name, rule] : rules_.members()) {
-      require(rule->is(JsonKind::string) || rule->is(JsonKind::null), "tensor_names must map ",
-              in_quotes(name), " to a string or null");
+      require(rule->is(JsonKind::string) || rule->is(JsonKind::null),
+              "tensor_names must map {} to a string or null", in_quotes(name));
     }
   }
 

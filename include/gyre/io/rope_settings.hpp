@@ -33,7 +33,7 @@ inline RopeConfig read_rope(const Settings& model, RopeConfig config, Index posi
   require(!rope.mentions("full_attention") && !rope.mentions("sliding_attention"),
           "gyre does not implement rope_parameters for each layer type");
   const double share = rope.number("partial_rotary_factor", model.number("partial_rotary_factor", 1));
-  require(share == 1, "partial_rotary_factor is ", share, "; gyre rotates whole heads");
+  require(share == 1, "partial_rotary_factor is {}; gyre rotates whole heads", share);
 
   config.base = rope.number("rope_theta", model.number("rope_theta", config.base));
   const char* original_key = "original_max_position_embeddings";
@@ -48,8 +48,7 @@ inline RopeConfig read_rope(const Settings& model, RopeConfig config, Index posi
   } else if (kind == "yarn") {
     config.scaling = read_yarn(rope, context, original);
   } else {
-    require(kind == "default", "rope_type is ", in_quotes(kind),
-            "; gyre has default, linear, llama3 and yarn");
+    require(kind == "default", "rope_type is {}; gyre has default, linear, llama3 and yarn", in_quotes(kind));
   }
   return config;
 }

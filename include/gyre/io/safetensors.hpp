@@ -37,7 +37,7 @@ inline Index read_safetensors_entry(const Settings& entry, Index data_offset, St
   tensor.offset = data_offset + checked_size(range[0]);
   const Index bytes = checked_size(range[1] - range[0]);
   if (tensor.format && bytes != checked_product(count, element_bytes(*tensor.format))) {
-    fail(ShownShape{tensor.shape}, " numbers of ", tensor.type, " do not take ", bytes, " bytes");
+    fail("{} numbers of {} do not take {} bytes", tensor.shape, tensor.type, bytes);
   }
   return bytes;
 }
@@ -56,7 +56,7 @@ inline TensorTable read_safetensors(const std::shared_ptr<ByteSource>& file) {
     const JsonValue& entry = *member.second;
     if (entry.key() == "__metadata__") continue;
     StoredTensor tensor{.file = file, .name = std::string(entry.key())};
-    const Index bytes = within(joined({"tensor ", in_quotes(entry.key())}),
+    const Index bytes = within(std::format("tensor {}", in_quotes(entry.key())),
                                [&] { return read_safetensors_entry(Settings(entry), data_offset, tensor); });
     ranges.emplace_back(tensor.offset, bytes);
     add_tensor(tensors, entry.key(), std::move(tensor));
@@ -65,11 +65,12 @@ inline TensorTable read_safetensors(const std::shared_ptr<ByteSource>& file) {
   std::sort(ranges.begin(), ranges.end());
   Index end = data_offset;
   for (const auto& [offset, bytes] : ranges) {
-    require(offset == end, "it is damaged: its tensors overlap or leave a gap at byte ", end, kFetchAgain);
+    require(offset == end, "it is damaged: its tensors overlap or leave a gap at byte {}{}", end,
+            kFetchAgain);
     end += bytes;
   }
   file->require_range(0, end);
-  require(end == file->size(), "it is damaged: ", file->size() - end, " bytes follow its last tensor",
+  require(end == file->size(), "it is damaged: {} bytes follow its last tensor{}", file->size() - end,
           kFetchAgain);
   return tensors;
 }

@@ -21,7 +21,7 @@ class Settings {
   explicit Settings(const JsonValue& object) { add(object); }
 
   /// Of two members with one key, the later counts, as in Python.
-  GYRE_NOINLINE void add(const JsonValue& object) {
+  void add(const JsonValue& object) {
     if (!object.is(JsonKind::object)) return;
     for (const JsonValue& member : object) members_[member.key()] = &member;
   }
@@ -32,7 +32,7 @@ class Settings {
   /// Whether the key is there, even as a null.
   [[nodiscard]] bool mentions(const char* key) const { return member(key) != nullptr; }
 
-  [[nodiscard]] GYRE_NOINLINE const JsonValue* find(const char* key) const {
+  [[nodiscard]] const JsonValue* find(const char* key) const {
     const JsonValue* value = member(key);
     return value == nullptr || value->is(JsonKind::null) ? nullptr : value;
   }
@@ -44,23 +44,23 @@ class Settings {
   }
 
   template <class T>
-  [[nodiscard]] GYRE_NOINLINE T required(const char* key) const {
-    require(find(key) != nullptr, "the key ", in_quotes(key), " is missing");
+  [[nodiscard]] T required(const char* key) const {
+    require(find(key) != nullptr, "the key {} is missing", in_quotes(key));
     T result{};
     convert(*find(key), key, result);
     return result;
   }
 
-  [[nodiscard]] GYRE_NOINLINE bool flag(const char* key, bool fallback) const {
+  [[nodiscard]] bool flag(const char* key, bool fallback) const {
     return find(key) != nullptr ? required<bool>(key) : fallback;
   }
-  [[nodiscard]] GYRE_NOINLINE double number(const char* key, double fallback) const {
+  [[nodiscard]] double number(const char* key, double fallback) const {
     return find(key) != nullptr ? required<double>(key) : fallback;
   }
-  [[nodiscard]] GYRE_NOINLINE std::string_view text(const char* key, std::string_view fallback) const {
+  [[nodiscard]] std::string_view text(const char* key, std::string_view fallback) const {
     return find(key) != nullptr ? required<std::string_view>(key) : fallback;
   }
-  [[nodiscard]] GYRE_NOINLINE Index integer(const char* key, Index fallback, Index low, Index high) const {
+  [[nodiscard]] Index integer(const char* key, Index fallback, Index low, Index high) const {
     const Index value = find(key) != nullptr ? required<Index>(key) : fallback;
     require_in_range(value, low, high, key);
     return value;
@@ -72,7 +72,7 @@ class Settings {
     const JsonValue* list = find(key);
     if (list == nullptr) return std::nullopt;
     expect_list(*list, key);
-    require(index < list->size(), key, " has ", list->size(), " items, fewer than there are layers");
+    require(index < list->size(), "{} has {} items, fewer than there are layers", key, list->size());
     T result{};
     T other{};  // the other layers' items must be of the type too
     for (const JsonValue& item : *list) convert(item, key, index-- == 0 ? result : other);
@@ -80,7 +80,7 @@ class Settings {
   }
 
   /// The object under the key, which is empty if there is none.
-  [[nodiscard]] GYRE_NOINLINE Settings object(const char* key) const {
+  [[nodiscard]] Settings object(const char* key) const {
     const JsonValue* value = find(key);
     if (value == nullptr) return {};
     expect(value->is(JsonKind::object), *value, key, "an object");
@@ -90,18 +90,19 @@ class Settings {
  private:
   static constexpr Index kLongestList = 1024;
 
-  [[nodiscard]] GYRE_NOINLINE const JsonValue* member(const char* key) const {
+  [[nodiscard]] const JsonValue* member(const char* key) const {
     const auto found = members_.find(key);
     return found == members_.end() ? nullptr : found->second;
   }
 
   static void expect(bool fits, const JsonValue& value, const char* key, const char* kind) {
-    require(fits, key, " must be ", kind, ", not ", value);
+    require(fits, "{} must be {}, not {}", key, kind, value);
   }
 
   static void expect_list(const JsonValue& value, const char* key) {
     expect(value.is(JsonKind::list), value, key, "a list");
-    require(value.size() <= kLongestList, key, " has ", value.size(), " items; the limit is ", kLongestList);
+    require(value.size() <= kLongestList, "{} has {} items; the limit is {}", key, value.size(),
+            kLongestList);
   }
 
   static void convert(const JsonValue& value, const char* key, double& into) {

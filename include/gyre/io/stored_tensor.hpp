@@ -23,7 +23,7 @@ struct StoredTensor {
   Index offset = 0;                 // in bytes
   bool taken = false;               // some parameter lies in it
 
-  [[nodiscard]] std::string origin() const { return joined({in_quotes(name), " in ", file->name()}); }
+  [[nodiscard]] std::string origin() const { return std::format("{} in {}", in_quotes(name), file->name()); }
   [[nodiscard]] Index rows() const { return shape.front(); }
   [[nodiscard]] Index cols() const { return shape.size() > 1 ? shape.back() : 1; }
 
@@ -33,7 +33,7 @@ struct StoredTensor {
   }
 
   /// The view [first, first + count) of the first axis.
-  [[nodiscard]] GYRE_NOINLINE StoredTensor slice(Index first, Index count) const {
+  [[nodiscard]] StoredTensor slice(Index first, Index count) const {
     StoredTensor view = *this;
     view.offset += first * strides.front() * element_bytes(*format);
     view.shape.front() = count;
@@ -53,22 +53,22 @@ using TensorTable = std::map<std::string, StoredTensor>;
 
 inline void require_name_within_limits(std::string_view name) {
   if (std::ssize(name) <= kMaxNameBytes && std::count(name.begin(), name.end(), '.') < kMaxNameParts) return;
-  fail("the name ", in_quotes(name), " is over the limit of ", kMaxNameBytes, " bytes in ", kMaxNameParts,
-       " parts");
+  fail("the name {} is over the limit of {} bytes in {} parts", in_quotes(name), kMaxNameBytes,
+       kMaxNameParts);
 }
 
-GYRE_NOINLINE inline void add_tensor(TensorTable& table, std::string_view name, StoredTensor&& tensor) {
+inline void add_tensor(TensorTable& table, std::string_view name, StoredTensor&& tensor) {
   require_name_within_limits(name);
-  require(std::ssize(table) < kMaxTensors, "it has more tensors than the limit, ", kMaxTensors);
+  require(std::ssize(table) < kMaxTensors, "it has more tensors than the limit, {}", kMaxTensors);
   const auto [entry, is_new] = table.try_emplace(std::string(name), std::move(tensor));
   if (!is_new) {  // NOLINTNEXTLINE(bugprone-use-after-move): then try_emplace has not moved it
-    fail("two tensors go by the name ", in_quotes(name), ": ", entry->second.origin(), " and ",
+    fail("two tensors go by the name {}: {} and {}", in_quotes(name), entry->second.origin(),
          tensor.origin());
   }
 }
 
 inline void require_rank_within_limit(Index rank) {
-  require(rank <= kMaxDimensions, "it has ", rank, " dimensions; the limit is ", kMaxDimensions);
+  require(rank <= kMaxDimensions, "it has {} dimensions; the limit is {}", rank, kMaxDimensions);
 }
 
 }  // namespace gyre::detail

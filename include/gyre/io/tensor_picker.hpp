@@ -24,33 +24,35 @@ class TensorPicker {
 
   [[nodiscard]] bool has(const Name& name) const { return find(name) != nullptr; }
 
-  GYRE_NOINLINE const StoredTensor& take(const Name& name, const std::vector<Index>& shape) {
+  const StoredTensor& take(const Name& name, const std::vector<Index>& shape) {
     StoredTensor* tensor = find(name);
     if (tensor == nullptr) {
       const SomeNames unused = leftovers();
-      fail("the tensor ", in_quotes(joined({name.start, *name.spellings.begin(), name.end})), " is missing",
+      fail("the tensor {} is missing{}{}{}",
+           in_quotes(std::format("{}{}{}", name.start, *name.spellings.begin(), name.end)),
            unused.count() > 0 ? "; not yet placed are " : "", unused, kRenameAdvice);
     }
-    require(tensor->format.has_value(), "the tensor ", in_quotes(tensor->name), " has type ",
-            in_quotes(tensor->type), "; gyre reads plain tensors of f64, f32, bf16 and f16");
-    require(tensor->shape == shape, "the tensor ", in_quotes(tensor->name), " has shape ",
-            ShownShape{tensor->shape}, ", but the config implies ", ShownShape{shape});
+    require(tensor->format.has_value(),
+            "the tensor {} has type {}; gyre reads plain tensors of f64, f32, bf16 and f16",
+            in_quotes(tensor->name), in_quotes(tensor->type));
+    require(tensor->shape == shape, "the tensor {} has shape {}, but the config implies {}",
+            in_quotes(tensor->name), tensor->shape, shape);
     tensor->taken = true;
     return *tensor;
   }
 
   void require_all_taken() const {
     const SomeNames unused = leftovers();
-    require(unused.count() == 0, "the config has no place for ", unused, kRenameAdvice);
+    require(unused.count() == 0, "the config has no place for {}{}", unused, kRenameAdvice);
   }
 
  private:
   static constexpr std::string_view kRenameAdvice =
       R"( ("tensor_names" in the config renames or drops tensors))";
 
-  [[nodiscard]] GYRE_NOINLINE StoredTensor* find(const Name& name) const {
+  [[nodiscard]] StoredTensor* find(const Name& name) const {
     for (const std::string_view spelling : name.spellings) {
-      const auto found = tensors_->find(joined({name.start, spelling, name.end}));
+      const auto found = tensors_->find(std::format("{}{}{}", name.start, spelling, name.end));
       if (found != tensors_->end()) return &found->second;
     }
     return nullptr;

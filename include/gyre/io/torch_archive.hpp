@@ -29,14 +29,14 @@ class TorchArchive {
   /// The tensors of the state dict under `key`, or with no key, of the one that is the model's.
   [[nodiscard]] TensorTable tensors(const std::string& key = "") {
     const Pickled* dict = key.empty() ? &find_state_dict() : entry_of(pickle_.root(), key);
-    require(dict != nullptr && holds_tensors(*dict), "it has no state dict under ", in_quotes(key));
+    require(dict != nullptr && holds_tensors(*dict), "it has no state dict under {}", in_quotes(key));
     TensorTable table;
     for (std::size_t index = 0; index < dict->items.size(); index += 2) {
       const std::string_view name = dict->items[index]->text;
       const Pickled& value = *dict->items[index + 1];
       if (!is_tensor(value)) continue;
       StoredTensor tensor{.file = file_, .name = std::string(name)};
-      within(joined({"tensor ", in_quotes(name)}), [&] { read_tensor(value, tensor); });
+      within(std::format("tensor {}", in_quotes(name)), [&] { read_tensor(value, tensor); });
       add_tensor(table, name, std::move(tensor));
     }
     return table;
@@ -47,7 +47,7 @@ class TorchArchive {
   using Items = Pickled::Items;
 
   [[nodiscard]] std::string member(const char* name, std::string_view key = {}) const {
-    return joined({folder_, name, key});
+    return std::format("{}{}{}", folder_, name, key);
   }
 
   static std::string find_folder(const ZipArchive& zip) {
@@ -72,7 +72,7 @@ class TorchArchive {
   [[nodiscard]] const Pickled& find_state_dict() {
     const Pickled& root = pickle_.root();
     constexpr std::string_view kAdvice = "; save model.state_dict()";
-    require(root.kind == Kind::dict, "it holds a whole module or another object, not a dict", kAdvice);
+    require(root.kind == Kind::dict, "it holds a whole module or another object, not a dict{}", kAdvice);
     for (const char* key : {"model", "model_state_dict", "state_dict", "model_state", "module"}) {
       const Pickled* value = entry_of(root, key);
       if (value != nullptr && holds_tensors(*value)) return *value;
@@ -86,17 +86,17 @@ class TorchArchive {
       found = &value;
     }
     for (Pickled* item : root.items) item->searched = false;
-    require(keys.count() <= 1, "it has several state dicts, ", keys,
-            "; save the one to run under \"model\", or name it in LoadOptions::state_dict");
-    require(holds_tensors(*found), "it has no state dict", kAdvice);
+    require(keys.count() <= 1,
+            "it has several state dicts, {}; save the one to run under \"model\", or name it in "
+            "LoadOptions::state_dict",
+            keys);
+    require(holds_tensors(*found), "it has no state dict{}", kAdvice);
     return *found;
   }
 
-  GYRE_NOINLINE static void expect(bool condition) {
-    require(condition, "its record is damaged", kFetchAgain);
-  }
+  static void expect(bool condition) { require(condition, "its record is damaged{}", kFetchAgain); }
 
-  GYRE_NOINLINE static const Items& tuple_of(const Pickled* value, std::size_t least) {
+  static const Items& tuple_of(const Pickled* value, std::size_t least) {
     expect(value->kind == Kind::list && value->items.size() >= least);
     return value->items;
   }
@@ -155,7 +155,7 @@ class TorchArchive {
       last = checked_size(last + checked_product(tensor.shape[axis] - 1, tensor.strides[axis]));
     }
     const Index bytes = element_bytes(*tensor.format);
-    require(last < storage.size / bytes, "it reaches number ", last, " of a storage of ",
+    require(last < storage.size / bytes, "it reaches number {} of a storage of {}", last,
             storage.size / bytes);
     tensor.offset = storage.offset + first * bytes;
   }

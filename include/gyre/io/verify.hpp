@@ -50,9 +50,9 @@ inline double largest_visible(const Matrix<float>& rows, const Mask& mask) {
 
 inline void validate_sample(const Sample& sample, Index vocab_size) {
   require(sample.ids.size() > 0, "the sample has no ids");
-  require(sample.logits.rows() == sample.ids.size() && sample.logits.cols() == vocab_size, "the sample has ",
-          sample.logits.rows(), " rows of ", sample.logits.cols(), " logits, for ", sample.ids.size(),
-          " ids and a vocabulary of ", vocab_size);
+  require(sample.logits.rows() == sample.ids.size() && sample.logits.cols() == vocab_size,
+          "the sample has {} rows of {} logits, for {} ids and a vocabulary of {}", sample.logits.rows(),
+          sample.logits.cols(), sample.ids.size(), vocab_size);
   require(all_finite(Format::f32, sample.logits.data(), sample.logits.size()),
           "the sample's logits are not finite");
   if (sample.mask.size() == 0) return;

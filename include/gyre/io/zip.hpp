@@ -37,10 +37,9 @@ class ZipArchive {
 
   /// Where a member's bytes lie, inside the file.
   [[nodiscard]] ByteRange locate(const std::string& name) const {
-    if (!contains(name)) fail("its member ", in_quotes(name), " is missing");
+    if (!contains(name)) fail("its member {} is missing", in_quotes(name));
     const Member& member = members_.at(name);
-    if (!member.stored)
-      fail("its member ", in_quotes(name), " is compressed; write it again with torch.save");
+    if (!member.stored) fail("its member {} is compressed; write it again with torch.save", in_quotes(name));
     constexpr Index kFixedBytes = 30;
     const std::string local_header = file_->header(member.header_offset, kFixedBytes, "a zip header");
     FieldReader fields(local_header);
@@ -54,7 +53,7 @@ class ZipArchive {
 
   [[nodiscard]] std::string read(const std::string& name) const {
     const ByteRange range = locate(name);
-    return file_->header(range.offset, range.size, joined({in_quotes(name)}).c_str());
+    return file_->header(range.offset, range.size, std::format("{}", in_quotes(name)).c_str());
   }
 
  private:
@@ -65,7 +64,7 @@ class ZipArchive {
   };
 
   static void expect(FieldReader& fields, std::string_view signature) {
-    require(fields.bytes(4) == signature, "it is damaged: a zip record lacks its signature", kFetchAgain);
+    require(fields.bytes(4) == signature, "it is damaged: a zip record lacks its signature{}", kFetchAgain);
   }
 
   /// The end record is followed by a comment of up to 64 KiB, and in zip64 preceded by a locator.
@@ -74,7 +73,7 @@ class ZipArchive {
     const Index tail_bytes = (std::min)(file_->size(), Index{0xFFFF + 22 + kLocatorBytes});
     const std::string tail = file_->header(file_->size() - tail_bytes, tail_bytes, "its end");
     const std::size_t end_record = tail.rfind("PK\5\6");
-    require(end_record != std::string::npos, "it is cut short, with no zip directory", kFetchAgain);
+    require(end_record != std::string::npos, "it is cut short, with no zip directory{}", kFetchAgain);
     const auto size_then_offset = [](std::string_view record, std::uint64_t skipped, std::uint64_t width) {
       FieldReader fields(record);
       fields.bytes(skipped);
@@ -113,7 +112,7 @@ class ZipArchive {
       }
     }
     fields.bytes(comment_bytes);
-    if (!members_.emplace(name, member).second) fail("it has two members called ", in_quotes(name));
+    if (!members_.emplace(name, member).second) fail("it has two members called {}", in_quotes(name));
   }
 
   ByteSource* file_;

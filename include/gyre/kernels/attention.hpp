@@ -37,8 +37,8 @@ namespace detail {
 template <Dense Q, Dense K, Dense V>
 void validate_attention(const Q& q, const K& k, const V& v, Index kv_width, const AttentionOptions& options) {
   validate(options);
-  require(q.cols() > 0 && q.cols() % kv_width == 0, "q has ", q.cols(),
-          " columns, not a multiple of the keys' ", kv_width);
+  require(q.cols() > 0 && q.cols() % kv_width == 0, "q has {} columns, not a multiple of the keys' {}",
+          q.cols(), kv_width);
   require_shape(k, q.rows(), kv_width, "k");
   require_shape(v, q.rows(), kv_width, "v");
 }
@@ -90,8 +90,8 @@ Matrix<typename Q::Scalar> causal_attention(const Q& q, const K& k, const V& v, 
                                             const AttentionOptions& options = {},
                                             ThreadPool* pool = nullptr) {
   using Scalar = Wide<typename Q::Scalar>;
-  require(head_dim > 0 && k.cols() > 0 && k.cols() % head_dim == 0, "k has ", k.cols(),
-          " columns, not whole heads of ", head_dim);
+  require(head_dim > 0 && k.cols() > 0 && k.cols() % head_dim == 0, "k has {} columns, not whole heads of {}",
+          k.cols(), head_dim);
   if (!detail::is_small_attention<Scalar>(q, head_dim, q.rows())) {
     KvCache<Scalar> cache(k.cols() / head_dim, head_dim);
     return causal_attention(q, k, v, cache, options, pool);

@@ -24,7 +24,7 @@ struct AttentionOptions {
 
 inline void validate(const AttentionOptions& options) {
   if (options.window)
-    require(*options.window > 0, "the attention window must be positive, not ", *options.window);
+    require(*options.window > 0, "the attention window must be positive, not {}", *options.window);
   if (options.scale) require_positive(*options.scale, "the attention scale");
 }
 

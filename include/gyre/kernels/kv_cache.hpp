@@ -45,7 +45,7 @@ class KvCache {
     return *this;
   }
 
-  GYRE_NOINLINE KvCache(KvCache&& other) noexcept { *this = std::move(other); }
+  KvCache(KvCache&& other) noexcept { *this = std::move(other); }
   KvCache& operator=(KvCache&& other) noexcept {
     kv_heads_ = other.kv_heads_;
     head_dim_ = other.head_dim_;
@@ -55,7 +55,7 @@ class KvCache {
     pages_ = std::exchange(other.pages_, {});
     return *this;
   }
-  GYRE_NOINLINE ~KvCache() = default;
+  ~KvCache() = default;
 
   [[nodiscard]] Index kv_heads() const { return kv_heads_; }
   [[nodiscard]] Index head_dim() const { return head_dim_; }

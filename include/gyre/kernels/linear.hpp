@@ -60,8 +60,7 @@ class Linear {
   /// From weight [in, out], as in x W.
   template <Dense W>
   static Linear from_in_out(const W& weight, const BuildOptions& options = {}) {
-    require(weight.size() > 0, "the weight is empty: ", weight.rows(), " inputs, ", weight.cols(),
-            " outputs");
+    require(weight.size() > 0, "the weight is empty: {} inputs, {} outputs", weight.rows(), weight.cols());
     Workspace workspace(options.pool);
     detail::Scratch scratch(workspace);
     const detail::WeightView source = detail::weights_of<Scalar>(weight, scratch);
@@ -81,7 +80,7 @@ class Linear {
 
   template <Dense B>
   [[nodiscard]] Linear with_bias(const B& bias) const {
-    require(bias.size() == outputs(), "the bias has ", bias.size(), " numbers for ", outputs(), " outputs");
+    require(bias.size() == outputs(), "the bias has {} numbers for {} outputs", bias.size(), outputs());
     return Linear(weights_, detail::vector_of<Scalar>(bias, "the bias"));
   }
 
@@ -109,8 +108,9 @@ class Linear {
     const bool by_input = source.layout == detail::Layout::outputs_contiguous;
     for (Index line = 0; line < (by_input ? source.inputs : source.outputs); ++line) {
       const std::byte* numbers = source.data + line * source.stride * element_bytes(source.format);
-      require(all_finite(source.format, numbers, by_input ? source.outputs : source.inputs), "a weight of ",
-              by_input ? "input " : "output ", line, " is NaN or infinite and cannot be quantized");
+      require(all_finite(source.format, numbers, by_input ? source.outputs : source.inputs),
+              "a weight of {}{} is NaN or infinite and cannot be quantized", by_input ? "input " : "output ",
+              line);
     }
   }
 

@@ -85,11 +85,12 @@ class Mlp {
  public:
   Mlp(std::optional<Linear<Scalar>> gate, Linear<Scalar> up, Linear<Scalar> down, Activation activation)
       : gate_(std::move(gate)), up_(std::move(up)), down_(std::move(down)), activation_(activation) {
-    require(down_.inputs() == up_.outputs(), "down takes ", down_.inputs(), " inputs, but up gives ",
+    require(down_.inputs() == up_.outputs(), "down takes {} inputs, but up gives {}", down_.inputs(),
             up_.outputs());
     if (!gate_) return;
-    require(gate_->inputs() == up_.inputs() && gate_->outputs() == up_.outputs(), "the gate maps ",
-            gate_->inputs(), " to ", gate_->outputs(), ", but up maps ", up_.inputs(), " to ", up_.outputs());
+    require(gate_->inputs() == up_.inputs() && gate_->outputs() == up_.outputs(),
+            "the gate maps {} to {}, but up maps {} to {}", gate_->inputs(), gate_->outputs(), up_.inputs(),
+            up_.outputs());
     require(is_quantized(gate_->format()) == is_quantized(up_.format()),
             "only one of gate and up is quantized");
   }

@@ -18,9 +18,7 @@ namespace gyre {
 
 /// Any dense Eigen matrix, array, map, block or expression of float, double, half or bfloat16.
 template <class T>
-concept Dense = Real<typename T::Scalar> && requires(const T& x) {
-  x.matrix();
-};
+concept Dense = Real<typename T::Scalar> && requires(const T& x) { x.matrix(); };
 
 namespace detail {
 
@@ -88,7 +86,7 @@ View<const Scalar> rows_of(const X& x, Scratch& scratch) {
 /// The numbers of a row or a column, where they lie if they can be used there.
 template <class Scalar, Dense X>
 std::span<const Scalar> numbers_of(const X& x, const char* name, Scratch& scratch) {
-  require(x.rows() == 1 || x.cols() == 1, name, " is ", x.rows(), " x ", x.cols(), ", not a vector");
+  require(x.rows() == 1 || x.cols() == 1, "{} is {} x {}, not a vector", name, x.rows(), x.cols());
   if constexpr (Strided<X> && std::is_same_v<typename X::Scalar, Scalar>) {
     if (x.outerSize() == 1 || x.outerStride() == 1) return {x.data(), to_size(x.size())};
   }
@@ -130,8 +128,8 @@ GYRE_INLINE Affine<Scalar> in_place(const W& w, Scratch& scratch) {
 
 template <class X>
 void require_shape(const X& x, Index rows, Index cols, const char* name) {
-  require(x.rows() == rows && x.cols() == cols, name, " is ", x.rows(), " x ", x.cols(), ", not ", rows,
-          " x ", cols);
+  require(x.rows() == rows && x.cols() == cols, "{} is {} x {}, not {} x {}", name, x.rows(), x.cols(), rows,
+          cols);
 }
 
 template <class A, class B>

@@ -20,7 +20,7 @@ template <class Scalar>
 Format packed_format(Weights wanted, Format stored) {
   if (wanted == Weights::stored) return stored;
   const bool q8 = wanted == Weights::q8;
-  require(std::is_same_v<Scalar, float>, q8 ? "q8" : "q4", " weights run in float, not in double");
+  require(std::is_same_v<Scalar, float>, "{} weights run in float, not in double", q8 ? "q8" : "q4");
   return q8 ? Format::q8 : Format::q4;
 }
 

@@ -28,7 +28,7 @@ namespace detail {
 
 inline void validate_norm(Index width, double epsilon) {
   require(width > 0, "the gain has 0 numbers");
-  require(is_finite(epsilon) && epsilon >= 0, "the norm's epsilon is ", epsilon);
+  require(is_finite(epsilon) && epsilon >= 0, "the norm's epsilon is {}", epsilon);
 }
 
 template <class Scalar, Dense X, class Out>

@@ -60,18 +60,16 @@ class Rope {
   template <Dense X, class Out>
   void apply(const X& x, Index first_position, Out&& out, Workspace& workspace) const {
     require_in_range(first_position, 0, kMaxPositions - x.rows(), "the first position");
-    apply_at(
-        x, [=](Index row) { return first_position + row; }, out, workspace);
+    apply_at(x, [=](Index row) { return first_position + row; }, out, workspace);
   }
 
   /// The same with a position for each row.
   template <Dense X, class Out>
   void apply(const X& x, std::span<const Index> positions, Out&& out, Workspace& workspace) const {
-    require(std::ssize(positions) == x.rows(), "there are ", positions.size(), " positions for ", x.rows(),
-            " rows");
+    require(std::ssize(positions) == x.rows(), "there are {} positions for {} rows", positions.size(),
+            x.rows());
     for (const Index position : positions) require_in_range(position, 0, kMaxPositions - 1, "a position");
-    apply_at(
-        x, [=](Index row) { return positions[to_size(row)]; }, out, workspace);
+    apply_at(x, [=](Index row) { return positions[to_size(row)]; }, out, workspace);
   }
 
   /// One token's heads. `out` is x, or lies apart from it.
@@ -83,7 +81,7 @@ class Rope {
  private:
   template <Dense X, class Position, class Out>
   void apply_at(const X& x, const Position& position_of, Out& out, Workspace& workspace) const {
-    require(x.cols() % head_dim_ == 0, "x has ", x.cols(), " columns, not whole heads of ", head_dim_);
+    require(x.cols() % head_dim_ == 0, "x has {} columns, not whole heads of {}", x.cols(), head_dim_);
     detail::require_shape(out, x.rows(), x.cols(), "out");
     const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
       workspace.for_each(rows.rows(), 100 + rows.cols() / 4, [&](Index row) {
@@ -102,7 +100,7 @@ class Rope {
 template <Dense X>
 Matrix<typename X::Scalar> rope(const X& x, Index head_dim, Index first_position = 0,
                                 const RopeConfig& config = {}, ThreadPool* pool = nullptr) {
-  require(head_dim <= x.cols(), "x has ", x.cols(), " columns, not whole heads of ", head_dim);
+  require(head_dim <= x.cols(), "x has {} columns, not whole heads of {}", x.cols(), head_dim);
   const Rope<Wide<typename X::Scalar>> turn(head_dim, config);
   Workspace workspace(pool);
   return detail::into_new_matrix(x, workspace, [&](const auto& rows, auto& out, Index first_row) {

@@ -44,7 +44,7 @@ struct RopeConfig {
 };
 
 inline void validate(const RopeConfig& config, Index head_dim) {
-  require(head_dim > 0 && head_dim % 2 == 0, "RoPE needs an even head width, not ", head_dim);
+  require(head_dim > 0 && head_dim % 2 == 0, "RoPE needs an even head width, not {}", head_dim);
   require_in_range(head_dim, 2, kMaxWidth, "head_dim");
   require_positive(config.base, "the RoPE base");
   if (const auto* linear = std::get_if<LinearScaling>(&config.scaling)) {
@@ -60,7 +60,7 @@ inline void validate(const RopeConfig& config, Index head_dim) {
     require_positive(yarn->beta_fast, "RoPE's beta_fast");
     require_positive(yarn->beta_slow, "RoPE's beta_slow");
     require_positive(yarn->magnitude, "RoPE's attention_factor");
-    require(config.base > 1, "yarn scaling needs a RoPE base above 1, not ", config.base);
+    require(config.base > 1, "yarn scaling needs a RoPE base above 1, not {}", config.base);
   }
 }
 

@@ -27,7 +27,7 @@ namespace detail {
 
 template <Dense Gate, Dense Value, Dense Out>
 void require_swiglu_shapes(Index width, const Gate& w_gate, const Value& w_value, const Out& w_out) {
-  require(width > 0 && w_gate.cols() > 0, "SwiGLU's widths must be positive, not ", width, " and ",
+  require(width > 0 && w_gate.cols() > 0, "SwiGLU's widths must be positive, not {} and {}", width,
           w_gate.cols());
   require_shape(w_gate, width, w_gate.cols(), "w_gate");
   require_shape(w_value, width, w_gate.cols(), "w_value");

@@ -26,8 +26,8 @@ concept TensorLike = Real<std::remove_const_t<typename T::Scalar>> && requires(c
 namespace detail {
 
 template <TensorLike T>
-inline constexpr int kOrderOf = static_cast<int>(T::Layout) == Eigen::RowMajor ? Eigen::RowMajor
-                                                                               : Eigen::ColMajor;
+inline constexpr int kOrderOf =
+    static_cast<int>(T::Layout) == Eigen::RowMajor ? Eigen::RowMajor : Eigen::ColMajor;
 
 /// A tensor as [all its leading indices, its last], without a copy. Anything else as it is.
 template <class T>
@@ -52,8 +52,7 @@ auto like(const X& x) {
                                  kOrderOf<X> | Eigen::DontAlign, Index>;
     return [&]<std::size_t... Axes>(std::index_sequence<Axes...> /*axes*/) {
       return Result(static_cast<Index>(x.dimension(Axes))...);
-    }
-    (std::make_index_sequence<X::NumIndices>{});
+    }(std::make_index_sequence<X::NumIndices>{});
   } else {
     return Matrix<typename X::Scalar>(x.rows(), x.cols());
   }

@@ -112,12 +112,12 @@ class Attention {
     for (const auto& [cache, rows] : runs) {
       require(cache != nullptr, "a run has no cache");
       require(cache->kv_heads() == config_.kv_heads && cache->head_dim() == config_.head_dim,
-              "the cache has ", cache->kv_heads(), " heads of ", cache->head_dim(), ", not ",
-              config_.kv_heads, " of ", config_.head_dim);
+              "the cache has {} heads of {}, not {} of {}", cache->kv_heads(), cache->head_dim(),
+              config_.kv_heads, config_.head_dim);
       require_in_range(rows, 0, x.rows() - row, "the length of a run");
       for (Index i = 0; i < rows; ++i) positions[to_size(row++)] = cache->length() + i;
     }
-    require(row == x.rows(), "the runs cover ", row, " of ", x.rows(), " rows");
+    require(row == x.rows(), "the runs cover {} of {} rows", row, x.rows());
     return positions;
   }
 

@@ -26,20 +26,19 @@ class VisibleTokens {
   VisibleTokens(const TokenMatrix& ids, const Mask& mask, const Cache<Scalar>* cache) {
     require_in_range(ids.rows(), 0, kMaxPositions, "the batch");
     const Index cached = cache != nullptr ? std::ssize(*cache) : ids.rows();
-    require(cached == ids.rows(), "the cache holds ", cached, " sequences, but the ids have ", ids.rows(),
-            " rows");
+    require(cached == ids.rows(), "the cache holds {} sequences, but the ids have {} rows", cached,
+            ids.rows());
     const bool masked = mask.rows() > 0 || mask.cols() > 0;
     const Index earlier = masked ? mask.cols() - ids.cols() : 0;
     require(!masked || (mask.rows() == ids.rows() && earlier >= 0 && (earlier == 0 || cache != nullptr)),
-            "the mask is ", mask.rows(), " x ", mask.cols(), ", but the ids are ", ids.rows(), " x ",
-            ids.cols());
+            "the mask is {} x {}, but the ids are {} x {}", mask.rows(), mask.cols(), ids.rows(), ids.cols());
     for (Index i = 0; i < mask.size(); ++i) require_in_range(mask.data()[i], 0, 1, "a value of the mask");
     for (Index row = 0; row < ids.rows(); ++row) {
       if (earlier > 0) {
         const Index shown = std::count(&mask(row, 0), &mask(row, 0) + earlier, 1);
         const Index held = (*cache)[to_size(row)].length();
-        require(shown == held, "row ", row, " of the mask shows ", shown,
-                " earlier tokens, but its cache holds ", held);
+        require(shown == held, "row {} of the mask shows {} earlier tokens, but its cache holds {}", row,
+                shown, held);
       }
       for (Index time = 0; time < ids.cols(); ++time) {
         if (masked && mask(row, earlier + time) == 0) continue;

@@ -9,6 +9,7 @@
 #include "gyre/core/types.hpp"
 #include "gyre/kernels/attention_options.hpp"
 #include "gyre/kernels/rope_config.hpp"
+#include "gyre/model/generation_defaults.hpp"
 
 namespace gyre {
 
@@ -75,6 +76,7 @@ struct Config {
   AuxLoss aux_loss = AuxLoss::mean_of_layers;
   std::optional<Index> context_length = {};  // what the model was trained for; sessions stop there
   std::vector<Token> stop_tokens = {};
+  GenerationDefaults generation = {};
 
   [[nodiscard]] Index layers() const { return std::ssize(blocks); }
 };
@@ -82,8 +84,8 @@ struct Config {
 inline void validate(const AttentionConfig& config) {
   require_in_range(config.heads, 1, kMaxWidth, "heads");
   require_in_range(config.head_dim, 1, kMaxWidth / config.heads, "head_dim");
-  require(config.kv_heads > 0 && config.heads % config.kv_heads == 0, "kv_heads is ", config.kv_heads,
-          "; it must divide heads, ", config.heads);
+  require(config.kv_heads > 0 && config.heads % config.kv_heads == 0,
+          "kv_heads is {}; it must divide heads, {}", config.kv_heads, config.heads);
   if (config.rope) validate(*config.rope, config.head_dim);
   validate(AttentionOptions{config.window, config.scale});
   if (config.clip) require_positive(*config.clip, "the bound on q, k and v");
@@ -99,7 +101,7 @@ inline void validate(const FfnConfig& config) {
 inline void validate(const BlockConfig& config) {
   validate(config.attention);
   validate(config.ffn);
-  require(is_finite(config.residual_scale), "the residual scale is ", config.residual_scale);
+  require(is_finite(config.residual_scale), "the residual scale is {}", config.residual_scale);
 }
 
 inline void validate(const Config& config) {
@@ -108,13 +110,13 @@ inline void validate(const Config& config) {
   require_in_range(config.layers(), 0, kMaxLayers, "layers");
   for (const BlockConfig& block : config.blocks) validate(block);
   if (const auto epsilon = config.norm_epsilon) {
-    require(is_finite(*epsilon) && *epsilon >= 0, "the norms' epsilon is ", *epsilon);
+    require(is_finite(*epsilon) && *epsilon >= 0, "the norms' epsilon is {}", *epsilon);
   }
-  require(is_finite(config.embedding_scale), "the embedding scale is ", config.embedding_scale);
-  require(is_finite(config.logit_scale), "the logit scale is ", config.logit_scale);
-  require(is_finite(config.aux_coefficient), "aux_coefficient is ", config.aux_coefficient);
+  require(is_finite(config.embedding_scale), "the embedding scale is {}", config.embedding_scale);
+  require(is_finite(config.logit_scale), "the logit scale is {}", config.logit_scale);
+  require(is_finite(config.aux_coefficient), "aux_coefficient is {}", config.aux_coefficient);
   if (const auto length = config.context_length) {
-    require(*length > 0, "the context length must be positive, not ", *length);
+    require(*length > 0, "the context length must be positive, not {}", *length);
   }
 }
 

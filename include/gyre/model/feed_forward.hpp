@@ -31,7 +31,7 @@ class FeedForward {
       router_ =
           weights.linear(prefix + "router", config.experts(), d_model, /*bias=*/false, Precision::stored);
     for (const Index width : config.widths) {
-      const std::string name = detail::joined({prefix, "experts.", experts_.size()});
+      const std::string name = std::format("{}experts.{}", prefix, experts_.size());
       std::optional<Linear<Scalar>> gate;
       if (config.gated) gate = weights.linear(name + ".gate", width, d_model, config.bias);
       Linear<Scalar> up = weights.linear(name + ".up", width, d_model, config.bias);

@@ -39,19 +39,19 @@ namespace detail {
 
 using ParameterVisitor = CallableRef<void(Parameter&&)>;
 
-GYRE_NOINLINE inline void visit_parameter(ParameterVisitor visit, std::initializer_list<Printable> name,
-                                          std::initializer_list<Index> shape, Part part) {
-  visit({joined(name), shape, part});
+inline void visit_parameter(ParameterVisitor visit, std::string name, std::initializer_list<Index> shape,
+                            Part part) {
+  visit({std::move(name), shape, part});
 }
 
 inline void visit_block(const BlockConfig& block, Index d_model, const std::string& prefix,
                         ParameterVisitor visit) {
   const auto gain = [&](const char* name, Index width) {
-    visit_parameter(visit, {prefix, name, ".weight"}, {width}, Part::norms);
+    visit_parameter(visit, std::format("{}{}.weight", prefix, name), {width}, Part::norms);
   };
   const auto linear = [&](std::string_view name, Index out, Index in, bool bias, Part part) {
-    visit_parameter(visit, {prefix, name, ".weight"}, {out, in}, part);
-    if (bias) visit_parameter(visit, {prefix, name, ".bias"}, {out}, part);
+    visit_parameter(visit, std::format("{}{}.weight", prefix, name), {out, in}, part);
+    if (bias) visit_parameter(visit, std::format("{}{}.bias", prefix, name), {out}, part);
   };
   const AttentionConfig& attention = block.attention;
   const Index query_width = attention.heads * attention.head_dim;
@@ -70,7 +70,7 @@ inline void visit_block(const BlockConfig& block, Index d_model, const std::stri
   gain("norm2", d_model);
   if (ffn.sparse()) linear("ffn.router", ffn.experts(), d_model, false, Part::router);
   for (std::size_t index = 0; index < ffn.widths.size(); ++index) {
-    const auto expert = [&](const char* role) { return joined({"ffn.experts.", index, role}); };
+    const auto expert = [&](const char* role) { return std::format("ffn.experts.{}{}", index, role); };
     if (ffn.gated) linear(expert(".gate"), ffn.widths[index], d_model, ffn.bias, Part::experts);
     linear(expert(".up"), ffn.widths[index], d_model, ffn.bias, Part::experts);
     linear(expert(".down"), d_model, ffn.widths[index], ffn.bias, Part::experts);
@@ -79,13 +79,13 @@ inline void visit_block(const BlockConfig& block, Index d_model, const std::stri
 
 inline void visit_model(const Config& config, ParameterVisitor visit) {
   validate(config);
-  visit_parameter(visit, {"embedding.weight"}, {config.vocab_size, config.d_model}, Part::embedding);
+  visit_parameter(visit, "embedding.weight", {config.vocab_size, config.d_model}, Part::embedding);
   for (std::size_t layer = 0; layer < config.blocks.size(); ++layer) {
-    visit_block(config.blocks[layer], config.d_model, joined({"blocks.", layer, "."}), visit);
+    visit_block(config.blocks[layer], config.d_model, std::format("blocks.{}.", layer), visit);
   }
-  visit_parameter(visit, {"norm.weight"}, {config.d_model}, Part::norms);
+  visit_parameter(visit, "norm.weight", {config.d_model}, Part::norms);
   if (!config.tied_head)
-    visit_parameter(visit, {"head.weight"}, {config.vocab_size, config.d_model}, Part::head);
+    visit_parameter(visit, "head.weight", {config.vocab_size, config.d_model}, Part::head);
 }
 
 }  // namespace detail

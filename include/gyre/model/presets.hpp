@@ -41,7 +41,7 @@ inline FfnConfig ffn_preset(FfnKind kind, Index hidden) {
   for (Index expert = 0; expert < 4; ++expert) {
     widths.push_back(kind == FfnKind::top2_active ? units / 2 : (units + 3 - expert) / 4);
   }
-  require(widths.back() > 0, "hidden is ", hidden, ", too small for the four experts of ", name_of(kind));
+  require(widths.back() > 0, "hidden is {}, too small for the four experts of {}", hidden, name_of(kind));
   const bool two = kind == FfnKind::top2 || kind == FfnKind::top2_active;
   return {
       .widths = widths, .top_k = two ? 2 : 1, .renormalize = two, .shared_expert = kind == FfnKind::shared};
@@ -61,8 +61,8 @@ struct Sizes {
 inline Config make_config(const Sizes& sizes) {
   require_in_range(sizes.d_model, 1, kMaxWidth, "d_model");
   require_in_range(sizes.layers, 0, kMaxLayers, "layers");
-  require(sizes.heads > 0 && sizes.d_model % sizes.heads == 0, "heads is ", sizes.heads,
-          "; it must divide d_model, ", sizes.d_model);
+  require(sizes.heads > 0 && sizes.d_model % sizes.heads == 0, "heads is {}; it must divide d_model, {}",
+          sizes.heads, sizes.d_model);
   const BlockConfig block{
       .attention = {.heads = sizes.heads, .kv_heads = sizes.heads, .head_dim = sizes.d_model / sizes.heads},
       .ffn = ffn_preset(sizes.ffn, sizes.hidden)};

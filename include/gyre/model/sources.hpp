@@ -58,12 +58,12 @@ template <class Scalar>
 TensorSource named_weights(const NamedMatrices<Scalar>& matrices) {
   return [&matrices](const std::string& name, const std::vector<Index>& shape) {
     const auto found = matrices.find(name);
-    require(found != matrices.end(), "the matrix ", name, " is missing");
+    require(found != matrices.end(), "the matrix {} is missing", name);
     const Matrix<Scalar>& matrix = found->second;
     const Index cols = shape.size() == 1 ? 1 : shape.back();
     const bool one_row = shape.size() == 1 && matrix.rows() == 1 && matrix.cols() == shape.front();
-    require(one_row || (matrix.rows() == shape.front() && matrix.cols() == cols), name, " is ", matrix.rows(),
-            " x ", matrix.cols(), ", not ", shape.front(), " x ", cols);
+    require(one_row || (matrix.rows() == shape.front() && matrix.cols() == cols),
+            "{} is {} x {}, not {} x {}", name, matrix.rows(), matrix.cols(), shape.front(), cols);
     return TensorReader{kFormatOf<Scalar>, [&matrix, cols](Index first, Index rows, void* into) {
                           std::copy_n(matrix.data() + first * cols, rows * cols, static_cast<Scalar*>(into));
                         }};

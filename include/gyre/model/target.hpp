@@ -10,7 +10,8 @@ template <class Scalar>
 struct Target {
   template <class Rows>
   // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): constrained
-  requires std::is_convertible_v<Rows, View<Scalar>> Target(Rows&& matrix) : rows(matrix) {}
+    requires std::is_convertible_v<Rows, View<Scalar>>
+  Target(Rows&& matrix) : rows(matrix) {}
 
   [[nodiscard]] detail::Destination<Scalar> destination() const {
     return {rows.row_data(0), rows.outerStride(), accumulate, scale};

@@ -9,8 +9,7 @@ Transformer<Scalar>::Transformer(Config config, const TensorSource& source, cons
   const Linear<Scalar> embedding = weights.linear("embedding", config.vocab_size, config.d_model);
   std::vector<Block<Scalar>> blocks;
   for (const BlockConfig& block : config.blocks) {
-    blocks.emplace_back(block, config.d_model, weights, detail::joined({"blocks.", blocks.size(), "."}),
-                        epsilon);
+    blocks.emplace_back(block, config.d_model, weights, std::format("blocks.{}.", blocks.size()), epsilon);
   }
   const RmsNorm<Scalar> norm = weights.norm("norm", config.d_model, epsilon);
   const Linear<Scalar> head =
@@ -26,7 +25,7 @@ Transformer<Scalar>::Transformer(Config config, const NamedMatrices<Scalar>& mat
   std::set<std::string> expected;
   for (const Parameter& parameter : parameters()) expected.insert(parameter.name);
   for (const auto& named : matrices)
-    require(expected.contains(named.first), "the model has no parameter ", named.first);
+    require(expected.contains(named.first), "the model has no parameter {}", named.first);
 }
 
 template <class Scalar>

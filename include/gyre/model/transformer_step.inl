@@ -30,9 +30,9 @@ void Transformer<Scalar>::check(std::span<const Segment<Scalar>> segments, View<
   const std::span caches = scratch.array<std::int64_t>(std::ssize(segments));  // their addresses
   for (std::size_t i = 0; i < segments.size(); ++i) {
     const auto& [cache, tokens, wanted] = segments[i];
-    require(cache != nullptr, "segment ", i, " has no cache");
-    require(cache->layers_.size() == layers().blocks.size(), "the cache has ", cache->layers_.size(),
-            " layers, but the model has ", layers().blocks.size());
+    require(cache != nullptr, "segment {} has no cache", i);
+    require(cache->layers_.size() == layers().blocks.size(), "the cache has {} layers, but the model has {}",
+            cache->layers_.size(), layers().blocks.size());
     require_in_range(wanted, 0, std::ssize(tokens), "the number of a segment's outputs");
     require_in_range(cache->length() + std::ssize(tokens), 0, kMaxPositions, "a sequence's length");
     for (const Token token : tokens) require_in_range(token, 0, config().vocab_size - 1, "a token id");

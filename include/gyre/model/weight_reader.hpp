@@ -84,10 +84,10 @@ class WeightReader {
 
   [[nodiscard]] TensorReader open(const std::string& name, const std::vector<Index>& shape) const {
     for (const Index size : shape)
-      require(size > 0 && size <= kMaxVocabulary, name, " has a dimension of ", size);
+      require(size > 0 && size <= kMaxVocabulary, "{} has a dimension of {}", name, size);
     TensorReader tensor = source_(name, shape);
     if (tensor.origin.empty()) tensor.origin = name;
-    require(!is_quantized(tensor.format), tensor.origin, " must come as f64, f32, bf16 or f16");
+    require(!is_quantized(tensor.format), "{} must come as f64, f32, bf16 or f16", tensor.origin);
     return tensor;
   }
 
@@ -106,7 +106,7 @@ class WeightReader {
       });
       data = reinterpret_cast<std::byte*>(converted);
     }
-    require(all_finite(format, data, count), tensor.origin, " holds a NaN or an infinite weight");
+    require(all_finite(format, data, count), "{} holds a NaN or an infinite weight", tensor.origin);
     return data;
   }
 

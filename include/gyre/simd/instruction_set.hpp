@@ -63,7 +63,7 @@ inline InstructionSet default_instruction_set() {
   for (auto set = kInstructionSets.rbegin(); set != kInstructionSets.rend(); ++set) {
     if ((wanted.empty() || wanted == name_of(*set)) && is_available(*set)) return *set;
   }
-  fail("GYRE_INSTRUCTION_SET is \"", wanted, "\", which this build does not have for this CPU");
+  fail("GYRE_INSTRUCTION_SET is \"{}\", which this build does not have for this CPU", wanted);
 }
 
 inline std::atomic<InstructionSet>& chosen_instruction_set() {
@@ -80,7 +80,7 @@ inline InstructionSet instruction_set() {
 
 /// Chooses for the whole process; call it while no kernel runs. Packed weights and caches stay valid.
 inline void set_instruction_set(InstructionSet set) {
-  require(is_available(set), "the instruction set ", name_of(set), " is not available here");
+  require(is_available(set), "the instruction set {} is not available here", name_of(set));
   detail::chosen_instruction_set().store(set, std::memory_order_relaxed);
 }
 

@@ -8,7 +8,7 @@
 
 #include "gyre/generate/session.hpp"
 #include "gyre/text/stop_strings.hpp"
-#include "gyre/text/tokenizer.hpp"
+#include "gyre/text/tokenizer/tokenizer.hpp"
 
 namespace gyre {
 

@@ -62,7 +62,7 @@ constexpr std::size_t valid_length(std::string_view bytes) {
 
 inline void require_utf8(std::string_view text, std::string_view what) {
   const std::size_t length = valid_length(text);
-  require(length == text.size(), what, " is not valid UTF-8 at byte ", length, "; save it as UTF-8");
+  require(length == text.size(), "{} is not valid UTF-8 at byte {}; save it as UTF-8", what, length);
 }
 
 /// Appends `text` to `out` with `to` in place of each `from`, which must not be empty.

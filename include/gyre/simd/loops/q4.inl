@@ -50,9 +50,7 @@ void expand_q4(const std::byte* block, Index count, Index width, Word* out) {
 
 /// Whether the set sums byte products in 16 bits, where all those of a grid's 32 codes fit.
 template <class V>
-concept AddsPairs = requires(DotSums sums, V words) {
-  add_pairs(sums, words, words);
-};
+concept AddsPairs = requires(DotSums sums, V words) { add_pairs(sums, words, words); };
 
 /// Turns q4 blocks of a panel into the blocks of CodeTiles.
 template <class Word>

@@ -150,7 +150,8 @@ inline void store(Eigen::half* to, const Floats& x) {
   for (int i = 0; i < Floats::kCount; ++i) to[i] = Eigen::half(x[i]);
 }
 template <std::integral Narrow>
-requires(sizeof(Narrow) < 4) void store(Narrow* to, const Words& x) {
+  requires(sizeof(Narrow) < 4)
+void store(Narrow* to, const Words& x) {
   Narrow narrow[Words::kCount];
   for (int i = 0; i < Words::kCount; ++i) narrow[i] = static_cast<Narrow>(x[i]);
   std::memcpy(to, narrow, sizeof(narrow));

@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "gyre/text/added_tokens.hpp"
-#include "gyre/text/bpe.hpp"
-#include "gyre/text/detokenizer.hpp"
-#include "gyre/text/steps.hpp"
+#include "gyre/text/tokenizer/added_tokens.hpp"
+#include "gyre/text/tokenizer/bpe.hpp"
+#include "gyre/text/tokenizer/detokenizer.hpp"
+#include "gyre/text/tokenizer/steps.hpp"
 
 namespace gyre::detail {
 

@@ -2,10 +2,16 @@
 
 #include <cmath>
 #include <cstdint>
-#include <ostream>
 #include <string_view>
 
 #include "gyre/io/json_document.hpp"
+
+namespace gyre::detail {
+class FileNode;
+}
+
+template <>
+struct std::formatter<gyre::detail::FileNode> : gyre::detail::ShownFormatter {};
 
 namespace gyre::detail {
 
@@ -28,34 +34,34 @@ class FileNode {
   bool is(JsonKind kind) const { return value().is(kind); }
   bool is_null() const { return is(JsonKind::null); }
 
-  GYRE_NOINLINE FileNode operator[](std::string_view key) const {
+  FileNode operator[](std::string_view key) const {
     constexpr Index kMostKeys = 100'000;  // a look-up goes through them all
     expect(is(JsonKind::object), "an object");
-    require(value_->size() <= kMostKeys, *this, " has more than ", kMostKeys, " keys");
+    require(value_->size() <= kMostKeys, "{} has more than {} keys", *this, kMostKeys);
     FileNode found(root_, value_, key);
     for (const JsonValue& member : *value_) {
       if (member.key() != key) continue;
-      require(found.value_ == value_, "the key ", found, " appears twice");
+      require(found.value_ == value_, "the key {} appears twice", found);
       found = {root_, &member};
     }
     return found;
   }
 
-  GYRE_NOINLINE Iterator begin() const {
+  Iterator begin() const {
     expect(is(JsonKind::list), "a list");
     return {root_, value_->begin()};
   }
   Iterator end() const { return {root_, value_->end()}; }
 
-  GYRE_NOINLINE std::string_view text() const {
+  std::string_view text() const {
     expect(is(JsonKind::string), "a string");
     return value_->text();
   }
 
   /// Whether it is this string. Any other type is an error.
-  GYRE_NOINLINE bool says(std::string_view expected) const { return text() == expected; }
+  bool says(std::string_view expected) const { return text() == expected; }
 
-  GYRE_NOINLINE bool flag(bool fallback = false) const {
+  bool flag(bool fallback = false) const {
     expect(is_null() || is(JsonKind::boolean), "true or false");
     return is_null() ? fallback : value_->number() != 0;
   }
@@ -71,32 +77,37 @@ class FileNode {
   }
 
   /// Refuses a setting unless it is null, or else `neutral` or 0.
-  GYRE_NOINLINE void require_null_or(std::string_view neutral) const {
+  void require_null_or(std::string_view neutral) const {
     if (!is_null() && !(is(JsonKind::string) && text() == neutral)) refuse();
   }
   void require_null_or_zero() const {
     if (!is_null() && !(is(JsonKind::number) && value_->number() == 0)) refuse();
   }
 
-  [[noreturn]] void refuse() const { fail(*this, " is ", value(), ", which is not supported"); }
+  [[noreturn]] void refuse() const { fail("{} is {}, which is not supported", *this, value()); }
 
-  GYRE_NOINLINE void expect(bool condition, const char* what) const {
-    require(condition || !is_null(), *this, " must be ", what, ", but is missing");
-    require(condition, *this, " must be ", what, ", but is ", value());
+  void expect(bool condition, const char* what) const {
+    require(condition || !is_null(), "{} must be {}, but is missing", *this, what);
+    require(condition, "{} must be {}, but is {}", *this, what, value());
   }
 
-  friend std::ostream& operator<<(std::ostream& stream, const FileNode& node) {
+  [[nodiscard]] std::string shown() const {
     constexpr std::size_t kLongestKey = 80;
-    const char* dot = "";
-    for (const JsonValue* at = node.root_; at != node.value_; dot = ".") {
+    std::string path;
+    const auto add = [&](std::string_view key) {
+      (path += path.empty() ? "" : ".") += key.substr(0, kLongestKey);
+    };
+    for (const JsonValue* at = root_; at != value_;) {
       const bool in_list = at->is(JsonKind::list);
       Index index = 0;
-      for (++at; at->end().value <= node.value_; ++index) at = at->end().value;
-      in_list ? stream << '[' << index << ']' : stream << dot << at->key().substr(0, kLongestKey);
+      for (++at; at->end().value <= value_; ++index) at = at->end().value;
+      if (in_list)
+        path += std::format("[{}]", index);
+      else
+        add(at->key());
     }
-    if (node.absent_key_.data() == nullptr && node.value_ == node.root_) stream << "the file";
-    return node.absent_key_.data() != nullptr ? stream << dot << node.absent_key_.substr(0, kLongestKey)
-                                              : stream;
+    if (absent_key_.data() != nullptr) add(absent_key_);
+    return path.empty() ? "the file" : path;
   }
 
  private:

@@ -15,7 +15,7 @@
 #include <string_view>
 
 #include "gyre/io/messages.hpp"
-#include "gyre/text/regex_dialect.hpp"
+#include "gyre/text/tokenizer/regex_dialect.hpp"
 #include "gyre/text/utf8.hpp"
 
 namespace gyre::detail {
@@ -69,13 +69,13 @@ class Regex {
  private:
   Regex(std::string_view pattern, std::uint32_t options) {
     require(!pattern.empty(), "a pattern is empty");
-    require(pattern.size() <= kMaxPatternBytes, "a pattern is longer than ", kMaxPatternBytes, " bytes");
+    require(pattern.size() <= kMaxPatternBytes, "a pattern is longer than {} bytes", kMaxPatternBytes);
     int error = 0;
     PCRE2_SIZE offset = 0;
     code_.reset(
         pcre2_compile_8(units_of(pattern), pattern.size(), options | PCRE2_UTF, &error, &offset, nullptr),
         pcre2_code_free_8);
-    if (!code_) fail("the pattern ", in_quotes(pattern), " is malformed: ", describe(error));
+    if (!code_) fail("the pattern {} is malformed: {}", in_quotes(pattern), describe(error));
     pcre2_jit_compile_8(code_.get(), PCRE2_JIT_COMPLETE);  // where this fails, PCRE2 interprets
   }
 
@@ -88,7 +88,7 @@ class Regex {
     const int result = pcre2_match_8(code_.get(), units_of(text), text.size(), from, PCRE2_NO_UTF_CHECK,
                                      scratch.match_, scratch.limits_);
     if (result < PCRE2_ERROR_NOMATCH)
-      fail("the tokenizer's pattern gave up on this text: ", describe(result));
+      fail("the tokenizer's pattern gave up on this text: {}", describe(result));
     return result >= 0;
   }
 

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "gyre/text/bpe.hpp"
-#include "gyre/text/file_node.hpp"
+#include "gyre/text/tokenizer/bpe.hpp"
+#include "gyre/text/tokenizer/file_node.hpp"
 
 // Reads the "model" of a tokenizer.json: its options, vocabulary and merges.
 
@@ -29,14 +29,14 @@ inline BpeOptions read_bpe_options(const FileNode& model) {
 
 inline Vocabulary read_vocabulary(const FileNode& vocab) {
   const JsonValue& entries = vocab.value();
-  require(vocab.is(JsonKind::object) && !entries.empty(), vocab, " must be an object that holds tokens");
-  require(entries.size() <= kMaxModelEntries, "the vocabulary has more than ", kMaxModelEntries, " tokens");
+  require(vocab.is(JsonKind::object) && !entries.empty(), "{} must be an object that holds tokens", vocab);
+  require(entries.size() <= kMaxModelEntries, "the vocabulary has more than {} tokens", kMaxModelEntries);
   Index bytes = 0;
   for (const JsonValue& entry : entries) bytes += std::ssize(entry.key());
   Vocabulary vocabulary(entries.size(), bytes);
   for (const JsonValue& entry : entries) {
-    require(FileNode::is_count(entry), "the id of ", in_quotes(entry.key()),
-            " is not a whole number from 0 to 2^31");
+    require(FileNode::is_count(entry), "the id of {} is not a whole number from 0 to 2^31",
+            in_quotes(entry.key()));
     vocabulary.add(entry.key(), static_cast<Token>(entry.number()));
   }
   return vocabulary;
@@ -59,14 +59,14 @@ inline void read_merge(const JsonValue& merge, std::string& merged, Bpe& model) 
     left = sides[0].text();
     right = sides[1].text();
   }
-  require(is_pair, "merge ", model.merge_count(), R"( is neither "a b" nor ["a", "b"])");
+  require(is_pair, "merge {}{}", model.merge_count(), R"( is neither "a b" nor ["a", "b"])");
   model.add_merge(merged.assign(left).append(right), left.size());
 }
 
 inline Bpe read_model(const FileNode& merges, Vocabulary&& vocabulary, std::vector<Token> special,
                       BpeOptions options) {
   merges.expect(merges.is(JsonKind::list), "a list");
-  require(merges.value().size() <= kMaxModelEntries, "it has more than ", kMaxModelEntries, " merges");
+  require(merges.value().size() <= kMaxModelEntries, "it has more than {} merges", kMaxModelEntries);
   Bpe model(std::move(vocabulary), merges.value().size(), std::move(special), std::move(options));
   std::string merged;
   for (const JsonValue& merge : merges.value()) read_merge(merge, merged, model);

@@ -25,14 +25,14 @@ class Vocabulary {
         spellings_(to_size(count + kMaxUnusedIds)) {}
 
   void add(std::string_view text, Token id) {
-    require(id < std::ssize(spellings_), "id ", id, " is far beyond the vocabulary's ",
-            std::ssize(spellings_) - kMaxUnusedIds, " tokens");
-    require(spelling(id) == nullptr, "two tokens have id ", id);
+    require(id < std::ssize(spellings_), "id {} is far beyond the vocabulary's {} tokens", id,
+            std::ssize(spellings_) - kMaxUnusedIds);
+    require(spelling(id) == nullptr, "two tokens have id {}", id);
     char* copy = reinterpret_cast<char*>(characters_.data()) + used_;
     used_ += text.copy(copy, text.size());
     spellings_[to_size(id)] = {copy, text.size()};
     Token& slot = slots_[slot_of(text)];
-    require(slot == kNoToken, in_quotes(text), " is in the vocabulary twice");
+    require(slot == kNoToken, "{} is in the vocabulary twice", in_quotes(text));
     slot = id;
     ++count_;
     end_ = (std::max)(end_, id + 1);
@@ -52,7 +52,7 @@ class Vocabulary {
 
  private:
   /// The spelling's slot, or the free one where it belongs.
-  GYRE_NOINLINE std::size_t slot_of(std::string_view spelling) const {
+  std::size_t slot_of(std::string_view spelling) const {
     const std::size_t hash = std::hash<std::string_view>{}(spelling);
     const std::size_t step =
         hash >> (4 * sizeof(hash)) | 1U;  // its own, so that neighbours form no long runs

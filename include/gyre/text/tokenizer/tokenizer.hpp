@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "gyre/io/folder.hpp"
-#include "gyre/text/pipeline_reader.hpp"
+#include "gyre/text/tokenizer/pipeline_reader.hpp"
 
 namespace gyre {
 
@@ -114,7 +114,7 @@ class Tokenizer {
   explicit Tokenizer(std::shared_ptr<const detail::Pipeline> pipeline) : pipeline_(std::move(pipeline)) {}
 
   static void require_size(Index bytes) {
-    require(bytes <= kMaxFileBytes, "its JSON has ", bytes, " bytes; the limit is ", kMaxFileBytes);
+    require(bytes <= kMaxFileBytes, "its JSON has {} bytes; the limit is {}", bytes, kMaxFileBytes);
   }
 
   std::shared_ptr<const detail::Pipeline> pipeline_;
@@ -130,7 +130,7 @@ class StreamDecoder {
 
   /// The text that `token` completes; empty while a character is unfinished.
   [[nodiscard]] std::string push(Token token) {
-    require(token >= 0, "cannot decode the negative token id ", token);
+    require(token >= 0, "cannot decode the negative token id {}", token);
     std::string piece;
     if (const detail::AddedToken* added = pipeline_->added_token(token)) {
       if (special_tokens_ || !added->special) detokenizer_.push(added->pattern, piece);

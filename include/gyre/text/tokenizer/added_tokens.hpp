@@ -9,8 +9,8 @@
 
 #include "gyre/core/types.hpp"
 #include "gyre/io/name_index.hpp"
-#include "gyre/text/steps.hpp"
-#include "gyre/text/unicode.hpp"
+#include "gyre/text/tokenizer/steps.hpp"
+#include "gyre/text/tokenizer/unicode.hpp"
 
 namespace gyre::detail {
 
@@ -47,8 +47,8 @@ class AddedTokenFinder {
 
   /// Appends tokens to `out` and calls `on_text(piece)`, in the order of the text. A special token counts
   /// only if `allows_special(spelling)`, given the part of `piece.text` that spells it.
-  GYRE_NOINLINE void split(Piece piece, CallableRef<bool(std::string_view)> allows_special,
-                           CallableRef<void(Piece)> on_text, std::vector<Token>& out) const {
+  void split(Piece piece, CallableRef<bool(std::string_view)> allows_special,
+             CallableRef<void(Piece)> on_text, std::vector<Token>& out) const {
     const std::string_view text = piece.text;
     std::size_t done = 0;
     std::size_t blank_end = 0;  // remembered so that no white space is scanned twice

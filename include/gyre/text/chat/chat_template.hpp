@@ -10,8 +10,8 @@
 #include "gyre/io/folder.hpp"
 #include "gyre/io/json.hpp"
 #include "gyre/io/settings.hpp"
-#include "gyre/text/chat_format.hpp"
-#include "gyre/text/file_node.hpp"
+#include "gyre/text/chat/chat_format.hpp"
+#include "gyre/text/tokenizer/file_node.hpp"
 #include "gyre/text/utf8.hpp"
 
 namespace gyre {
@@ -49,7 +49,7 @@ class ChatTemplate {
       opens_system_ = true;
       read_system(text.substr(kSystem.size()));
     } else if (!text.empty() && text != "user" && text != "user\n" && text != "assistant") {
-      refuse(joined({"ChatML with a turn that opens ", in_quotes(text)}));
+      refuse(std::format("ChatML with a turn that opens {}", in_quotes(text)));
     }
   }
 
@@ -90,11 +90,11 @@ class ChatTemplate {
     for (const auto& [marker, name] : kMarkers) {
       if (contains(marker)) return std::string(name) + " (" + marker + ')';
     }
-    return joined({"of an unknown kind (", in_quotes(source_), ")"});
+    return std::format("of an unknown kind ({})", in_quotes(source_));
   }
 
   [[noreturn]] static void refuse(const std::string& kind) {
-    fail("its chat template is ", kind, "; only plain ChatML is built in");
+    fail("its chat template is {}; only plain ChatML is built in", kind);
   }
 
   std::string_view source_;
@@ -129,8 +129,9 @@ inline ChatFormat load_chat_format(const std::filesystem::path& model) {
   const std::filesystem::path folder = model_folder(model);
   const bool is_jinja = detail::is_listed(folder / "chat_template.jinja");
   const std::filesystem::path path = folder / (is_jinja ? "chat_template.jinja" : "tokenizer_config.json");
-  require(detail::is_listed(path), detail::path_text(folder),
-          ": it has no chat template, in chat_template.jinja or tokenizer_config.json");
+  require(detail::is_listed(path),
+          "{}: it has no chat template, in chat_template.jinja or tokenizer_config.json",
+          detail::path_text(folder));
   return detail::within(detail::path_text(path), [&] {
     const std::string text = detail::read_small_file(path);
     detail::require_utf8(text, "it");

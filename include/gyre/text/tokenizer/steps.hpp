@@ -5,9 +5,9 @@
 #include <string_view>
 
 #include "gyre/core/callable_ref.hpp"
-#include "gyre/text/byte_alphabet.hpp"
-#include "gyre/text/regex.hpp"
-#include "gyre/text/unicode.hpp"
+#include "gyre/text/tokenizer/byte_alphabet.hpp"
+#include "gyre/text/tokenizer/regex.hpp"
+#include "gyre/text/tokenizer/unicode.hpp"
 
 namespace gyre::detail {
 
@@ -94,7 +94,7 @@ struct Steps {
   };
 
   Step& add() {
-    require(count < kMost, "a stage has more than ", kMaxListed, " steps");
+    require(count < kMost, "a stage has more than {} steps", kMaxListed);
     return list[count++];
   }
 
@@ -108,7 +108,7 @@ class StepRunner {
   explicit StepRunner(const Steps& steps) : steps_(steps) {}
 
   /// Calls `visit(piece)` for each piece that comes out, in order.
-  GYRE_NOINLINE void run(Piece piece, CallableRef<void(Piece)> visit, std::size_t index = 0) {
+  void run(Piece piece, CallableRef<void(Piece)> visit, std::size_t index = 0) {
     if (index == steps_.count) return visit(piece);
     const Steps::Step& step = steps_.list[index];
     if (step.splits) return step.split.cut(piece, scratch_, [&](Piece part) { run(part, visit, index + 1); });

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "gyre/text/vocabulary.hpp"
+#include "gyre/text/tokenizer/vocabulary.hpp"
 
 namespace gyre::detail {
 

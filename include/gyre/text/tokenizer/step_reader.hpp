@@ -4,15 +4,15 @@
 #include <string_view>
 
 #include "gyre/core/types.hpp"
-#include "gyre/text/file_node.hpp"
-#include "gyre/text/steps.hpp"
+#include "gyre/text/tokenizer/file_node.hpp"
+#include "gyre/text/tokenizer/steps.hpp"
 
 namespace gyre::detail {
 
 /// Calls `visit` for the steps of a stage in order, with each Sequence opened. A Sequence lists its steps
 /// under `list_key`. Returns their number.
-GYRE_NOINLINE inline std::size_t for_each_step(const FileNode& stage, std::string_view list_key,
-                                               CallableRef<void(const FileNode&)> visit) {
+inline std::size_t for_each_step(const FileNode& stage, std::string_view list_key,
+                                 CallableRef<void(const FileNode&)> visit) {
   if (stage.is_null()) return 0;
   if (!stage["type"].says("Sequence")) {
     visit(stage);
@@ -20,7 +20,7 @@ GYRE_NOINLINE inline std::size_t for_each_step(const FileNode& stage, std::strin
   }
   const FileNode list = stage[list_key];
   const auto require_few = [&](std::size_t steps) {
-    require(steps <= Steps::kMaxListed, stage, " has more than ", Steps::kMaxListed, " steps");
+    require(steps <= Steps::kMaxListed, "{} has more than {} steps", stage, Steps::kMaxListed);
   };
   require_few(to_size(list.value().size()));
   std::size_t count = 0;
@@ -136,10 +136,10 @@ class StepReader {
   }
 
   /// `growth`: the most that the step multiplies a size by.
-  GYRE_NOINLINE Rewrite& add_rewrite(Steps& steps, Kind kind, Index growth, std::string_view from = "",
-                                     std::string_view to = "") {
+  Rewrite& add_rewrite(Steps& steps, Kind kind, Index growth, std::string_view from = "",
+                       std::string_view to = "") {
     growth_ *= std::clamp<Index>(growth, 1, kMaxGrowth + 1);
-    require(growth_ <= kMaxGrowth, "the steps could make a text more than ", kMaxGrowth, " times as long");
+    require(growth_ <= kMaxGrowth, "the steps could make a text more than {} times as long", kMaxGrowth);
     Rewrite& rewrite = steps.add().rewrite;
     rewrite.kind = kind;
     rewrite.from = from;
@@ -147,8 +147,7 @@ class StepReader {
     return rewrite;
   }
 
-  GYRE_NOINLINE static Split& split(Steps& steps, Regex (*compile)(std::string_view),
-                                    std::string_view pattern) {
+  static Split& split(Steps& steps, Regex (*compile)(std::string_view), std::string_view pattern) {
     Steps::Step& step = steps.add();
     step.splits = true;
     step.split.pattern = compile(pattern);

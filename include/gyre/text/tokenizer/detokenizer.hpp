@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "gyre/text/byte_alphabet.hpp"
+#include "gyre/text/tokenizer/byte_alphabet.hpp"
 #include "gyre/text/utf8.hpp"
 
 namespace gyre::detail {
@@ -80,7 +80,7 @@ class Detokenizer {
     held_.erase(0, held_.size() - rest.size());
   }
 
-  GYRE_NOINLINE void emit(std::string_view text, std::string& out) {
+  void emit(std::string_view text, std::string& out) {
     for (; strips_left_ > 0 && text.starts_with(rules_->strip); --strips_left_) {
       text.remove_prefix(rules_->strip.size());
     }

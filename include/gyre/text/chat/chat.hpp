@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "gyre/text/chat_template.hpp"
+#include "gyre/text/chat/chat_template.hpp"
 #include "gyre/text/generate_text.hpp"
 
 namespace gyre {
@@ -86,8 +86,9 @@ class Chat {
   /// Makes the session hold exactly the conversation's prompt.
   bool read(const std::vector<Message>& conversation, const TokenProgress& progress) {
     const std::vector<Token> prompt = prompt_of(conversation);
-    require(std::ssize(prompt) < session_->context_length(), "the conversation has ", prompt.size(),
-            " tokens, which leaves no room for a reply: the context length is ", session_->context_length());
+    require(std::ssize(prompt) < session_->context_length(),
+            "the conversation has {} tokens, which leaves no room for a reply: the context length is {}",
+            prompt.size(), session_->context_length());
     const std::span<const Token> held = session_->tokens();
     const Index shared =
         std::mismatch(prompt.begin(), prompt.end(), held.begin(), held.end()).first - prompt.begin();

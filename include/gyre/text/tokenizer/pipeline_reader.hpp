@@ -9,9 +9,9 @@
 
 #include "gyre/core/sort.hpp"
 #include "gyre/io/json.hpp"
-#include "gyre/text/model_reader.hpp"
-#include "gyre/text/pipeline.hpp"
-#include "gyre/text/step_reader.hpp"
+#include "gyre/text/tokenizer/model_reader.hpp"
+#include "gyre/text/tokenizer/pipeline.hpp"
+#include "gyre/text/tokenizer/step_reader.hpp"
 
 namespace gyre::detail {
 
@@ -22,7 +22,7 @@ inline std::vector<AddedToken> read_added_tokens(const FileNode& list, const Voc
   constexpr Index kMostTokens = 400'000;
   constexpr std::size_t kLimit = AddedTokenFinder::kMaxTokenBytes;
   if (list.is_null()) return {};
-  require(list.value().size() <= kMostTokens, "it has more than ", kMostTokens, " added tokens");
+  require(list.value().size() <= kMostTokens, "it has more than {} added tokens", kMostTokens);
   std::vector<AddedToken> tokens(to_size(list.value().size()));
   std::vector<std::int64_t> order;  // an id in the high 32 bits, and its place in `tokens`
   NameIndex by_content;
@@ -49,7 +49,7 @@ inline std::vector<AddedToken> read_added_tokens(const FileNode& list, const Voc
       token.pattern.clear();
       normalize.run({content, true}, [&](Piece piece) { token.pattern = piece.text; });
     }
-    require(token.pattern.size() <= kLimit, item, " is longer than ", kLimit, " bytes");
+    require(token.pattern.size() <= kLimit, "{} is longer than {} bytes", item, kLimit);
   }
   sort_keys(order);
   std::vector<AddedToken> by_id(order.size());
@@ -61,8 +61,8 @@ inline std::vector<AddedToken> read_added_tokens(const FileNode& list, const Voc
 inline void read_template(const FileNode& step, Frame& frame) {
   constexpr Index kMaxTokens = 64;
   int texts = 0;
-  require(step["single"].value().size() <= 2 * kMaxTokens + 1, step, " has more than ", 2 * kMaxTokens + 1,
-          " parts");
+  require(step["single"].value().size() <= 2 * kMaxTokens + 1, "{} has more than {} parts", step,
+          2 * kMaxTokens + 1);
   for (const FileNode item : step["single"]) {
     if (item["SpecialToken"].is_null()) {
       item["Sequence"]["id"].require_null_or("A");
@@ -72,9 +72,9 @@ inline void read_template(const FileNode& step, Frame& frame) {
     std::vector<Token>& side = texts == 0 ? frame.before : frame.after;
     for (const FileNode id : step["special_tokens"][item["SpecialToken"]["id"].text()]["ids"])
       side.push_back(id.count());
-    require(std::ssize(side) <= kMaxTokens, step, " adds more than ", kMaxTokens, " tokens on a side");
+    require(std::ssize(side) <= kMaxTokens, "{} adds more than {} tokens on a side", step, kMaxTokens);
   }
-  require(texts == 1, step, " must place the text once, not ", texts, " times");
+  require(texts == 1, "{} must place the text once, not {} times", step, texts);
 }
 
 inline Frame read_post_processor(const FileNode& stage) {
@@ -83,7 +83,7 @@ inline Frame read_post_processor(const FileNode& stage) {
   for_each_step(stage, "processors", [&](const FileNode& step) {
     const FileNode type = step["type"];
     if (type.says("TemplateProcessing")) {
-      require(!std::exchange(has_template, true), step, " is a second template, which is not supported");
+      require(!std::exchange(has_template, true), "{} is a second template, which is not supported", step);
       read_template(step, frame);
     } else if (!type.says("ByteLevel")) {  // which changes no ids
       type.refuse();
@@ -101,7 +101,7 @@ inline DecodeRules read_decoder(const FileNode& stage) {
   for_each_step(stage, "decoders", [&](const FileNode& step) {
     const FileNode type = step["type"];
     const auto advance = [&](bool fits, Phase next) {
-      require(fits, step, " is ", type.text(), ", which is not supported at that place in the decoder");
+      require(fits, "{} is {}, which is not supported at that place in the decoder", step, type.text());
       phase = next;
     };
     if (type.says("Replace")) {

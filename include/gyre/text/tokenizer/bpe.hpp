@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "gyre/text/byte_alphabet.hpp"
-#include "gyre/text/merges.hpp"
-#include "gyre/text/vocabulary.hpp"
+#include "gyre/text/tokenizer/byte_alphabet.hpp"
+#include "gyre/text/tokenizer/merges.hpp"
+#include "gyre/text/tokenizer/vocabulary.hpp"
 
 namespace gyre::detail {
 
@@ -41,7 +41,7 @@ class Bpe {
     const std::uint32_t rank = merge_count_++;
     const auto id_of = [&](std::string_view spelling) {
       const Token id = vocabulary_.find(spelling);
-      require(id != kNoToken, "merge ", rank, " needs ", in_quotes(spelling), ", which the vocabulary lacks");
+      require(id != kNoToken, "merge {} needs {}, which the vocabulary lacks", rank, in_quotes(spelling));
       return id;
     };
     const Token left = id_of(merged.substr(0, left_size));
@@ -57,8 +57,8 @@ class Bpe {
   bool is_special(Token token) const { return std::binary_search(special_.begin(), special_.end(), token); }
 
   /// Appends the tokens of `word`, which must be valid UTF-8, to `out`.
-  GYRE_NOINLINE void encode(std::string_view word, MergeRun& run, std::vector<Token>& out) const {
-    require(word.size() < INT32_MAX, "a word of ", word.size(), " bytes is too long to encode");
+  void encode(std::string_view word, MergeRun& run, std::vector<Token>& out) const {
+    require(word.size() < INT32_MAX, "a word of {} bytes is too long to encode", word.size());
     const Token whole = options_.ignore_merges ? vocabulary_.find(word) : kNoToken;
     if (whole != kNoToken && !is_special(whole)) return out.push_back(whole);
 
@@ -139,7 +139,7 @@ class Bpe {
   /// Looked up only when needed: byte-level files may name one that they lack and never use.
   Token unknown_token() const {
     const Token id = vocabulary_.find(*options_.unknown);
-    if (id == kNoToken) fail("the vocabulary lacks its unk_token, ", in_quotes(*options_.unknown));
+    if (id == kNoToken) fail("the vocabulary lacks its unk_token, {}", in_quotes(*options_.unknown));
     return id;
   }
 

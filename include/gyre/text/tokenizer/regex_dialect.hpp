@@ -77,7 +77,8 @@ class RegexDialect {
   }
 
   [[noreturn]] void refuse(std::string_view construct) const {
-    fail("a pattern uses \"", construct, '"', in_class_ ? " inside a class" : "", ", which is not supported");
+    fail("a pattern uses \"{}{}{}, which is not supported", construct, '"',
+         in_class_ ? " inside a class" : "");
   }
 
   std::string_view rest_;
