@@ -21,6 +21,30 @@ struct DecodeRules {
   Bytes bytes = Bytes::none;
   std::string strip;    // a character that is taken off the start of the text,
   int strip_count = 0;  // at most this often
+
+  /// `is_first`: the token opens the text.
+  std::string replaced(std::string_view spelling, bool is_first) const {
+    if (replace.empty()) return std::string(spelling);
+    std::string text;
+    append_replacing(spelling, replace, is_first && drop_in_first_token ? "" : replacement, text);
+    return text;
+  }
+
+  /// The byte that a token such as "<0x20>" stands for.
+  std::optional<char> fallback_byte(std::string_view spelling) const {
+    if (bytes != Bytes::fallback) return std::nullopt;
+    if (spelling.size() != 6 || !spelling.starts_with("<0x") || !spelling.ends_with('>')) return std::nullopt;
+    unsigned char byte = 0;
+    if (std::from_chars(&spelling[3], &spelling[5], byte, 16).ptr != &spelling[5]) return std::nullopt;
+    return static_cast<char>(byte);
+  }
+
+  /// What a token adds in the middle of a text, which may be part of a character.
+  std::string bytes_of(std::string_view spelling) const {
+    const std::string text = replaced(spelling, /*is_first=*/false);
+    if (const std::optional<char> byte = fallback_byte(text)) return {*byte};
+    return bytes == Bytes::alphabet ? kByteAlphabet.read(text) : text;
+  }
 };
 
 /// Turns the spellings of tokens into valid UTF-8, holding back bytes whose meaning a later token decides.
@@ -30,26 +54,40 @@ class Detokenizer {
   Detokenizer(const DecodeRules& rules, bool continues)
       : rules_(&rules), is_first_(!continues), strips_left_(continues ? 0 : rules.strip_count) {}
 
-  void push(std::string_view spelling, std::string& out) {
-    const bool drops = std::exchange(is_first_, false) && rules_->drop_in_first_token;
-    if (!rules_->replace.empty()) {
-      replaced_.clear();
-      append_replacing(spelling, rules_->replace, drops ? "" : rules_->replacement, replaced_);
-      spelling = replaced_;
-    }
-    if (rules_->bytes == DecodeRules::Bytes::alphabet) {
-      held_ += kByteAlphabet.read(spelling);
-      release_characters(out);
-    } else if (const std::optional<char> byte = fallback_byte(spelling)) {
+  /// The text that this token completes. If it throws, nothing has changed.
+  std::string push(std::string_view spelling) {
+    const std::string replaced = rules_->replaced(spelling, is_first_);
+    if (const std::optional<char> byte = rules_->fallback_byte(replaced)) {
       held_ += *byte;
-    } else {
-      finish(out);
-      emit(spelling, out);
+      is_first_ = false;
+      return {};
     }
+    std::string text;
+    Detokenizer next = *this;
+    next.is_first_ = false;
+    if (rules_->bytes == DecodeRules::Bytes::alphabet) {
+      next.held_ += kByteAlphabet.read(replaced);
+      next.release_characters(text);
+    } else {
+      next.release_all(text);
+      next.emit(replaced, text);
+    }
+    *this = std::move(next);
+    return text;
   }
 
-  /// Releases what is held. A run of fallback bytes is valid or not as a whole; if not, each becomes U+FFFD.
-  void finish(std::string& out) {
+  /// What is still held. If it throws, nothing has changed.
+  std::string finish() {
+    std::string text;
+    Detokenizer next = *this;
+    next.release_all(text);
+    *this = std::move(next);
+    return text;
+  }
+
+ private:
+  /// A run of fallback bytes is valid or not as a whole; if not, each becomes U+FFFD.
+  void release_all(std::string& out) {
     if (valid_length(held_) == held_.size()) {
       emit(held_, out);
     } else {
@@ -57,15 +95,6 @@ class Detokenizer {
       for (std::size_t i = 0; i < count; ++i) emit(kReplacementCharacter, out);
     }
     held_.clear();
-  }
-
- private:
-  std::optional<char> fallback_byte(std::string_view spelling) const {
-    if (rules_->bytes != DecodeRules::Bytes::fallback) return std::nullopt;
-    if (spelling.size() != 6 || !spelling.starts_with("<0x") || !spelling.ends_with('>')) return std::nullopt;
-    unsigned char byte = 0;
-    if (std::from_chars(&spelling[3], &spelling[5], byte, 16).ptr != &spelling[5]) return std::nullopt;
-    return static_cast<char>(byte);
   }
 
   /// Releases all but a last character that is cut short.
@@ -92,7 +121,6 @@ class Detokenizer {
   bool is_first_;
   int strips_left_;
   std::string held_;
-  std::string replaced_;
 };
 
 }  // namespace gyre::detail

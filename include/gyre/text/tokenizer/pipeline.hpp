@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -42,6 +43,14 @@ struct Pipeline {
     const AddedToken* found =
         std::partition_point(added.data(), end, [=](const AddedToken& token) { return token.id < id; });
     return found != end && found->id == id ? found : nullptr;
+  }
+
+  /// What the decoder is given for a token; nothing if no token has this id.
+  std::optional<std::string_view> spelling(Token id) const {
+    require(id >= 0, "cannot decode the negative token id {}", id);
+    if (const AddedToken* token = added_token(id)) return token->pattern;
+    const std::string_view* found = model.vocabulary().spelling(id);
+    return found == nullptr ? std::nullopt : std::optional(*found);
   }
 
   /// Appends the tokens of the valid `text` to `out`. No special token overlaps a range of `plain`, which

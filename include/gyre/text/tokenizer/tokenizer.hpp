@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -40,6 +41,10 @@ struct TextPart {
 class Tokenizer {
  public:
   static constexpr Index kMaxFileBytes = Index{64} << 20;
+
+  // With these declared a move copies, so a tokenizer that was moved from keeps working.
+  Tokenizer(const Tokenizer&) = default;
+  Tokenizer& operator=(const Tokenizer&) = default;
 
   /// `path`: a tokenizer's JSON file, or a model as `gyre::load` takes it, with tokenizer.json in its folder.
   static Tokenizer load(const std::filesystem::path& path) {
@@ -87,10 +92,23 @@ class Tokenizer {
     pipeline_->encode(text, plain, tokens);
     return tokens;
   }
+  [[nodiscard]] std::vector<Token> encode_parts(std::initializer_list<TextPart> parts) const {
+    return encode_parts(std::span(parts));
+  }
 
   /// Always valid UTF-8: stray bytes become U+FFFD. An id that the tokenizer lacks, as in a model's padded
   /// vocabulary, gives nothing.
   [[nodiscard]] std::string decode(std::span<const Token> tokens, const DecodeOptions& options = {}) const;
+  [[nodiscard]] std::string decode(std::initializer_list<Token> tokens,
+                                   const DecodeOptions& options = {}) const {
+    return decode(std::span(tokens), options);
+  }
+
+  /// The bytes that a token adds in the middle of a text, which may be part of a character. A special token
+  /// gives its spelling, and an id that the tokenizer lacks gives nothing.
+  [[nodiscard]] std::string token_bytes(Token token) const {
+    return pipeline_->decoder.bytes_of(pipeline_->spelling(token).value_or(""));
+  }
 
   /// The token that the file spells so: "<|im_end|>", or "Ġthe" in a byte-level vocabulary.
   [[nodiscard]] std::optional<Token> find(std::string_view spelling) const {
@@ -101,6 +119,7 @@ class Tokenizer {
     return id == detail::kNoToken ? std::nullopt : std::optional(id);
   }
 
+  /// Whether the file flags the token as special.
   [[nodiscard]] bool is_special(Token token) const { return pipeline_->model.is_special(token); }
 
   /// One past the largest id.
@@ -120,35 +139,27 @@ class Tokenizer {
   std::shared_ptr<const detail::Pipeline> pipeline_;
 };
 
-/// Decodes a token at a time. Each piece is valid UTF-8, and together they equal `Tokenizer::decode`.
+/// Decodes a token at a time. Each piece is valid UTF-8, and together they equal `Tokenizer::decode`. A call
+/// that throws has changed nothing, and may be repeated.
 class StreamDecoder {
  public:
   explicit StreamDecoder(const Tokenizer& tokenizer, const DecodeOptions& options = {})
-      : pipeline_(tokenizer.pipeline_),
-        detokenizer_(pipeline_->decoder, options.continues),
+      : tokenizer_(tokenizer),
+        detokenizer_(tokenizer.pipeline_->decoder, options.continues),
         special_tokens_(options.special_tokens) {}
 
   /// The text that `token` completes; empty while a character is unfinished.
   [[nodiscard]] std::string push(Token token) {
-    require(token >= 0, "cannot decode the negative token id {}", token);
-    std::string piece;
-    if (const detail::AddedToken* added = pipeline_->added_token(token)) {
-      if (special_tokens_ || !added->special) detokenizer_.push(added->pattern, piece);
-    } else if (const std::string_view* spelling = pipeline_->model.vocabulary().spelling(token)) {
-      detokenizer_.push(*spelling, piece);
-    }
-    return piece;
+    const std::optional<std::string_view> spelling = tokenizer_.pipeline_->spelling(token);
+    if (!spelling || (!special_tokens_ && tokenizer_.is_special(token))) return {};
+    return detokenizer_.push(*spelling);
   }
 
   /// What is still held back. Call it after the last token.
-  [[nodiscard]] std::string finish() {
-    std::string piece;
-    detokenizer_.finish(piece);
-    return piece;
-  }
+  [[nodiscard]] std::string finish() { return detokenizer_.finish(); }
 
  private:
-  std::shared_ptr<const detail::Pipeline> pipeline_;
+  Tokenizer tokenizer_;  // owns the rules that `detokenizer_` points to
   detail::Detokenizer detokenizer_;
   bool special_tokens_;
 };
