@@ -1,0 +1,11 @@
+// The names that the code blocks of README.md assume.
+#pragma once
+
+#include <gyre/gyre.hpp>
+
+namespace docs::readme {
+
+extern Eigen::MatrixXf x, w_gate, w_value, w_out, q, k, v;
+extern gyre::Index head_dim;
+
+}  // namespace docs::readme
