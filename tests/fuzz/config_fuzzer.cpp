@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "gyre/io/model_config.hpp"
-#include "gyre/io/rename.hpp"
+#include "gyre/io/config/model_config.hpp"
+#include "gyre/io/tensors/rename.hpp"
 #include "gyre/io/weight_files.hpp"
 #include "gyre/model/parameters.hpp"
 
@@ -12,9 +12,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace gyre::detail;
   gyre::Config config;
   try {
-    const JsonDocument keys = parse_config({reinterpret_cast<const char*>(data), size});
-    const Settings settings(keys.root());
-    if (settings.mentions("weight_map")) list_shards(settings.object("weight_map"));
+    const Json keys = parse_settings({reinterpret_cast<const char*>(data), size});
+    const JsonNode settings(keys);
+    if (!settings["weight_map"].is_absent()) list_shards(settings);
     const auto file = std::make_shared<ByteSource>(std::span<const std::byte>());
     TensorTable tensors{{"module.blocks.0.ffn.router.weight", {.file = file, .shape = {3, 8}}}};
 

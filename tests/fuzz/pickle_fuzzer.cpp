@@ -4,7 +4,7 @@
 #include <string>
 
 #include "fuzz/weight_file.hpp"
-#include "gyre/io/torch_archive.hpp"
+#include "gyre/io/torch/archive.hpp"
 #include "io/file_builders.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -13,8 +13,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string zip = gyre::test::zip_of(members);
   return gyre::test::fuzz_weight_file(gyre::test::bytes_of(zip), [](const auto& file) {
     gyre::detail::TorchArchive archive(file);
-    const gyre::detail::JsonDocument config = archive.config();
-    if (!config.root().empty() && !config.root().is(gyre::detail::JsonKind::object)) std::abort();
+    const gyre::detail::Json config = archive.config();
+    if (!config.is_null() && !config.is_object()) std::abort();
     return archive.tensors();
   });
 }

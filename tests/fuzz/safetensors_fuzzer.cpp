@@ -1,5 +1,5 @@
 // Seed it with the .safetensors files in tests/fixtures.
-#include "gyre/io/safetensors.hpp"
+#include "gyre/io/safetensors/header.hpp"
 
 #include <cstdint>
 

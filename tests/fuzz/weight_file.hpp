@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "gyre/io/read_rows.hpp"
-#include "gyre/io/rename.hpp"
+#include "gyre/io/tensors/read_rows.hpp"
+#include "gyre/io/tensors/rename.hpp"
 
 namespace gyre::test {
 
@@ -15,7 +15,7 @@ int fuzz_weight_file(std::span<const std::byte> bytes, const Parser& parse) {
   detail::TensorTable tensors;
   try {
     tensors = parse(std::make_shared<detail::ByteSource>(bytes));
-    tensors = renamed(std::move(tensors), detail::NameMap(detail::Settings()), {});
+    tensors = renamed(std::move(tensors), detail::NameMap(detail::JsonNode()), {});
   } catch (const Error&) {
     return 0;
   }

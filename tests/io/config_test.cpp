@@ -20,7 +20,7 @@ TEST_CASE("a transformers config that gyre cannot run rightly is refused by name
            {R"({"model_type": null})", "neither"},
            {R"({"hidden_act": "relu2"})", R"(hidden_act is "relu2")"},
            {R"({"rope_scaling": {"type": "dynamic", "factor": 2}})", R"(rope_type is "dynamic")"},
-           {R"({"rope_scaling": {"type": "linear"}})", R"("factor" is missing)"},
+           {R"({"rope_scaling": {"type": "linear"}})", "rope_scaling.factor is missing"},
            {R"({"rope_parameters": {"full_attention": {}}})", "each layer type"},
            {R"({"partial_rotary_factor": 0.5})", "partial_rotary_factor is 0.5"},
            {R"({"quantization_config": {"quant_method": "gptq"}})", R"("gptq"; get the original)"},
@@ -44,7 +44,7 @@ TEST_CASE("a transformers config that gyre cannot run rightly is refused by name
 
 TEST_CASE("a native config that is incomplete is refused by name") {
   for (const auto& refusal :
-       std::vector<Refusal>{{R"({"heads": null})", R"("heads" is missing)"},
+       std::vector<Refusal>{{R"({"heads": null})", "heads is missing"},
                             {R"({"ffn": "moe"})", R"(add the keys "activation")"},
                             {R"({"activation": "mish"})", "mish"},
                             {R"({"shared_gate": "tanh"})", "tanh"},
@@ -93,7 +93,7 @@ TEST_CASE("config.json loads as editors save it, or says why not") {
            {"[]", "must be an object"},
            {"{}", "no keys"},
            {std::string(to_size(kMaxNesting) + 1, '['), "nested deeper"},
-           {std::string(to_size(kMaxConfigBytes) + 1, ' '), "a config's limit"}}) {
+           {std::string(to_size(kMaxConfigBytes) + 1, ' '), "the limit is 1048576"}}) {
     folder.write("config.json", refusal.first);
     CHECK_ERROR(load(folder.path()), refusal.second);
   }
@@ -101,8 +101,8 @@ TEST_CASE("config.json loads as editors save it, or says why not") {
 
 TEST_CASE("Python's NaN and Infinity matter only under a key that is read") {
   const std::string unread = R"({"best": [Infinity, -Infinity, NaN], "note": "\" NaN"})";
-  const detail::JsonDocument json = detail::parse_config(unread);
-  CHECK(detail::Settings(json.root()).text("note", "") == "\" NaN");
+  const detail::Json json = detail::parse_settings(unread);
+  CHECK(detail::JsonNode(json)["note"].text() == "\" NaN");
   CHECK(is_the_native_model(load(kNative, {.config_json = unread})));
   CHECK_ERROR(load(kNative, {.config_json = R"({"rope_theta": NaN})"}),
               R"(rope_theta must be a finite number, not "NaN")");
@@ -111,7 +111,7 @@ TEST_CASE("Python's NaN and Infinity matter only under a key that is read") {
 TEST_CASE("the values in all of a JSON text are limited") {
   std::string text = R"({"a": [)";
   for (Index count = 3; count < kMaxJsonValues; ++count) text += "0,";
-  CHECK(detail::parse_json_object(text + "0]}").root().size() == 1);
+  CHECK(detail::parse_json_object(text + "0]}").size() == 1);
   CHECK_ERROR(detail::parse_json_object(text + "0,0]}"), "over the limit");
 }
 
@@ -122,7 +122,7 @@ TEST_CASE("of two equal keys in a config the later counts, as in Python") {
 }
 
 TEST_CASE("brackets inside JSON strings are not nesting") {
-  CHECK(detail::parse_json_object(R"({"a": "\")" + std::string(100, '[') + "\"}").root().size() == 1);
+  CHECK(detail::parse_json_object(R"({"a": "\")" + std::string(100, '[') + "\"}").size() == 1);
 }
 
 }  // namespace gyre::test

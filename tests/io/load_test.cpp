@@ -71,9 +71,9 @@ TEST_CASE("a function renames and drops tensors") {
 }
 
 TEST_CASE("tensor_names rewrites whole parts, the longest run first, once") {
-  const detail::JsonDocument keys = detail::parse_config(
+  const detail::Json keys = detail::parse_settings(
       R"({"tensor_names": {"a": "b", "b": "a", "a.x": "y.z", "model": "", "ema": null}})");
-  const detail::NameMap map{detail::Settings(keys.root())};
+  const detail::NameMap map{detail::JsonNode(keys)};
   CHECK(map.apply("model.a.b.aa.weight") == "b.a.aa.weight");
   CHECK(map.apply("b.a.x.x") == "a.y.z.x");
   CHECK(map.apply("model.ema.weight").empty());

@@ -42,7 +42,8 @@ TEST_CASE("a safetensors header must account for every byte") {
            {entry_of("a", "2", "8"), 8, "two numbers"},
            {entry_of("a", "1, 1, 1, 1, 1, 1, 1, 1, 1", "0, 4"), 4, "9 dimensions"},
            {entry_of(std::string(300, 'a'), "1", "0, 4"), 4, "over the limit of 256 bytes"},
-           {R"("a": 5)", 0, R"("dtype" is missing)"}}) {
+           {R"("a": {})", 0, R"(tensor "a": dtype is missing)"},
+           {R"("a": 5)", 0, "must be an object"}}) {
     check_message(refusal_of(entries, data_bytes), message, __FILE__, __LINE__);
   }
   CHECK_ERROR(load_bytes(little_endian(kMaxHeaderBytes + 1, 8)), "its header has 16777217 bytes; the limit");

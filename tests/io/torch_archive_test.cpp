@@ -104,7 +104,7 @@ TEST_CASE("a pickled config that contains itself or doubles at each level is ref
     return detail::pickled_config(
         detail::Pickle("\x80\x02" + pickled_dict("config", pickled_dict("d_model", value)) + '.').root());
   };
-  CHECK(detail::Settings(config_with("J\xfe\xff\xff\xff").root()).number("d_model", 0) == -2);
+  CHECK(config_with("J\xfe\xff\xff\xff").at("d_model").get<int>() == -2);
   CHECK_ERROR(config_with("]q\x01h\x01\x61"), "nested deeper");
   std::string doubling = pickled_text(std::string(1000, 'x'));
   for (int level = 0; level < 30; ++level) doubling += "q\x01h\x01\x86";

@@ -57,11 +57,11 @@ TEST_CASE("a damaged vocabulary or list of merges is named") {
   CHECK_ERROR(model(ab, R"([["a", ["b"]]])"), "merge 0 is neither");
   CHECK_ERROR(model(ab, "{}"), "model.merges must be a list");
   CHECK_ERROR(model("[]", "[]"), "model.vocab");
-  CHECK_ERROR(model(R"({"a": -1})", "[]"), R"(the id of "a")");
-  CHECK_ERROR(model(R"({"a": 4294967296})", "[]"), R"(the id of "a")");
+  CHECK_ERROR(model(R"({"a": -1})", "[]"), "model.vocab.a is");
+  CHECK_ERROR(model(R"({"a": 4294967296})", "[]"), "model.vocab.a is");
   CHECK_ERROR(model(R"({"a": 2000000000})", "[]"), "2000000000");
   CHECK_ERROR(model(R"({"a": 0, "b": 0})", "[]"), "two tokens have id 0");
-  CHECK_ERROR(model(R"({"a": 0, "a": 1})", "[]"), "twice");
+  CHECK(model(R"({"a": 0, "a": 1})", "[]").encode("a") == std::vector<Token>{1});
 }
 
 TEST_CASE("files past a limit are refused") {
@@ -107,7 +107,6 @@ TEST_CASE("a file that is not a tokenizer's JSON names its cause") {
   CHECK_ERROR(load_from(std::string("\xFF\xFE{\0}\0", 6)), "save it as UTF-8");
   CHECK_ERROR(load_from("version https://git-lfs.github.com/spec/v1\n"), "Git LFS");
   CHECK_ERROR(load_from("[]"), "must be an object");
-  CHECK_ERROR(load_from(R"({"model": {}, "model": {}})"), "twice");
 }
 
 }  // namespace

@@ -55,8 +55,9 @@ class ByteSource {
   }
 
   /// A part that is parsed whole, which the error for too long a one calls `what`.
-  [[nodiscard]] std::string header(Index offset, Index count, const char* what) {
-    require(count <= kMaxHeaderBytes, "{} has {} bytes; the limit is {}", what, count, kMaxHeaderBytes);
+  [[nodiscard]] std::string header(Index offset, Index count, std::string_view what,
+                                   Index most_bytes = kMaxHeaderBytes) {
+    require(count <= most_bytes, "{} has {} bytes; the limit is {}", what, count, most_bytes);
     std::string bytes(to_size(checked_size(count)), '\0');
     read(offset, count, bytes.data());
     return bytes;
@@ -72,6 +73,12 @@ class ByteSource {
   std::span<const std::byte> memory_;
   std::ifstream file_;
 };
+
+/// Its errors leave the name to the caller's `within`.
+inline std::string read_whole_file(const std::filesystem::path& path, Index most_bytes = kMaxHeaderBytes) {
+  ByteSource file(path);
+  return file.header(0, file.size(), "it", most_bytes);
+}
 
 /// Takes fields off the front of some bytes.
 class FieldReader {

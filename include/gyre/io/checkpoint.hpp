@@ -6,10 +6,10 @@
 #include <string>
 #include <string_view>
 
-#include "gyre/io/config_files.hpp"
+#include "gyre/io/config/config_files.hpp"
 #include "gyre/io/load_options.hpp"
-#include "gyre/io/placement.hpp"
-#include "gyre/io/rename.hpp"
+#include "gyre/io/tensors/placement.hpp"
+#include "gyre/io/tensors/rename.hpp"
 #include "gyre/io/weight_files.hpp"
 #include "gyre/model/tensor_source.hpp"
 

@@ -3,11 +3,11 @@
 #include <filesystem>
 #include <fstream>
 #include <initializer_list>
+#include <set>
 #include <string>
 #include <string_view>
 
 #include "gyre/io/byte_source.hpp"
-#include "gyre/io/name_index.hpp"
 
 namespace gyre {
 namespace detail {
@@ -27,12 +27,12 @@ inline bool is_folder(const std::filesystem::path& path) {
   return std::filesystem::is_directory(path, error);
 }
 
-/// The names in a folder, in order. Their numbers mean nothing.
-inline NameIndex folder_entries(const std::filesystem::path& folder) {
-  NameIndex names;
+/// The names in a folder, in order.
+inline std::set<std::string> folder_entries(const std::filesystem::path& folder) {
+  std::set<std::string> names;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    number_of(names, path_text(entry->path().filename()), 0);
+    names.insert(path_text(entry->path().filename()));
   }
   if (error) fail("{}: it cannot be read ({})", path_text(folder), error.message());
   return names;
@@ -41,11 +41,11 @@ inline NameIndex folder_entries(const std::filesystem::path& folder) {
 /// In a repository's folder in Hugging Face's cache: the main branch's snapshot, or the only one.
 inline std::filesystem::path current_snapshot(const std::filesystem::path& repository) {
   const std::filesystem::path folder = path_in(repository, "snapshots");
-  const NameIndex snapshots = folder_entries(folder);
+  const std::set<std::string> snapshots = folder_entries(folder);
   std::string revision;
   std::ifstream(path_in(repository, "refs/main")) >> revision;
-  for (const auto& entry : snapshots) {
-    if (snapshots.size() == 1 || entry.first == revision) return path_in(folder, entry.first);
+  for (const std::string& name : snapshots) {
+    if (snapshots.size() == 1 || name == revision) return path_in(folder, name);
   }
   fail("{}: none of its {} snapshots is the main one; give its path", path_text(repository),
        snapshots.size());
@@ -60,19 +60,20 @@ inline bool is_side_file(std::string_view name) {
 }
 
 /// The name of the only checkpoint among a folder's entries that has one of these endings, or "".
-inline std::string_view only_checkpoint(const std::filesystem::path& folder, const NameIndex& entries,
+inline std::string_view only_checkpoint(const std::filesystem::path& folder,
+                                        const std::set<std::string>& entries,
                                         std::initializer_list<const char*> endings) {
   SomeNames names;
   std::string_view found;
-  for (const auto& entry : entries) {
-    const std::string_view name = entry.first;
+  for (const std::string_view name : entries) {
     for (const char* ending : endings) {
       if (!name.ends_with(ending) || name == ending || is_side_file(name)) continue;
-      if (name.find("-of-0") != std::string_view::npos && !name.ends_with(".gguf")) {
+      if (name.contains("-of-0") && !name.ends_with(".gguf")) {
         fail("{}: it is a shard, and its index is missing; download the .index.json file too",
              path_text(path_in(folder, name)));
       }
-      names.add(found = name);
+      names.add(name);
+      found = name;
     }
   }
   if (names.count() > 1)
@@ -87,7 +88,7 @@ inline std::filesystem::path find_weights(const std::filesystem::path& folder) {
                            "pytorch_model.bin.index.json", "model.pt"}) {
     if (folder_lists(folder, name)) return path_in(folder, name);
   }
-  const NameIndex entries = folder_entries(folder);
+  const std::set<std::string> entries = folder_entries(folder);
   std::string_view name = only_checkpoint(folder, entries, {".safetensors"});
   if (name.empty()) name = only_checkpoint(folder, entries, {".pt", ".pth", ".ckpt", ".bin"});
   if (name.empty()) name = only_checkpoint(folder, entries, {".gguf"});

@@ -10,6 +10,7 @@ namespace gyre {
 /// Limits of a checkpoint's files, far above real models. They bound what a damaged file can cost.
 inline constexpr Index kMaxHeaderBytes = Index{16} << 20;  // also a shard index, a pickle or a zip directory
 inline constexpr Index kMaxConfigBytes = Index{1} << 20;
+inline constexpr Index kMaxConfigKeys = 5'000;  // at its top level
 inline constexpr Index kMaxJsonValues = 620'000;
 inline constexpr Index kMaxPickleValues = 1'200'000;
 inline constexpr Index kMaxNesting = 32;

@@ -16,13 +16,15 @@ inline constexpr std::string_view kFetchAgain = "; download or copy it again";
 inline constexpr std::string_view kUseOriginalModel =
     "; get the original safetensors model, which gyre can round to q8 or q4 as it loads";
 
-/// Text from a file, in quotes, short and harmless enough for a terminal.
-inline std::string in_quotes(std::string_view text) {
+/// Text from a file, short and harmless enough for a terminal.
+inline std::string printable(std::string_view text) {
   constexpr std::size_t kLongest = 120;
   std::string shown(text.substr(0, kLongest));
   std::ranges::replace_if(shown, [](unsigned char letter) { return letter < ' '; }, '?');
-  return std::format("\"{}{}\"", shown, text.size() > kLongest ? "..." : "");
+  return text.size() > kLongest ? shown + "..." : shown;
 }
+
+inline std::string in_quotes(std::string_view text) { return '"' + printable(text) + '"'; }
 
 /// The std::formatter of a type that spells itself with `shown()`, so only once a message is thrown.
 struct ShownFormatter : std::formatter<std::string_view> {

@@ -6,7 +6,7 @@
 #include <limits>
 #include <string>
 
-#include "gyre/io/ffn_variants.hpp"
+#include "gyre/io/config/ffn_variants.hpp"
 #include "gyre/io/load.hpp"
 
 namespace gyre {

@@ -1,18 +1,21 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
+#include <string_view>
+#include <vector>
 
-#include "gyre/io/safetensors.hpp"
-#include "gyre/io/torch_archive.hpp"
+#include "gyre/io/safetensors/header.hpp"
+#include "gyre/io/torch/archive.hpp"
 
 namespace gyre::detail {
 
 /// What a checkpoint's weight files hold, short of the numbers.
 struct WeightFiles {
   TensorTable tensors = {};
-  JsonDocument config = {};  // a training checkpoint's own
+  Json config = nullptr;  // a training checkpoint's own
   Index bytes = 0;
 };
 
@@ -35,19 +38,21 @@ inline WeightFiles read_weight_file(const std::filesystem::path& path, const std
                 [&] { return read_weight_file(std::make_shared<ByteSource>(path), state_dict); });
 }
 
-/// Each shard's name, with one of the entries that name it.
-inline JsonMembers list_shards(const Settings& weight_map) {
-  require(!weight_map.empty(), "it has no \"weight_map\"; give the model's folder or its weights file");
-  require(std::ssize(weight_map.members()) <= kMaxTensors, "it has more tensors than the limit, {}",
-          kMaxTensors);
-  JsonMembers shards;
+/// The tensors that an index puts in each shard, by the shard's name.
+using ShardContents = std::map<std::string, std::vector<std::string>>;
+
+inline ShardContents list_shards(const JsonNode& index) {
+  const JsonNode weight_map = index["weight_map"];
+  require(!weight_map.object().empty(),
+          "it has no \"weight_map\"; give the model's folder or its weights file");
+  require(weight_map.size() <= kMaxTensors, "it has more tensors than the limit, {}", kMaxTensors);
+  ShardContents shards;
   for (const auto& [tensor, entry] : weight_map.members()) {
-    require(entry->is(JsonKind::string), "the shard of {} must be a file name", in_quotes(tensor));
-    const std::string_view shard = entry->text();
+    const std::string_view shard = entry.text();
     require(shard.find_first_of(std::string_view("/\\:\0", 4)) == std::string_view::npos && shard != ".." &&
                 !shard.empty(),
             "the shard {} must be a file in the index's own folder", in_quotes(shard));
-    shards[entry->text()] = entry;
+    shards[std::string(shard)].emplace_back(tensor);
     require(std::ssize(shards) <= kMaxShards, "it names more shards than the limit, {}", kMaxShards);
   }
   return shards;
@@ -55,24 +60,16 @@ inline JsonMembers list_shards(const Settings& weight_map) {
 
 inline WeightFiles read_shards(const std::filesystem::path& index_path) {
   const std::string index_name = path_text(index_path);
-  const std::filesystem::path folder = index_path.parent_path();
-  JsonDocument index;
-  Settings weight_map;
-  const JsonMembers shards = within(index_name, [&] {
-    index = parse_json_object(read_small_file(index_path));
-    weight_map = Settings(index.root()).object("weight_map");
-    return list_shards(weight_map);
-  });
+  const Json index = read_settings(index_path);
   WeightFiles all;
-  for (const auto& listed : shards) {
-    const std::filesystem::path path = path_in(folder, listed.first);
+  for (const auto& [name, listed] : within(index_name, [&] { return list_shards(JsonNode(index)); })) {
+    const std::filesystem::path path = path_in(index_path.parent_path(), name);
     std::error_code error;
     require(std::filesystem::exists(path, error),
-            "{}: the shard {} is missing; download it into the same folder", index_name,
-            in_quotes(listed.first));
+            "{}: the shard {} is missing; download it into the same folder", index_name, in_quotes(name));
     WeightFiles shard = read_weight_file(path, "");
-    for (const auto& [tensor, entry] : weight_map.members()) {
-      if (entry->text() != listed.first || shard.tensors.contains(std::string(tensor))) continue;
+    for (const std::string& tensor : listed) {
+      if (shard.tensors.contains(tensor)) continue;
       fail("{}: it lacks {}, which the index puts there{}", path_text(path), in_quotes(tensor), kFetchAgain);
     }
     within(index_name, [&] {

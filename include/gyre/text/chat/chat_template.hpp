@@ -8,10 +8,9 @@
 #include <utility>
 
 #include "gyre/io/folder.hpp"
-#include "gyre/io/json.hpp"
-#include "gyre/io/settings.hpp"
+#include "gyre/io/json/node.hpp"
+#include "gyre/io/json/parse.hpp"
 #include "gyre/text/chat/chat_format.hpp"
-#include "gyre/text/tokenizer/file_node.hpp"
 #include "gyre/text/utf8.hpp"
 
 namespace gyre {
@@ -106,13 +105,12 @@ class ChatTemplate {
 };
 
 /// `chat_template` is a string, or a list of named templates.
-inline std::string_view default_template(const JsonDocument& config) {
-  const JsonValue* value = Settings(config.root()).find("chat_template");
-  require(value != nullptr, "it has no chat template, so the model may not be trained to chat");
-  const FileNode entry(config.root(), *value);
-  if (!entry.is(JsonKind::list)) return entry.text();
-  for (const FileNode item : entry) {
-    if (item["name"].says("default")) return item["template"].text();
+inline std::string_view default_template(const Json& config) {
+  const JsonNode entry = JsonNode(config)["chat_template"];
+  require(!entry.is_null(), "it has no chat template, so the model may not be trained to chat");
+  if (!entry.json().is_array()) return entry.text();
+  for (const JsonNode& item : entry.items()) {
+    if (item["name"].text() == "default") return item["template"].text();
   }
   fail("none of its chat templates is named \"default\"");
 }
@@ -133,10 +131,10 @@ inline ChatFormat load_chat_format(const std::filesystem::path& model) {
           "{}: it has no chat template, in chat_template.jinja or tokenizer_config.json",
           detail::path_text(folder));
   return detail::within(detail::path_text(path), [&] {
-    const std::string text = detail::read_small_file(path);
+    const std::string text = detail::read_whole_file(path);
     detail::require_utf8(text, "it");
     return is_jinja ? chat_format_of(text)
-                    : chat_format_of(detail::default_template(detail::parse_json_object(text)));
+                    : chat_format_of(detail::default_template(detail::parse_settings(text)));
   });
 }
 

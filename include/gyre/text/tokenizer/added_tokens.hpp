@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <bitset>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "gyre/core/types.hpp"
-#include "gyre/io/name_index.hpp"
 #include "gyre/text/tokenizer/steps.hpp"
 #include "gyre/text/tokenizer/unicode.hpp"
 
@@ -34,11 +34,11 @@ class AddedTokenFinder {
 
   /// Finds those of `tokens` whose `normalized` is as given. They must outlive this and stay where they are.
   AddedTokenFinder(const std::vector<AddedToken>& tokens, bool normalized) : tokens_(tokens.data()) {
-    NameIndex by_pattern;
+    std::map<std::string_view, Index> by_pattern;
     for (Index index = 0; index < std::ssize(tokens); ++index) {
       const AddedToken& token = tokens_[index];
       if (token.normalized != normalized || token.pattern.empty()) continue;
-      Index& found = number_of(by_pattern, token.pattern, index);
+      Index& found = by_pattern.try_emplace(token.pattern, index).first->second;
       if (token.content < tokens_[found].content) found = index;  // two may be normalized alike
       first_bytes_[byte_of(token.pattern[0])] = true;
     }

@@ -1,8 +1,10 @@
 #pragma once
 
-#include <algorithm>
-#include <bit>
 #include <cstdint>
+#include <functional>
+#include <queue>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "gyre/text/tokenizer/vocabulary.hpp"
@@ -15,32 +17,24 @@ struct Merge {
   std::uint32_t rank = 0;
 };
 
-/// Merges by pair. Open addressing, since this look-up is most of the encoder's time.
+/// Merges by pair.
 class MergeTable {
  public:
-  explicit MergeTable(std::size_t capacity) : slots_(std::bit_ceil(2 * capacity + 1)) {}
+  explicit MergeTable(std::size_t capacity) : merges_(capacity) {}
 
-  void set(Token left, Token right, Merge merge) { slots_[slot_of(left, right)] = {left, right, merge}; }
-  Merge find(Token left, Token right) const { return slots_[slot_of(left, right)].merge; }
+  void set(Token left, Token right, Merge merge) { merges_[key_of(left, right)] = merge; }
 
- private:
-  struct Slot {
-    Token left = kNoToken;  // kNoToken: free
-    Token right = kNoToken;
-    Merge merge;
-  };
-
-  /// The pair's slot, or the free one where it belongs.
-  std::size_t slot_of(Token left, Token right) const {
-    const std::uint64_t pair = static_cast<std::uint64_t>(left) << 24 ^ static_cast<std::uint64_t>(right);
-    for (auto at = static_cast<std::size_t>(pair * 0x9E3779B97F4A7C15 >> 38);; ++at) {
-      at &= slots_.size() - 1;
-      const Slot& slot = slots_[at];
-      if (slot.left == kNoToken || (slot.left == left && slot.right == right)) return at;
-    }
+  Merge find(Token left, Token right) const {
+    const auto found = merges_.find(key_of(left, right));
+    return found != merges_.end() ? found->second : Merge();
   }
 
-  std::vector<Slot> slots_;
+ private:
+  static std::uint64_t key_of(Token left, Token right) {
+    return static_cast<std::uint64_t>(left) << 32U | static_cast<std::uint64_t>(right);
+  }
+
+  std::unordered_map<std::uint64_t, Merge> merges_;
 };
 
 /// A run of tokens being merged: lowest rank first, then leftmost, in O(n log n). One to a thread.
@@ -59,10 +53,8 @@ class MergeRun {
     const auto end = static_cast<std::int32_t>(symbols_.size());
     for (std::int32_t at = 0; at + 1 < end; ++at) propose(merges, at);
     while (!queue_.empty()) {
-      std::pop_heap(queue_.data(), queue_.data() + queue_.size());
-      const auto rank = static_cast<std::uint32_t>(-queue_.back() >> 32);
-      const auto at = static_cast<std::int32_t>(-queue_.back());
-      queue_.pop_back();
+      const auto [rank, at] = queue_.top();
+      queue_.pop();
       Symbol& left = symbol(at);
       if (left.merge.result == kNoToken || left.merge.rank != rank) continue;  // its pair has changed since
 
@@ -92,13 +84,13 @@ class MergeRun {
   void propose(const MergeTable& merges, std::int32_t at) {
     Symbol& left = symbol(at);
     left.merge = merges.find(left.token, symbol(left.next).token);
-    if (left.merge.result == kNoToken) return;
-    queue_.push_back(-(std::int64_t{left.merge.rank} << 32 | at));
-    std::push_heap(queue_.data(), queue_.data() + queue_.size());
+    if (left.merge.result != kNoToken) queue_.emplace(left.merge.rank, at);
   }
 
-  std::vector<Symbol> symbols_;      // a linked list, in place
-  std::vector<std::int64_t> queue_;  // a heap of -(rank << 32 | position), so the lowest is on top
+  using Candidate = std::pair<std::uint32_t, std::int32_t>;  // rank and position
+
+  std::vector<Symbol> symbols_;  // a linked list, in place
+  std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> queue_;
 };
 
 }  // namespace gyre::detail

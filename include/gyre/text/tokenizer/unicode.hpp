@@ -2,13 +2,13 @@
 
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "gyre/core/sort.hpp"
 #include "gyre/text/utf8.hpp"
 
 namespace gyre::detail {
@@ -72,15 +72,11 @@ struct NormalForm {
 
   /// Sorts each run of accents by class. Those of one class keep their order.
   static void order_accents(Codes& cluster) {
-    std::vector<std::int64_t> accents;  // 8 bits of class, 34 of position and 21 of code
-    for (std::size_t at = 0; at <= cluster.size(); ++at) {
-      const std::int64_t rank = at < cluster.size() ? utf8proc_get_property(cluster[at])->combining_class : 0;
-      if (rank != 0) accents.push_back(rank << 55 | std::int64_t{std::ssize(accents)} << 21 | cluster[at]);
-      if (rank != 0 || accents.empty()) continue;
-      sort_keys(accents);
-      for (std::size_t i = 0; i < accents.size(); ++i)
-        cluster[at - accents.size() + i] = static_cast<utf8proc_int32_t>(accents[i] & 0x1F'FFFF);
-      accents.clear();
+    const auto class_of = [](utf8proc_int32_t code) { return utf8proc_get_property(code)->combining_class; };
+    for (auto run = cluster.begin(); run != cluster.end();) {
+      const auto end = std::ranges::find(run, cluster.end(), 0, class_of);
+      if (end - run > 1) std::ranges::stable_sort(run, end, {}, class_of);
+      run = end == cluster.end() ? end : end + 1;
     }
   }
 

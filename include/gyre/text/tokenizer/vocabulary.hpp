@@ -1,11 +1,13 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
+#include <deque>
+#include <optional>
+#include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
-#include "gyre/core/buffer.hpp"
 #include "gyre/io/messages.hpp"
 
 namespace gyre::detail {
@@ -18,56 +20,42 @@ class Vocabulary {
   /// Ids that no token has. The bound keeps a small file from claiming a large table.
   static constexpr Index kMaxUnusedIds = 1 << 16;
 
-  /// Has room for `count` tokens, of `bytes` in all.
-  Vocabulary(Index count, Index bytes)
-      : characters_(bytes),
-        slots_(std::bit_ceil(to_size(2 * count + 1)), kNoToken),
-        spellings_(to_size(count + kMaxUnusedIds)) {}
+  /// For `count` tokens.
+  explicit Vocabulary(Index count) : id_limit_(count + kMaxUnusedIds), ids_(to_size(count)) {}
+  Vocabulary(Vocabulary&&) = default;  // a copy would point into the original
 
+  /// `text` must be new.
   void add(std::string_view text, Token id) {
-    require(id < std::ssize(spellings_), "id {} is far beyond the vocabulary's {} tokens", id,
-            std::ssize(spellings_) - kMaxUnusedIds);
+    require(id < id_limit_, "id {} is far beyond the vocabulary's {} tokens", id, id_limit_ - kMaxUnusedIds);
     require(spelling(id) == nullptr, "two tokens have id {}", id);
-    char* copy = reinterpret_cast<char*>(characters_.data()) + used_;
-    used_ += text.copy(copy, text.size());
-    spellings_[to_size(id)] = {copy, text.size()};
-    Token& slot = slots_[slot_of(text)];
-    require(slot == kNoToken, "{} is in the vocabulary twice", in_quotes(text));
-    slot = id;
-    ++count_;
-    end_ = (std::max)(end_, id + 1);
+    const std::string_view kept = texts_.emplace_back(text);
+    spellings_.resize(to_size((std::max)(end(), id + 1)));
+    spellings_[to_size(id)] = kept;
+    ids_.emplace(kept, id);
   }
 
   /// The number of tokens, and one past the largest id.
-  Token count() const { return count_; }
-  Token end() const { return end_; }
+  Token count() const { return static_cast<Token>(ids_.size()); }
+  Token end() const { return static_cast<Token>(spellings_.size()); }
 
   /// kNoToken if there is none.
-  Token find(std::string_view spelling) const { return slots_[slot_of(spelling)]; }
+  Token find(std::string_view spelling) const {
+    const auto found = ids_.find(spelling);
+    return found != ids_.end() ? found->second : kNoToken;
+  }
 
   /// Null if no token has this id.
   const std::string_view* spelling(Token id) const {
-    return id < end_ && spellings_[to_size(id)].data() != nullptr ? &spellings_[to_size(id)] : nullptr;
+    if (id >= end()) return nullptr;
+    const std::optional<std::string_view>& text = spellings_[to_size(id)];
+    return text ? &*text : nullptr;
   }
 
  private:
-  /// The spelling's slot, or the free one where it belongs.
-  std::size_t slot_of(std::string_view spelling) const {
-    const std::size_t hash = std::hash<std::string_view>{}(spelling);
-    const std::size_t step =
-        hash >> (4 * sizeof(hash)) | 1U;  // its own, so that neighbours form no long runs
-    for (std::size_t at = hash;; at += step) {
-      at &= slots_.size() - 1;
-      if (slots_[at] == kNoToken || spellings_[to_size(slots_[at])] == spelling) return at;
-    }
-  }
-
-  Buffer characters_;
-  std::size_t used_ = 0;
-  std::vector<Token> slots_;                 // ids by the hash of their spelling, with no allocation for each
-  std::vector<std::string_view> spellings_;  // by id
-  Token count_ = 0;
-  Token end_ = 0;
+  Index id_limit_;
+  std::deque<std::string> texts_;  // which stay where they are
+  std::unordered_map<std::string_view, Token> ids_;
+  std::vector<std::optional<std::string_view>> spellings_;  // by id
 };
 
 }  // namespace gyre::detail

@@ -1,30 +1,32 @@
 #pragma once
 
-#include <array>
 #include <filesystem>
 #include <string>
 #include <string_view>
 
+#include "gyre/io/config/model_config.hpp"
 #include "gyre/io/folder.hpp"
-#include "gyre/io/json.hpp"
-#include "gyre/io/model_config.hpp"
+#include "gyre/io/json/parse.hpp"
 
 namespace gyre::detail {
+
+inline constexpr JsonLimits kConfigLimits{.bytes = kMaxConfigBytes};
 
 /// The keys of a model's config, gathered from the places that have some. A later place overrides.
 class ConfigKeys {
  public:
-  void add(std::string_view place, JsonDocument keys) {
-    if (keys.root().empty()) return;
+  void add(std::string_view place, Json keys) {
+    if (keys.empty()) return;
+    require(std::ssize(keys) <= kMaxConfigKeys, "{}: it has more than {} keys", place, kMaxConfigKeys);
     places_ = std::format("{}{}{}", places_, places_.empty() ? "" : " with ", place);
-    settings_.add(keys.root());
-    documents_.at(count_++) = std::move(keys);
+    keys_.get_ref<Json::object_t&>().reserve(keys_.size() + keys.size());  // growing would copy every value
+    for (auto& [key, value] : keys.get_ref<Json::object_t&>()) keys_[key] = std::move(value);
   }
 
   void add_file(const std::filesystem::path& path) {
     const std::string name = path_text(path);
-    JsonDocument keys = read_config_file(path);
-    require(!keys.root().empty(), "{}: it has no keys", name);
+    Json keys = read_settings(path, kConfigLimits);
+    require(!keys.empty(), "{}: it has no keys", name);
     add(name, std::move(keys));
   }
 
@@ -36,28 +38,26 @@ class ConfigKeys {
 
   void add_callers(std::string_view text) {
     constexpr std::string_view kPlace = "LoadOptions::config_json";
-    if (!text.empty()) add(kPlace, within(kPlace, [&] { return parse_config(text); }));
+    if (!text.empty()) add(kPlace, within(kPlace, [&] { return parse_settings(text, kConfigLimits); }));
   }
 
   [[nodiscard]] const std::string& places() const { return places_; }
-  [[nodiscard]] const Settings& settings() const { return settings_; }
+  [[nodiscard]] JsonNode settings() const { return JsonNode(keys_); }
 
   /// `model` is what an error calls the checkpoint.
   [[nodiscard]] FamilyConfig read(const std::string& model, const TensorTable& tensors) const {
-    require(!settings_.empty(),
+    require(!keys_.empty(),
             "{}: it has no config; put a config.json beside the weights, or give LoadOptions::config", model);
-    FamilyConfig result = within(places_, [&] { return read_model_config(settings_, tensors); });
+    FamilyConfig result = within(places_, [&] { return read_model_config(settings(), tensors); });
     if (!generation_config_.empty()) {
-      const JsonDocument keys = read_config_file(generation_config_);
-      within(path_text(generation_config_), [&] { add_stop_tokens(Settings(keys.root()), result.config); });
+      const Json keys = read_settings(generation_config_, kConfigLimits);
+      within(path_text(generation_config_), [&] { add_stop_tokens(JsonNode(keys), result.config); });
     }
     return result;
   }
 
  private:
-  std::array<JsonDocument, 3> documents_;  // a file's, an archive's and the caller's
-  std::size_t count_ = 0;
-  Settings settings_;
+  Json keys_ = Json::object();
   std::string places_;
   std::filesystem::path generation_config_;
 };

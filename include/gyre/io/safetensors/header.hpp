@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "gyre/io/json.hpp"
-#include "gyre/io/settings.hpp"
-#include "gyre/io/stored_tensor.hpp"
+#include "gyre/io/json/node.hpp"
+#include "gyre/io/json/parse.hpp"
+#include "gyre/io/tensors/stored_tensor.hpp"
 
 namespace gyre::detail {
 
@@ -21,10 +21,10 @@ inline std::optional<Format> safetensors_format(std::string_view type) {
 }
 
 /// Fills in a tensor from its entry in the header, and returns its size in bytes.
-inline Index read_safetensors_entry(const Settings& entry, Index data_offset, StoredTensor& tensor) {
-  tensor.type = entry.required<std::string_view>("dtype");
+inline Index read_safetensors_entry(const JsonNode& entry, Index data_offset, StoredTensor& tensor) {
+  tensor.type = entry["dtype"].text();
   tensor.format = safetensors_format(tensor.type);
-  tensor.shape = entry.required<std::vector<Index>>("shape");
+  tensor.shape = entry["shape"].integers();
   require_rank_within_limit(std::ssize(tensor.shape));
   tensor.strides = tensor.shape;
   Index count = 1;
@@ -32,7 +32,7 @@ inline Index read_safetensors_entry(const Settings& entry, Index data_offset, St
     tensor.strides[axis] = count;
     count = checked_product(count, tensor.shape[axis]);
   }
-  const auto range = entry.required<std::vector<Index>>("data_offsets");
+  const std::vector<Index> range = entry["data_offsets"].integers();
   require(range.size() == 2, "data_offsets must be two numbers");
   tensor.offset = data_offset + checked_size(range[0]);
   const Index bytes = checked_size(range[1] - range[0]);
@@ -46,23 +46,23 @@ inline Index read_safetensors_entry(const Settings& entry, Index data_offset, St
 inline TensorTable read_safetensors(const std::shared_ptr<ByteSource>& file) {
   const std::uint64_t length = FieldReader(file->header(0, 8, "its length")).number(8);
   require(length > 0 && length >> 32U == 0, "it is neither a safetensors file nor a torch.save archive");
-  const JsonDocument header = parse_json_object(file->header(8, static_cast<Index>(length), "its header"));
+  const Json header = parse_json_object(file->header(8, static_cast<Index>(length), "its header"));
   const Index data_offset = 8 + static_cast<Index>(length);
 
   TensorTable tensors;
   std::vector<std::pair<Index, Index>> ranges;  // offset and size
-  const Settings entries(header.root());
-  for (const auto& member : entries.members()) {
-    const JsonValue& entry = *member.second;
-    if (entry.key() == "__metadata__") continue;
-    StoredTensor tensor{.file = file, .name = std::string(entry.key())};
-    const Index bytes = within(std::format("tensor {}", in_quotes(entry.key())),
-                               [&] { return read_safetensors_entry(Settings(entry), data_offset, tensor); });
+  for (const auto& [name, entry] : JsonNode(header).object()) {
+    if (name == "__metadata__") continue;
+    StoredTensor tensor{.file = file, .name = name};
+    const Index bytes = within("tensor " + in_quotes(name), [&] {
+      require(entry.is_object(), "its entry must be an object");
+      return read_safetensors_entry(JsonNode(entry), data_offset, tensor);
+    });
     ranges.emplace_back(tensor.offset, bytes);
-    add_tensor(tensors, entry.key(), std::move(tensor));
+    add_tensor(tensors, name, std::move(tensor));
   }
 
-  std::sort(ranges.begin(), ranges.end());
+  std::ranges::sort(ranges);
   Index end = data_offset;
   for (const auto& [offset, bytes] : ranges) {
     require(offset == end, "it is damaged: its tensors overlap or leave a gap at byte {}{}", end,

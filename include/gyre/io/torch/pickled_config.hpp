@@ -3,35 +3,38 @@
 #include <bit>
 #include <string_view>
 
-#include "gyre/io/json_document.hpp"
-#include "gyre/io/pickle.hpp"
+#include "gyre/io/json/builder.hpp"
+#include "gyre/io/torch/pickle.hpp"
 
 namespace gyre::detail {
 
-/// Adds pickled settings to a document, whose limits stop shared and cyclic values.
-inline void add_pickled(const Pickled& value, JsonDocument& json) {
+/// The builder's limits stop shared and cyclic values.
+inline void add_pickled(const Pickled& value, JsonBuilder& json) {
   using Kind = Pickled::Kind;
   switch (value.kind) {
     case Kind::none:
-      return json.add(JsonKind::null);
+      return json.add(nullptr);
     case Kind::boolean:
+      return json.add(value.integer != 0);
     case Kind::integer:
-      return json.add(value.kind == Kind::boolean ? JsonKind::boolean : JsonKind::number,
-                      static_cast<double>(value.integer));
+      return json.add(value.integer);
     case Kind::real:
-      return json.add(JsonKind::number, std::bit_cast<double>(value.integer));
+      return json.add(std::bit_cast<double>(value.integer));
     case Kind::string:
-      return json.add(JsonKind::string, 0, value.text);
+      return json.add_string(value.text);
     case Kind::list:
+      json.open();
+      for (const Pickled* item : value.items) add_pickled(*item, json);
+      return json.close_list();
     case Kind::dict:
-      json.add(value.kind == Kind::list ? JsonKind::list : JsonKind::object);
-      for (std::size_t index = 0; index < value.items.size(); ++index) {
-        if (value.kind == Kind::dict) json.add_key(value.items[index++]->text);
-        add_pickled(*value.items[index], json);
+      json.open();
+      for (std::size_t index = 0; index < value.items.size(); index += 2) {
+        json.add_key(value.items[index]->text);
+        add_pickled(*value.items[index + 1], json);
       }
-      return json.close();
+      return json.close_object();
     default:  // harmless under a key that nothing reads; else the error shows it
-      return json.add(JsonKind::string, 0, std::format("<Python {}>", value.text));
+      return json.add_string(std::format("<Python {}>", value.text));
   }
 }
 
@@ -49,8 +52,8 @@ inline const Pickled* attributes_of(const Pickled* value) {
   return value != nullptr && value->kind == Pickled::Kind::call ? value->state : value;
 }
 
-/// The model's config among what a training checkpoint keeps beside the weights. Empty if there is none.
-inline JsonDocument pickled_config(const Pickled& checkpoint) {
+/// The model's config among what a training checkpoint keeps beside the weights. Null if there is none.
+inline Json pickled_config(const Pickled& checkpoint) {
   for (const char* key : {"model_config", "config", "cfg", "model_args", "hyper_parameters", "args"}) {
     const Pickled* outer = attributes_of(entry_of(checkpoint, key));
     if (outer == nullptr) continue;
@@ -58,12 +61,12 @@ inline JsonDocument pickled_config(const Pickled& checkpoint) {
       if (config == nullptr) continue;
       const auto has = [&](const char* name) { return entry_of(*config, name) != nullptr; };
       if (!has("d_model") && !(has("model_type") && has("hidden_size"))) continue;
-      JsonDocument json(kMaxConfigBytes, kMaxConfigBytes / 4);  // a value takes about four bytes as text
+      JsonBuilder json({.bytes = kMaxConfigBytes});
       within("its config", [&] { add_pickled(*config, json); });
-      return json;
+      return json.finish();
     }
   }
-  return {};
+  return nullptr;
 }
 
 }  // namespace gyre::detail

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "gyre/io/hub_names.hpp"
-#include "gyre/io/parameter_reader.hpp"
+#include "gyre/io/tensors/hub_names.hpp"
+#include "gyre/io/tensors/parameter_reader.hpp"
 
 namespace gyre::detail {
 

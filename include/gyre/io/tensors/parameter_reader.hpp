@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "gyre/io/read_rows.hpp"
+#include "gyre/io/tensors/read_rows.hpp"
 
 namespace gyre::detail {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "gyre/io/tensor_picker.hpp"
+#include "gyre/io/tensors/tensor_picker.hpp"
 #include "gyre/model/parameters.hpp"
 
 namespace gyre::detail {

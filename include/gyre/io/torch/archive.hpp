@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
-#include "gyre/io/pickle.hpp"
-#include "gyre/io/pickled_config.hpp"
-#include "gyre/io/stored_tensor.hpp"
-#include "gyre/io/zip.hpp"
+#include "gyre/io/tensors/stored_tensor.hpp"
+#include "gyre/io/torch/pickle.hpp"
+#include "gyre/io/torch/pickled_config.hpp"
+#include "gyre/io/torch/zip.hpp"
 
 namespace gyre::detail {
 
@@ -24,7 +24,7 @@ class TorchArchive {
             "its numbers are big-endian; save it as safetensors");
   }
 
-  [[nodiscard]] JsonDocument config() const { return pickled_config(pickle_.root()); }
+  [[nodiscard]] Json config() const { return pickled_config(pickle_.root()); }
 
   /// The tensors of the state dict under `key`, or with no key, of the one that is the model's.
   [[nodiscard]] TensorTable tensors(const std::string& key = "") {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "gyre/io/stored_tensor.hpp"
+#include "gyre/io/tensors/stored_tensor.hpp"
 
 namespace gyre::detail {
 

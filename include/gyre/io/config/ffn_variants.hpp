@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "gyre/io/common_settings.hpp"
+#include "gyre/io/config/common_settings.hpp"
 
 namespace gyre::detail {
 

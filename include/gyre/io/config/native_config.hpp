@@ -4,18 +4,18 @@
 #include <string_view>
 #include <vector>
 
-#include "gyre/io/common_settings.hpp"
-#include "gyre/io/rope_settings.hpp"
-#include "gyre/io/stored_tensor.hpp"
+#include "gyre/io/config/common_settings.hpp"
+#include "gyre/io/config/rope_settings.hpp"
+#include "gyre/io/tensors/stored_tensor.hpp"
 #include "gyre/model/presets.hpp"
 
 namespace gyre::detail {
 
 /// A name that is none of the six presets is top2, once the config says what no tensor can show.
-inline FfnKind read_ffn_kind(const Settings& settings) {
-  const auto name = settings.required<std::string_view>("ffn");
+inline FfnKind read_ffn_kind(const JsonNode& settings) {
+  const auto name = settings["ffn"].text();
   if (const auto kind = ffn_kind_named(name)) return *kind;
-  require(settings.find("activation") != nullptr && settings.find("renormalize") != nullptr,
+  require(!settings["activation"].is_null() && !settings["renormalize"].is_null(),
           "ffn is {}, which is none of dense, swiglu, top1, top2, shared and top2_active; to run it as {}",
           in_quotes(name),
           R"(top-2 routing, add the keys "activation" (such as "gelu") and "renormalize" (true or false))");
@@ -23,24 +23,24 @@ inline FfnKind read_ffn_kind(const Settings& settings) {
 }
 
 /// Lets the optional keys override a preset.
-inline FfnConfig read_ffn_settings(const Settings& settings, FfnConfig ffn) {
+inline FfnConfig read_ffn_settings(const JsonNode& settings, FfnConfig ffn) {
   ffn.activation =
       read_activation(settings, "activation", read_activation(settings, "hidden_act", ffn.activation));
-  ffn.gated = settings.flag("gated", ffn.gated);
-  ffn.bias = settings.flag("ffn_bias", ffn.bias);
-  ffn.top_k = settings.integer("experts_per_token", ffn.top_k, 0, kMaxExperts);
-  ffn.renormalize = settings.flag("renormalize", ffn.renormalize);
-  ffn.shared_expert = settings.flag("shared_expert", ffn.shared_expert);
-  const std::string_view gate = settings.text("shared_gate", "sigmoid");
+  ffn.gated = settings["gated"].flag_or(ffn.gated);
+  ffn.bias = settings["ffn_bias"].flag_or(ffn.bias);
+  ffn.top_k = settings["experts_per_token"].integer_or(ffn.top_k, 0, kMaxExperts);
+  ffn.renormalize = settings["renormalize"].flag_or(ffn.renormalize);
+  ffn.shared_expert = settings["shared_expert"].flag_or(ffn.shared_expert);
+  const std::string_view gate = settings["shared_gate"].text_or("sigmoid");
   require(gate == "sigmoid" || gate == "none", "shared_gate is {}; gyre has sigmoid and none",
           in_quotes(gate));
   ffn.shared_gate = gate == "none" ? SharedGate::none : SharedGate::sigmoid;
 
-  if (settings.find("expert_widths") != nullptr) {
-    ffn.widths = settings.required<std::vector<Index>>("expert_widths");
-    const Index experts = settings.get<Index>("experts").value_or(ffn.experts());
+  if (!settings["expert_widths"].is_null()) {
+    ffn.widths = settings["expert_widths"].integers();
+    const Index experts = settings["experts"].integer_or(ffn.experts());
     require(experts == ffn.experts(), "experts is {}, but expert_widths has {}", experts, ffn.experts());
-  } else if (const Index experts = settings.integer("experts", ffn.experts(), 1, kMaxExperts);
+  } else if (const Index experts = settings["experts"].integer_or(ffn.experts(), 1, kMaxExperts);
              experts != ffn.experts()) {
     const Index units = std::accumulate(ffn.widths.begin(), ffn.widths.end(), Index{0});
     ffn.widths.clear();
@@ -51,15 +51,15 @@ inline FfnConfig read_ffn_settings(const Settings& settings, FfnConfig ffn) {
 }
 
 /// Takes from a layer's tensors what the config leaves open: how many experts it has, and how wide.
-inline void fit_experts(FfnConfig& ffn, const Settings& settings, const TensorTable& tensors, Index layer) {
-  if (settings.find("expert_widths") != nullptr) return;
+inline void fit_experts(FfnConfig& ffn, const JsonNode& settings, const TensorTable& tensors, Index layer) {
+  if (!settings["expert_widths"].is_null()) return;
   const auto rows_of = [&](std::string_view name, Index most, Index fallback) {
     const auto found = tensors.find(std::format("blocks.{}.ffn.{}.weight", layer, name));
     if (found == tensors.end() || found->second.shape.size() != 2) return fallback;
     const Index rows = found->second.rows();
     return rows >= 1 && rows <= most ? rows : fallback;  // else the check of shapes names the tensor
   };
-  if (ffn.sparse() && settings.find("experts") == nullptr) {
+  if (ffn.sparse() && settings["experts"].is_null()) {
     const Index experts = rows_of("router", kMaxExperts, ffn.experts());
     while (ffn.experts() < experts) ffn.widths.push_back(ffn.widths.back());
     ffn.widths.resize(to_size(experts));
@@ -70,14 +70,14 @@ inline void fit_experts(FfnConfig& ffn, const Settings& settings, const TensorTa
 }
 
 /// A config of gyre's own layout. `tensors` is empty when there is only the config.
-inline Config read_native_config(const Settings& settings, const TensorTable& tensors) {
-  Config config = make_config({.vocab_size = settings.required<Index>("vocab_size"),
-                               .d_model = settings.required<Index>("d_model"),
-                               .layers = settings.required<Index>("layers"),
-                               .heads = settings.required<Index>("heads"),
-                               .hidden = settings.required<Index>("hidden"),
+inline Config read_native_config(const JsonNode& settings, const TensorTable& tensors) {
+  Config config = make_config({.vocab_size = settings["vocab_size"].integer(),
+                               .d_model = settings["d_model"].integer(),
+                               .layers = settings["layers"].integer(),
+                               .heads = settings["heads"].integer(),
+                               .hidden = settings["hidden"].integer(),
                                .ffn = read_ffn_kind(settings),
-                               .aux_coefficient = settings.number("aux_coefficient", 0)});
+                               .aux_coefficient = settings["aux_coefficient"].number_or(0)});
   read_common_settings(settings, config);
   if (config.blocks.empty()) return config;
   const RopeConfig rope = read_rope(settings, {}, config.context_length.value_or(0));

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "gyre/io/hub_layer.hpp"
+#include "gyre/io/config/hub_layer.hpp"
 
 namespace gyre::detail {
 
@@ -69,7 +69,7 @@ inline constexpr std::array kFamilies{
   Family{.name = "qwen2_moe", .sizes = {151936, 2048, 5632, 24, 16, 32768}, .kv_heads = 16,
          .aux_coefficient = 0.001,
          .adapt = [](const HubLayer& layer) {
-           layer.block.attention.qkv_bias = layer.settings.flag("qkv_bias", true);
+           layer.block.attention.qkv_bias = layer.settings["qkv_bias"].flag_or(true);
            layer.slide(layer.switched_window(4096), layer.index % 2 == 0 && !layer.past_max_window_layers());
            layer.route_as_qwen(/*experts=*/60, /*top_k=*/4, /*width=*/1408);
            if (layer.block.ffn.sparse()) layer.share_expert(/*width=*/5632);
@@ -87,8 +87,8 @@ inline constexpr std::array kFamilies{
          .adapt = [](const HubLayer& layer) {
            layer.attention_bias();
            layer.block.attention.qk_norm = QkNorm::all_heads;
-           layer.block.attention.clip = layer.settings.get<double>("clip_qkv");
-           layer.route(/*experts=*/64, /*top_k=*/8, layer.settings.flag("norm_topk_prob", false));
+           layer.block.attention.clip = layer.settings["clip_qkv"].optional_number();
+           layer.route(/*experts=*/64, /*top_k=*/8, layer.settings["norm_topk_prob"].flag_or(false));
          }},
   Family{.name = "granitemoe", .sizes = {32000, 4096, 11008, 32, 32, 2048},
          .aux_coefficient = 0.001, .multipliers = true,

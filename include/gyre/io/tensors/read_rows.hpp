@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "gyre/core/buffer.hpp"
-#include "gyre/io/stored_tensor.hpp"
+#include "gyre/io/tensors/stored_tensor.hpp"
 
 namespace gyre::detail {
 
