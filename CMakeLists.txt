@@ -1,8 +1,14 @@
-cmake_minimum_required(VERSION 3.21...3.31)
+cmake_minimum_required(VERSION 4.4)
 project(gyre VERSION 0.1.0 DESCRIPTION "Header-only transformer kernels for the CPU" LANGUAGES CXX)
 
+include(cmake/compiler-check.cmake)
+if(gyre_compiler_error)
+  message(FATAL_ERROR "${gyre_compiler_error}")
+endif()
+
 option(GYRE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(GYRE_BUILD_EXAMPLES "Build the examples and the gyre command" ${PROJECT_IS_TOP_LEVEL})
+option(GYRE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(GYRE_BUILD_COMMAND "Build the gyre command along with the examples" ON)
 option(GYRE_BUILD_HOST_TESTS "Add the slow tests that build gyre as other projects do" OFF)
 option(GYRE_BUILD_FUZZERS "Build the fuzzers along with the tests (needs Clang)" OFF)
 option(GYRE_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})

@@ -12,7 +12,7 @@ endif()
 if(GYRE_BUILD_TESTS)
   find_package(Catch2 QUIET)
 endif()
-if(GYRE_BUILD_EXAMPLES)
+if(GYRE_BUILD_EXAMPLES AND GYRE_BUILD_COMMAND)
   find_package(CLI11 2.1 QUIET)
 endif()
 include(${CMAKE_CURRENT_LIST_DIR}/text-libraries.cmake)
@@ -33,15 +33,24 @@ function(gyre_fetch_headers name target folder url sha256)
 endfunction()
 
 gyre_fetch_headers(eigen Eigen3::Eigen .
-  https://gitlab.com/libeigen/eigen/-/archive/3.4.0/eigen-3.4.0.tar.gz
-  8586084f71f9bde545ee7fa6d00288b264a2b7ac3607b974e54d13e7162c1c72)
+  https://gitlab.com/libeigen/eigen/-/archive/5.0.1/eigen-5.0.1.tar.gz
+  e9c326dc8c05cd1e044c71f30f1b2e34a6161a3b6ecf445d56b53ff1669e3dec)
 gyre_fetch_headers(nlohmann_json nlohmann_json::nlohmann_json include
-  https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
-  d6c65aca6b1ed68e7a182f4757257b107ae403032760ed6ef121c9d55e81757d)
-if(GYRE_BUILD_TESTS)
-  gyre_fetch_headers(catch2 Catch2::Catch2 single_include
-    https://github.com/catchorg/Catch2/archive/refs/tags/v2.13.10.tar.gz
-    d54a712b7b1d7708bc7a819a8e6e47b2fde9536f487b89ccbca295072a7d9943)
+  https://github.com/nlohmann/json/archive/v3.12.0.tar.gz
+  4b92eb0c06d10683f7447ce9406cb97cd4b453be18d7279320f7b2f025c10187)
+if(GYRE_BUILD_EXAMPLES AND GYRE_BUILD_COMMAND)
+  gyre_fetch_headers(cli11 CLI11::CLI11 include
+    https://github.com/CLIUtils/CLI11/archive/v2.7.2.tar.gz
+    46eef3101da70852ec7af026e09d485ccee81813331c8c6052d39344443b83da)
+endif()
+if(GYRE_BUILD_TESTS AND GYRE_FETCH AND NOT TARGET Catch2::Catch2)  # a compiled library, so its own build is used
+  set(Catch2_VERSION 3.16.0)
+  message(STATUS "gyre: Catch2 is not installed; building version ${Catch2_VERSION}")
+  FetchContent_Declare(gyre_catch2 SYSTEM EXCLUDE_FROM_ALL
+    URL https://github.com/catchorg/Catch2/archive/v${Catch2_VERSION}.tar.gz
+    URL_HASH SHA256=0957cae5821b17ce07f0833aaa52b5137643a8382203221f363a8303c109af34)
+  FetchContent_MakeAvailable(gyre_catch2)
+  set_target_properties(Catch2 PROPERTIES CXX_STANDARD 23 CXX_SCAN_FOR_MODULES OFF)
 endif()
 
 if(NOT TARGET Eigen3::Eigen)

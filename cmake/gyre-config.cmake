@@ -1,5 +1,16 @@
 # find_package(gyre [COMPONENTS kernels gyre text]) defines each target whose dependencies are installed.
 # Without COMPONENTS, gyre::gyre is required.
+include(${CMAKE_CURRENT_LIST_DIR}/compiler-check.cmake)
+if(CMAKE_VERSION VERSION_LESS 4.4)
+  set(gyre_FOUND FALSE)
+  set(gyre_NOT_FOUND_MESSAGE "gyre needs CMake 4.4 or later, but this is ${CMAKE_VERSION}.")
+  return()
+elseif(gyre_compiler_error)
+  set(gyre_FOUND FALSE)
+  set(gyre_NOT_FOUND_MESSAGE "${gyre_compiler_error}")
+  return()
+endif()
+
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 if(NOT TARGET Eigen3::Eigen)

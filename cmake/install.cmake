@@ -15,8 +15,8 @@ foreach(component kernels gyre text)
 endforeach()
 
 write_basic_package_version_file(gyre-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
-install(FILES cmake/gyre-config.cmake cmake/text-libraries.cmake ${PROJECT_BINARY_DIR}/gyre-config-version.cmake
-        DESTINATION ${package_dir})
+install(FILES cmake/gyre-config.cmake cmake/compiler-check.cmake cmake/text-libraries.cmake
+              ${PROJECT_BINARY_DIR}/gyre-config-version.cmake DESTINATION ${package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)

@@ -10,9 +10,11 @@ if(NOT MSVC)
     add_compile_options(-O2)
   endif()
 endif()
-if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 22)
-  # Faults in others' code: Catch2 uses __COUNTER__, and libstdc++ 12's stable_sort a deprecated function.
-  add_compile_options(-Wno-c2y-extensions -Wno-deprecated-declarations)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_compile_options(-Wno-c2y-extensions)  # Catch2 uses __COUNTER__
+endif()
+if(MINGW)
+  link_libraries(stdc++exp)  # there, it holds a part of std::print
 endif()
 
 # All of gyre that this machine can build, as headers.

@@ -42,6 +42,11 @@ if(TARGET example_generate)
   add_test(NAME readme COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_generate> -DMODEL=${GYRE_DEMO_MODEL}
            -P tests/package/readme.cmake WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endif()
+if(NOT MSVC AND NOT CMAKE_CXX_FLAGS MATCHES GYRE_ALLOW_OLDER_COMPILER)
+  add_test(NAME toolchain WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+           COMMAND ${CMAKE_COMMAND} "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DFLAGS=${CMAKE_CXX_COMPILER_ARG1} ${CMAKE_CXX_FLAGS}"
+                   -P tests/package/toolchain.cmake)
+endif()
 if(TARGET gyre::text)
   add_subdirectory(docs)
 endif()

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "gyre/core/toolchain.hpp"  // first: an older compiler lacks some of the standard headers
+
 // All of gyre but its tokenizer and chat, which are in gyre/text.hpp, and `verify`, in gyre/io/verify.hpp.
 
 #include "gyre/analysis/architecture.hpp"

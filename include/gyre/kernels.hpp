@@ -1,5 +1,7 @@
 #pragma once
 
+#include "gyre/core/toolchain.hpp"  // first: an older compiler lacks some of the standard headers
+
 // Every kernel. Needs Eigen alone.
 
 #include "gyre/kernels/attention.hpp"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "gyre/core/toolchain.hpp"  // first: an older compiler lacks some of the standard headers
+
 // Text in and out: the tokenizer, streamed text and chat. Link gyre::text.
 #include "gyre/text/chat/chat.hpp"
 #include "gyre/text/generate_text.hpp"

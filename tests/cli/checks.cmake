@@ -1,5 +1,5 @@
 # What the command's tests share. GYRE is the command and MODEL the demo model.
-cmake_policy(VERSION 3.21)
+cmake_policy(VERSION 4.4)
 
 # Runs gyre with these arguments, and expects this exit code. Sets `out` and `err`.
 function(gyre_exits code)

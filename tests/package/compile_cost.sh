@@ -13,7 +13,7 @@ trap 'rm "$results"' EXIT
 # measure NAME ARGUMENTS...
 measure() {
   command time -ao "$results" -f "$1|%U|%S|%M" \
-    "${CXX:-g++}" -std=c++20 -O2 -Iinclude "${eigen[@]}" -c -o /dev/null "${@:2}"
+    "${CXX:-g++}" -std=c++23 -O2 -Iinclude "${eigen[@]}" -c -o /dev/null "${@:2}"
 }
 
 for _ in $(seq "$rounds"); do
@@ -24,8 +24,6 @@ Eigen::MatrixXf product(const Eigen::MatrixXf& a, const Eigen::MatrixXf& b) { re
 END
   measure "one kernel (rms_norm)" tests/package/consumer/one_kernel.cpp
   measure "the README's program" examples/generate.cpp
-  sed 's/load(argv\[1\]), {/load(argv[1], {.weights = gyre::Weights::q8}), {/' examples/generate.cpp |
-    measure "the same, with q8 weights" -xc++ -
   measure "the same, with GYRE_SEPARATE_COMPILATION" examples/generate.cpp -DGYRE_SEPARATE_COMPILATION
 done
 

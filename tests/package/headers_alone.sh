@@ -1,29 +1,41 @@
 #!/usr/bin/env bash
+# usage: headers_alone.sh [gyre/HEADER...]
 # Checks that each header compiles alone without a warning, and that only those that read files bring JSON.
 set -euo pipefail
 cd "$(dirname "$0")/../../include"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-read -ra eigen <<<"$(pkg-config --cflags eigen3 | sed 's/-I/-isystem /')"
-compile=(clang++ -std=c++20 -I. "${eigen[@]}" -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror)
-status=0
+eigen=$(pkg-config --variable=prefix eigen3)/include/eigen3
+gcc_install_dir=$(dirname "$(g++ -print-libgcc-file-name)")
 
-for header in $(find gyre -name '*.hpp' | sort); do
-  included=$("${compile[@]}" -M -xc++ - <<<"#include <$header>")
-  if [[ $included == *nlohmann* && ! $header =~ ^gyre/(io/|text|gyre.hpp|instantiate.hpp) ]]; then
+compile() {
+  clang++-22 --gcc-install-dir="$gcc_install_dir" -std=c++23 -I. -isystem "$eigen" \
+    -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror "$@"
+}
+
+check() {
+  local header=$1 included slow prefix
+  included=$(compile -M -xc++ - <<<"#include <$header>") || return 1
+  if [[ $included == *nlohmann* && ! $header =~ ^gyre/(families/|io/|text|gyre.hpp|instantiate.hpp) ]]; then
     echo "$header brings JSON"
-    status=1
+    return 1
   fi
 
   # Of the slow headers, just those that this one includes anyway are precompiled.
-  slow=$(for name in Eigen/Core nlohmann/json.hpp gyre/simd/dispatch.hpp; do
+  slow=$(for name in Eigen/Core nlohmann/json.hpp gyre/{core/error,simd/dispatch,model/transformer}.hpp; do
     [[ $included != *$name* || $header == "$name" ]] || echo "#include <$name>"
   done)
   prefix=$work/$(cksum <<<"$slow" | cut -d' ' -f1).hpp
-  if [[ ! -e $prefix ]]; then
+  (
+    flock 9
+    [[ ! -e $prefix ]] || exit 0
     echo "$slow" >"$prefix"
-    "${compile[@]}" -fpch-instantiate-templates -xc++-header "$prefix" -o "$prefix.gch"
-  fi
-  "${compile[@]}" -include "$prefix" -fsyntax-only -xc++ - <<<"#include <$header>" || status=1
-done
-exit $status
+    compile -fpch-instantiate-templates -xc++-header "$prefix" -o "$prefix.pch"
+  ) 9>"$prefix.lock" || return 1
+  compile -include-pch "$prefix.pch" -fsyntax-only -xc++ - <<<"#include <$header>"
+}
+export -f compile check
+export work eigen gcc_install_dir
+
+if [[ $# == 0 ]]; then find gyre -name '*.hpp' | sort; else printf '%s\n' "$@"; fi |
+  xargs -n 1 -P "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" bash -c 'check "$1"' check

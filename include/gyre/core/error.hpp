@@ -1,5 +1,7 @@
 #pragma once
 
+#include "gyre/core/toolchain.hpp"  // first: an older compiler lacks some of the standard headers
+
 #include <format>
 #include <stdexcept>
 #include <string_view>

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "gyre/core/toolchain.hpp"
+
 namespace gyre {
 
 /// Sizes and positions. The same type as Eigen::Index.

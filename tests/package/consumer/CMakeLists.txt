@@ -1,6 +1,7 @@
 # A project that is not gyre. consumer.sh copies it out of the checkout and builds it.
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 project(consumer CXX)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)  # its flags would pass for gyre's
 enable_testing()
 
 if(WAY STREQUAL git)
@@ -21,13 +22,10 @@ else()
   find_package(gyre 0.1 REQUIRED COMPONENTS kernels)
 endif()
 
-if(WAY STREQUAL kernels)
-  add_executable(consumer one_kernel.cpp)
-  target_link_libraries(consumer PRIVATE gyre::kernels)
-else()
+if(WAY STREQUAL archive)  # the headers are the same each way, so only one compiles them all
   add_executable(consumer whole_model.cpp)
-  target_link_libraries(consumer PRIVATE gyre::gyre)
-  if(TARGET gyre::text)
-    target_link_libraries(consumer PRIVATE gyre::text)
-  endif()
+else()
+  add_executable(consumer one_kernel.cpp)
 endif()
+target_link_libraries(consumer PRIVATE $<IF:$<STREQUAL:${WAY},kernels>,gyre::kernels,gyre::gyre>
+                      $<TARGET_NAME_IF_EXISTS:gyre::text>)
