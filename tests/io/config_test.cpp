@@ -68,6 +68,60 @@ TEST_CASE("a native config's optional keys override its preset") {
   CHECK(config_from(kNative, R"({"layers": 0})").blocks.empty());
 }
 
+TEST_CASE("a native config gives its context length under any usual name") {
+  CHECK_FALSE(config_from(kNative, "{}").context_length);
+  for (const char* key :
+       {"context_length", "block_size", "max_seq_len", "seq_len", "n_ctx", "max_position_embeddings"}) {
+    CHECK(config_from(kNative, nlohmann::json{{key, 48}}.dump()).context_length == 48);
+  }
+  CHECK(config_from(kNative, R"({"block_size": 48, "seq_len": 48, "n_ctx": null})").context_length == 48);
+  CHECK_ERROR(config_from(kNative, R"({"block_size": 48, "max_seq_len": 64})"),
+              "block_size is 48, but max_seq_len is 64");
+  CHECK_ERROR(config_from(kNative, R"({"block_size": 0})"), "block_size must be positive");
+}
+
+TEST_CASE("YaRN lengthens the context, and never shortens it") {
+  const auto length_with = [](const Path& folder, Index positions, const std::string& keys) {
+    const std::string changes = std::format(
+        R"({{"max_position_embeddings": {}, "rope_scaling": {{"type": "yarn", {}}}}})", positions, keys);
+    return config_from(folder, changes).context_length.value_or(0);
+  };
+  for (const Path& folder : {kNative, kFamilyFolders / "qwen3"}) {
+    CHECK(length_with(folder, 40960, R"("factor": 4, "original_max_position_embeddings": 32768)") == 131072);
+    CHECK(length_with(folder, 32, R"("factor": 4)") == 128);
+    CHECK(length_with(folder, 500, R"("factor": 4, "original_max_position_embeddings": 32)") == 500);
+    CHECK(length_with(folder, 100, R"("original_max_position_embeddings": 32)") == 100);
+  }
+}
+
+TEST_CASE("sampling settings count only under do_sample, and the repetition penalty always") {
+  const ModelFolder folder(kFamilyFolders / "llama");
+  const auto defaults_from = [&](const std::string& keys) {
+    folder.write("generation_config.json", '{' + keys + '}');
+    return read_config(folder.path()).generation;
+  };
+  const std::string all =
+      R"("temperature": 0.6, "top_k": 20, "top_p": 0.9, "min_p": 0.1, "repetition_penalty": 1.2)";
+  const GenerationDefaults greedy = defaults_from(all);
+  CHECK((greedy.repetition_penalty == 1.2 && !greedy.temperature && !greedy.top_k && !greedy.top_p &&
+         !greedy.min_p));
+  const GenerationDefaults given = defaults_from(all + R"(, "do_sample": true, "max_time": Infinity)");
+  CHECK((given.temperature == 0.6 && given.top_k == 20 && given.top_p == 0.9 && given.min_p == 0.1));
+  const GenerationDefaults bare = defaults_from(R"("do_sample": true, "top_k": null)");
+  CHECK((bare.temperature == 1.0 && bare.top_k == 50 && !bare.top_p && !bare.min_p &&
+         !bare.repetition_penalty));
+  CHECK(defaults_from(R"("do_sample": true, "top_k": 0)").top_k == 0);
+  CHECK_ERROR(defaults_from(R"("do_sample": true, "top_p": 2)"),
+              "generation_config.json: top_p must be from 0 to 1");
+  CHECK_ERROR(defaults_from(R"("repetition_penalty": 0)"), "repetition_penalty must be positive");
+}
+
+TEST_CASE("a family's config.json stands in for a missing generation_config.json") {
+  const std::string keys = R"({"do_sample": true, "top_k": 7})";
+  CHECK(config_from(kFamilyFolders / "llama", keys).generation.top_k == 7);
+  CHECK_FALSE(config_from(kNative, keys).generation.top_k);
+}
+
 TEST_CASE("a null count of KV heads means as many as heads") {
   const Config config = config_from(kFamilyFolders / "qwen2", R"({"num_key_value_heads": null})");
   CHECK(config.blocks.front().attention.kv_heads == 2);

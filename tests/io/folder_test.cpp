@@ -55,6 +55,51 @@ TEST_CASE("a folder's one checkpoint is found under any name") {
   CHECK_ERROR(load(folder.path()), R"(several checkpoints, "step_300.pt", "step_600.pt")");
 }
 
+TEST_CASE("transformers_weights names the file to load") {
+  const ModelFolder folder(kNative);
+  const auto name_weights = [&](const nlohmann::json& name) {
+    folder.write("config.json",
+                 config_of(kNative, nlohmann::json{{"transformers_weights", name}}.dump()).config_json);
+  };
+  folder.write("model.safetensors", "stale");
+  folder.write("final/tuned.safetensors", read_file(kNative / "model.safetensors"));
+  CHECK(is_the_native_model(load(folder.path(), {.config_json = R"({"transformers_weights": "views.pt"})"})));
+  name_weights("final/tuned.safetensors");
+  CHECK(is_the_native_model(load(folder.path())));
+  CHECK(is_the_native_model(load(folder.path(), {.config = read_config(kNative)})));
+  name_weights("absent.safetensors");
+  CHECK_ERROR(load(folder.path()), "absent.safetensors: there is no such file, though transformers_weights");
+  CHECK(read_config(folder.path()).d_model == 8);
+  for (const char* outside : {"../x.safetensors", "/x.safetensors", "final/../../x.safetensors", ""}) {
+    name_weights(outside);
+    CHECK_ERROR(load(folder.path()), "transformers_weights must be a file inside the model's folder");
+  }
+}
+
+TEST_CASE("transformers_weights may name a shard index") {
+  const ModelFolder folder(kShards);
+  std::filesystem::rename(folder.path() / kShardIndex, folder.path() / "tuned.safetensors.index.json");
+  folder.write("config.json",
+               config_of(kShards, R"({"transformers_weights": "tuned.safetensors.index.json"})").config_json);
+  CHECK(have_same_logits(load(folder.path()), load(kShards)));
+}
+
+TEST_CASE("a LoRA adapter is refused by name, beside its base or alone") {
+  const std::string adapter =
+      safetensors_of(RawTensors{{"base_model.model.q_proj.lora_A.weight", {"F32", {1}, "abcd"}}});
+  const ModelFolder beside(kNative);
+  const ModelFolder alone;
+  for (const ModelFolder* folder : {&beside, &alone}) {
+    folder->write("adapter_config.json", R"({"peft_type": "LORA"})");
+    folder->write("adapter_model.safetensors", adapter);
+    CHECK_ERROR(load(folder->path() / "adapter_model.safetensors"), "is of a LoRA adapter");
+  }
+  CHECK_ERROR(load(beside.path()), "a LoRA adapter (adapter_config.json) beside its base model");
+  CHECK(is_the_native_model(load(beside.path() / "model.safetensors")));
+  CHECK_ERROR(load(alone.path()), "only a LoRA adapter");
+  CHECK_ERROR(read_config(alone.path()), "only a LoRA adapter");
+}
+
 TEST_CASE("names need not be ASCII") {
   const ModelFolder folder;
   const Path model = u8"mod\u00e8le \u6a21\u578b";

@@ -80,6 +80,36 @@ TEST_CASE("tensor_names rewrites whole parts, the longest run first, once") {
   CHECK_ERROR(load(kNative, {.config_json = R"({"tensor_names": {"a": 1}})"}), "a string or null");
 }
 
+TEST_CASE("a rule of tensor_names that could match nothing is refused") {
+  const auto load_with = [](const std::string& from, const std::string& to) {
+    return load(kNative, {.config_json = nlohmann::json{{"tensor_names", {{from, to}}}}.dump()});
+  };
+  for (const std::string pattern :
+       {"blocks.*.moe", "*", R"(h\.(\d+))", "^net", "layers.{}.mlp", "fc[12]", "fc?"}) {
+    CHECK_ERROR(load_with(pattern, "x"), "tensor_names has the pattern");
+  }
+  for (const std::string run : {"net.", ".net", "a..b", ""}) CHECK_ERROR(load_with(run, ""), "an empty part");
+  CHECK_ERROR(load_with("blocks", "layers.*"), "the pattern");
+  CHECK_ERROR(load_with(std::string(257, 'a'), ""), "over the limit");
+}
+
+TEST_CASE("transformers' names load without their \"model.\"") {
+  const Path folder = kFamilyFolders / GENERATE("llama", "smollm3", "qwen2_moe");
+  RawTensors tensors;
+  for (const auto& [name, tensor] : tensors_in(folder))
+    tensors[name.substr(name.starts_with("model.") ? 6 : 0)] = tensor;
+  REQUIRE(tensors.contains("norm.weight"));
+  CHECK(have_same_logits(load_bytes(safetensors_of(tensors), config_of(folder)), load(folder)));
+  CHECK(have_same_logits(load_bytes(safetensors_of(tensors), {.config = read_config(folder)}), load(folder)));
+}
+
+TEST_CASE("a Checkpoint that was moved from still loads") {
+  Checkpoint first(kNative);
+  const Checkpoint second = std::move(first);  // NOLINT(performance-move-const-arg)
+  CHECK(is_the_native_model(load(first)));     // NOLINT(bugprone-use-after-move)
+  CHECK(is_the_native_model(load(second)));
+}
+
 TEST_CASE("a tensor that does not fit is named") {
   RawTensors tensors = tensors_in(kNative);
   const std::string name = "blocks.0.attention.k.weight";

@@ -33,7 +33,8 @@ std::string pickled_dict(const std::string& key, const std::string& value) {
 }  // namespace
 
 TEST_CASE("torch.save's state dicts load, views and shared storage too") {
-  const std::string name = GENERATE("state_dict.pt", "parameters.pt", "views.pt", "types.pt");
+  const std::string name =
+      GENERATE("state_dict.pt", "parameters.pt", "views.pt", "attributes.pt", "types.pt");
   CAPTURE(name);
   CHECK(is_the_native_model(load(kNative / name)));
 }
@@ -79,6 +80,13 @@ TEST_CASE("a view must lie inside its storage") {
   CHECK_ERROR(open(pickled_tensor(8, {4}, {-1})), "out of range");
   CHECK_ERROR(open(pickled_tensor(0, {(Index{1} << 32) + 1}, {Index{1} << 32})), "out of range");
   CHECK_ERROR(open(pickled_tensor(0, {4, 4}, {1})), "damaged");
+}
+
+TEST_CASE("a tensor's wrapper that wraps itself is refused") {
+  const std::string function = "ctorch._tensor\n_rebuild_from_type_v2\nq\x01";
+  const std::string arguments = "]q\x02(h\x01Nh\x02\x65";  // [function, None, this list]
+  CHECK_ERROR(load_bytes(archive_of(pickled_dict("w", function + arguments + 'R'))),
+              R"(tensor "w": its record is damaged)");
 }
 
 TEST_CASE("a small file cannot expand into a huge model") {

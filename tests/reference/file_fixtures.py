@@ -26,6 +26,19 @@ class Call:
         return print, ("executed",)
 
 
+class Subclass(Tensor):
+    pass
+
+
+def with_attributes(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Tensors with an attribute, of a subclass, or both and a Parameter: each has a wrapper in the pickle."""
+    marked = {}
+    for index, (name, tensor) in enumerate(state.items()):
+        marked[name] = [tensor.clone(), tensor.as_subclass(Subclass), torch.nn.Parameter(tensor)][index % 3]
+        vars(marked[name])["note"] = index
+    return marked
+
+
 def write_sample(model: Transformer, folder: str) -> None:
     ids = torch.tensor(IDS).view(2, -1)
     write_fixture(
@@ -81,6 +94,7 @@ def write_archives(model: Transformer) -> None:
         "state_dict": state,
         "parameters": dict(model.named_parameters()),
         "views": as_views(state),
+        "attributes": with_attributes(state),
         "types": {name: tensor.to(types[index % 3]) for index, (name, tensor) in enumerate(state.items())},
         "training": {"model": state, "config": config, "step": 300, **extras},
         "several": {"student": state, "teacher": {"norm.weight": state["norm.weight"]}},

@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "gyre/io/file_stamp.hpp"
 #include "gyre/io/limits.hpp"
 #include "gyre/io/messages.hpp"
 
@@ -20,7 +22,7 @@ class ByteSource {
   explicit ByteSource(std::span<const std::byte> bytes)
       : name_("the checkpoint in memory"), size_(checked_size(std::ssize(bytes))), memory_(bytes) {}
 
-  explicit ByteSource(const std::filesystem::path& path) : name_(path_text(path)) {
+  explicit ByteSource(const std::filesystem::path& path) : name_(path_text(path)), stamp_(path) {
     std::error_code error;
     const std::uintmax_t size = std::filesystem::file_size(path, error);
     if (error) {
@@ -39,6 +41,11 @@ class ByteSource {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] Index size() const { return size_; }
 
+  /// Call it after reading: then what was read is of the version that was opened.
+  void require_unchanged() const {
+    if (stamp_) stamp_->require_unchanged();
+  }
+
   void require_range(Index offset, Index count) const {
     const Index end = checked_size(offset) + checked_size(count);
     require(end <= size_, "it is cut short, with {} bytes of at least {}{}", size_, end, kFetchAgain);
@@ -48,7 +55,9 @@ class ByteSource {
     require_range(offset, count);
     if (file_.is_open()) {
       file_.seekg(offset).read(static_cast<char*>(into), count);
-      require(file_.good(), "reading {} bytes at {} failed", count, offset);
+      if (file_.good()) return;
+      require_unchanged();
+      fail("reading {} bytes at {} failed", count, offset);
     } else {
       std::copy_n(memory_.data() + offset, count, static_cast<std::byte*>(into));
     }
@@ -69,6 +78,7 @@ class ByteSource {
 
  private:
   std::string name_;
+  std::optional<FileStamp> stamp_;
   Index size_ = 0;
   std::span<const std::byte> memory_;
   std::ifstream file_;

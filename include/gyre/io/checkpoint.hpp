@@ -5,8 +5,11 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "gyre/io/config/config_files.hpp"
+#include "gyre/io/find_weights.hpp"
 #include "gyre/io/load_options.hpp"
 #include "gyre/io/tensors/placement.hpp"
 #include "gyre/io/tensors/rename.hpp"
@@ -16,24 +19,23 @@
 namespace gyre {
 
 /// An open checkpoint whose config, tensor names and shapes all agree. No weight has been read yet.
-/// It and its sources share open files, so use them from one thread at a time.
+/// It and its sources share open files, so use them from one thread at a time. If a file changes from now on,
+/// reading the weights is an error.
 class Checkpoint {
  public:
   /// A model's folder, its folder in Hugging Face's cache, a weights file or a shard index.
   explicit Checkpoint(const std::filesystem::path& path, const LoadOptions& options = {}) {
     const std::filesystem::path folder = model_folder(path);
-    const std::filesystem::path file = detail::is_folder(path) ? detail::find_weights(folder) : path;
-    if (file.empty()) {
-      fail(
-          "{}: it has no weights; gyre looks for model.safetensors, a shard index, or one file from "
-          "torch.save",
-          detail::path_text(folder));
-    }
-    const std::string name = detail::path_text(file);
-    detail::WeightFiles files = name.ends_with(".json") ? detail::read_shards(file)
-                                                        : detail::read_weight_file(file, options.state_dict);
     detail::ConfigKeys keys;
-    if (!options.config) keys.add_folder(folder);
+    if (!options.config) {
+      stamps_.emplace_back(detail::path_in(folder, "config.json"));
+      keys.add_folder(folder);
+    }
+    const std::filesystem::path file = detail::is_folder(path) ? weights_in(folder, keys, options) : path;
+    const std::string name = detail::path_text(file);
+    detail::WeightFiles files = name.ends_with(".json") ? detail::read_shards(file, folder)
+                                                        : detail::read_weight_file(file, options.state_dict);
+    stamps_.append_range(files.stamps);
     open(name, std::move(files), keys, options);
   }
 
@@ -45,6 +47,10 @@ class Checkpoint {
          detail::within(file->name(), [&] { return read_weight_file(file, options.state_dict); }), keys,
          options);
   }
+
+  // With these declared a move copies, so a checkpoint that was moved from keeps working.
+  Checkpoint(const Checkpoint&) = default;
+  Checkpoint& operator=(const Checkpoint&) = default;
 
   [[nodiscard]] const Config& config() const { return config_; }
 
@@ -61,8 +67,9 @@ class Checkpoint {
 
   /// The weights, for Transformer's constructor.
   [[nodiscard]] TensorSource source(decltype(LoadOptions::progress) progress = {}) const {
+    require_unchanged(stamps_);
     placement_->require_tied_head_is_embedding();
-    const auto loading = std::make_shared<Loading>(Loading{placement_, std::move(progress)});
+    const auto loading = std::make_shared<Loading>(Loading{placement_, stamps_, std::move(progress)});
     return [loading](const std::string& name, const std::vector<Index>& shape) {
       const detail::ParameterReader stored = loading->placement->reader_of(name);
       const std::vector<Index> stored_shape = stored.shape();
@@ -70,6 +77,9 @@ class Checkpoint {
       const auto read = [reader = stored, loading](Index first_row, Index rows, void* into) mutable {
         reader.read(first_row, rows, static_cast<std::byte*>(into));
         loading->bytes_read += rows * reader.row_bytes();
+        // Each read checks its own file. This finds a writer that has reached only shards that are already
+        // read.
+        if (loading->bytes_read == loading->placement->bytes()) require_unchanged(loading->stamps);
         if (loading->progress) loading->progress(loading->bytes_read, loading->placement->bytes());
       };
       return TensorReader{stored.format(), read, stored.top().origin()};
@@ -80,9 +90,38 @@ class Checkpoint {
   /// What all the readers of one source share.
   struct Loading {
     std::shared_ptr<const detail::Placement> placement;
+    std::vector<detail::FileStamp> stamps;
     decltype(LoadOptions::progress) progress;
     Index bytes_read = 0;
   };
+
+  static void require_unchanged(const std::vector<detail::FileStamp>& stamps) {
+    for (const detail::FileStamp& stamp : stamps) {
+      detail::within(detail::path_text(stamp.path()), [&] { stamp.require_unchanged(); });
+    }
+  }
+
+  static std::filesystem::path weights_in(const std::filesystem::path& folder, detail::ConfigKeys keys,
+                                          const LoadOptions& options) {
+    if (options.config) keys.add_folder_if_it_names_weights(folder);
+    keys.add_callers(options.config_json);
+    std::filesystem::path file = detail::find_weights(folder, keys);
+    detail::refuse_adapter(folder, file);
+    require(
+        !file.empty(),
+        "{}: it has no weights; gyre looks for model.safetensors, a shard index, or one file from torch.save",
+        detail::path_text(folder));
+    require(detail::is_listed(file), "{}: there is no such file, though transformers_weights in {} names it",
+            detail::path_text(file), keys.places());
+    return file;
+  }
+
+  static void refuse_adapter_tensors(const detail::TensorTable& tensors) {
+    for (const auto& [name, tensor] : tensors) {
+      if (!name.contains(".lora_")) continue;
+      fail("{} is of a LoRA adapter{}", tensor.origin(), detail::kMergeAdapter);
+    }
+  }
 
   void open(const std::string& name, detail::WeightFiles&& files, detail::ConfigKeys& keys,
             const LoadOptions& options) {
@@ -91,7 +130,8 @@ class Checkpoint {
     const auto names = detail::within(keys.places(), [&] { return detail::NameMap(keys.settings()); });
     auto tensors =
         detail::within(name, [&] { return renamed(std::move(files.tensors), names, options.rename); });
-    bool hub_names = tensors.contains("model.norm.weight");
+    refuse_adapter_tensors(tensors);
+    bool hub_names = tensors.contains("model.norm.weight") || tensors.contains("embed_tokens.weight");
     if (options.config) {
       config_ = Config(*options.config);
       validate(config_);
@@ -109,6 +149,7 @@ class Checkpoint {
   Config config_;
   std::string_view family_ = "custom";
   std::shared_ptr<const detail::Placement> placement_;
+  std::vector<detail::FileStamp> stamps_;  // of the files that the config and the weights are from
 };
 
 /// The config of whatever `load` takes, of a folder that has no weights, or of a JSON file. Reads no weights.
@@ -117,8 +158,10 @@ inline Config read_config(const std::filesystem::path& path) {
   const std::string name = detail::path_text(path);
   detail::ConfigKeys keys;
   if (detail::is_folder(path)) {
-    if (!detail::find_weights(folder).empty()) return Checkpoint(path).config();
     keys.add_folder(folder);
+    const std::filesystem::path weights = detail::find_weights(folder, keys);
+    if (detail::is_listed(weights)) return Checkpoint(path).config();
+    if (keys.settings().size() == 0) detail::refuse_adapter(folder, {});
   } else {
     if (!name.ends_with(".json") || name.ends_with(".index.json")) return Checkpoint(path).config();
     keys.add_file(path);

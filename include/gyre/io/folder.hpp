@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <fstream>
-#include <initializer_list>
 #include <set>
 #include <string>
 #include <string_view>
@@ -49,50 +48,6 @@ inline std::filesystem::path current_snapshot(const std::filesystem::path& repos
   }
   fail("{}: none of its {} snapshots is the main one; give its path", path_text(repository),
        snapshots.size());
-}
-
-/// What Trainer saves beside a model, and macOS beside any file.
-inline bool is_side_file(std::string_view name) {
-  for (const char* prefix : {"training_args.", "optimizer.", "scheduler.", "scaler.", "rng_state", "._"}) {
-    if (name.starts_with(prefix)) return true;
-  }
-  return false;
-}
-
-/// The name of the only checkpoint among a folder's entries that has one of these endings, or "".
-inline std::string_view only_checkpoint(const std::filesystem::path& folder,
-                                        const std::set<std::string>& entries,
-                                        std::initializer_list<const char*> endings) {
-  SomeNames names;
-  std::string_view found;
-  for (const std::string_view name : entries) {
-    for (const char* ending : endings) {
-      if (!name.ends_with(ending) || name == ending || is_side_file(name)) continue;
-      if (name.contains("-of-0") && !name.ends_with(".gguf")) {
-        fail("{}: it is a shard, and its index is missing; download the .index.json file too",
-             path_text(path_in(folder, name)));
-      }
-      names.add(name);
-      found = name;
-    }
-  }
-  if (names.count() > 1)
-    fail("{}: it has several checkpoints, {}; give the path of one", path_text(folder), names);
-  return found;
-}
-
-/// A folder's weights file or shard index: one with a customary name, else the only one of the best kind.
-/// Empty if there is none.
-inline std::filesystem::path find_weights(const std::filesystem::path& folder) {
-  for (const char* name : {"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin",
-                           "pytorch_model.bin.index.json", "model.pt"}) {
-    if (folder_lists(folder, name)) return path_in(folder, name);
-  }
-  const std::set<std::string> entries = folder_entries(folder);
-  std::string_view name = only_checkpoint(folder, entries, {".safetensors"});
-  if (name.empty()) name = only_checkpoint(folder, entries, {".pt", ".pth", ".ckpt", ".bin"});
-  if (name.empty()) name = only_checkpoint(folder, entries, {".gguf"});
-  return name.empty() ? std::filesystem::path() : path_in(folder, name);
 }
 
 }  // namespace detail

@@ -17,6 +17,7 @@ struct WeightFiles {
   TensorTable tensors = {};
   Json config = nullptr;  // a training checkpoint's own
   Index bytes = 0;
+  std::vector<FileStamp> stamps = {};  // of the files, an index included
 };
 
 /// Tells the format by the first bytes. As a safetensors length, each signature would be over the limit.
@@ -34,8 +35,11 @@ inline WeightFiles read_weight_file(const std::shared_ptr<ByteSource>& file, con
 }
 
 inline WeightFiles read_weight_file(const std::filesystem::path& path, const std::string& state_dict) {
-  return within(path_text(path),
-                [&] { return read_weight_file(std::make_shared<ByteSource>(path), state_dict); });
+  const FileStamp stamp(path);
+  WeightFiles read = within(path_text(path),
+                            [&] { return read_weight_file(std::make_shared<ByteSource>(path), state_dict); });
+  read.stamps = {stamp};
+  return read;
 }
 
 /// The tensors that an index puts in each shard, by the shard's name.
@@ -58,12 +62,13 @@ inline ShardContents list_shards(const JsonNode& index) {
   return shards;
 }
 
-inline WeightFiles read_shards(const std::filesystem::path& index_path) {
+/// `folder` holds the shards.
+inline WeightFiles read_shards(const std::filesystem::path& index_path, const std::filesystem::path& folder) {
   const std::string index_name = path_text(index_path);
+  WeightFiles all{.stamps = {FileStamp(index_path)}};
   const Json index = read_settings(index_path);
-  WeightFiles all;
   for (const auto& [name, listed] : within(index_name, [&] { return list_shards(JsonNode(index)); })) {
-    const std::filesystem::path path = path_in(index_path.parent_path(), name);
+    const std::filesystem::path path = path_in(folder, name);
     std::error_code error;
     require(std::filesystem::exists(path, error),
             "{}: the shard {} is missing; download it into the same folder", index_name, in_quotes(name));
@@ -75,6 +80,7 @@ inline WeightFiles read_shards(const std::filesystem::path& index_path) {
     within(index_name, [&] {
       for (auto& entry : shard.tensors) add_tensor(all.tensors, entry.first, std::move(entry.second));
     });
+    all.stamps.append_range(shard.stamps);
     all.bytes = checked_size(all.bytes + shard.bytes);
   }
   return all;

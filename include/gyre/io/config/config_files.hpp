@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "gyre/io/config/generation_config.hpp"
 #include "gyre/io/config/model_config.hpp"
 #include "gyre/io/folder.hpp"
 #include "gyre/io/json/parse.hpp"
@@ -36,6 +37,14 @@ class ConfigKeys {
       generation_config_ = path_in(folder, "generation_config.json");
   }
 
+  /// For a caller whose own Config replaces the folder's config.json, which then need not even be valid.
+  void add_folder_if_it_names_weights(const std::filesystem::path& folder) {
+    if (!folder_lists(folder, "config.json")) return;
+    const std::filesystem::path path = path_in(folder, "config.json");
+    if (within(path_text(path), [&] { return read_whole_file(path); }).contains("transformers_weights"))
+      add_file(path);
+  }
+
   void add_callers(std::string_view text) {
     constexpr std::string_view kPlace = "LoadOptions::config_json";
     if (!text.empty()) add(kPlace, within(kPlace, [&] { return parse_settings(text, kConfigLimits); }));
@@ -49,9 +58,15 @@ class ConfigKeys {
     require(!keys_.empty(),
             "{}: it has no config; put a config.json beside the weights, or give LoadOptions::config", model);
     FamilyConfig result = within(places_, [&] { return read_model_config(settings(), tensors); });
+    const auto read_generation = [&](const JsonNode& generation) {
+      add_stop_tokens(generation, result.config);
+      result.config.generation = read_generation_defaults(generation);
+    };
     if (!generation_config_.empty()) {
       const Json keys = read_settings(generation_config_, kConfigLimits);
-      within(path_text(generation_config_), [&] { add_stop_tokens(JsonNode(keys), result.config); });
+      within(path_text(generation_config_), [&] { read_generation(JsonNode(keys)); });
+    } else if (result.family != kNativeFamily) {  // as in transformers, the config stands in for that file
+      within(places_, [&] { read_generation(settings()); });
     }
     return result;
   }

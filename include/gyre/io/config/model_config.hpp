@@ -38,6 +38,9 @@ inline FamilyConfig read_model_config(const JsonNode& settings, const TensorTabl
                             ? FamilyConfig{family->name, read_hub_config(settings, *family)}
                             : FamilyConfig{kNativeFamily, read_native_config(settings, tensors)};
   validate(result.config);
+  for (const BlockConfig& block : result.config.blocks) {
+    if (block.attention.rope) lengthen_context(*block.attention.rope, result.config.context_length);
+  }
   return result;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <numeric>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -52,7 +53,7 @@ inline FfnConfig read_ffn_settings(const JsonNode& settings, FfnConfig ffn) {
 
 /// Takes from a layer's tensors what the config leaves open: how many experts it has, and how wide.
 inline void fit_experts(FfnConfig& ffn, const JsonNode& settings, const TensorTable& tensors, Index layer) {
-  if (!settings["expert_widths"].is_null()) return;
+  if (!settings["expert_widths"].is_null() || tensors.empty()) return;
   const auto rows_of = [&](std::string_view name, Index most, Index fallback) {
     const auto found = tensors.find(std::format("blocks.{}.ffn.{}.weight", layer, name));
     if (found == tensors.end() || found->second.shape.size() != 2) return fallback;
@@ -61,12 +62,30 @@ inline void fit_experts(FfnConfig& ffn, const JsonNode& settings, const TensorTa
   };
   if (ffn.sparse() && settings["experts"].is_null()) {
     const Index experts = rows_of("router", kMaxExperts, ffn.experts());
-    while (ffn.experts() < experts) ffn.widths.push_back(ffn.widths.back());
-    ffn.widths.resize(to_size(experts));
+    const Index last_width = ffn.widths.back();
+    ffn.widths.resize(to_size(experts), last_width);
   }
-  for (std::size_t expert = 0; expert < ffn.widths.size() && !tensors.empty(); ++expert) {
+  for (std::size_t expert = 0; expert < ffn.widths.size(); ++expert) {
     ffn.widths[expert] = rows_of(std::format("experts.{}.up", expert), kMaxWidth, ffn.widths[expert]);
   }
+}
+
+/// Training code has many names for it. Those that are given must agree.
+inline std::optional<Index> read_context_length(const JsonNode& settings) {
+  JsonNode found;
+  for (const char* key :
+       {"max_position_embeddings", "context_length", "context_len", "context_size", "context_window",
+        "max_context_length", "ctx_len", "n_ctx", "n_positions", "max_positions", "block_size", "max_seq_len",
+        "max_seq_length", "max_sequence_length", "seq_len", "seq_length", "sequence_length"}) {
+    const JsonNode length = settings[key];
+    if (length.is_null()) continue;
+    length.expect(length.integer() > 0, "positive");
+    require(found.is_null() || found.integer() == length.integer(),
+            "{} is {}, but {} is {}; both give the context length, so set one to null", found.path(),
+            found.shown(), key, length.shown());
+    found = length;
+  }
+  return found.optional_integer();
 }
 
 /// A config of gyre's own layout. `tensors` is empty when there is only the config.
@@ -79,6 +98,7 @@ inline Config read_native_config(const JsonNode& settings, const TensorTable& te
                                .ffn = read_ffn_kind(settings),
                                .aux_coefficient = settings["aux_coefficient"].number_or(0)});
   read_common_settings(settings, config);
+  config.context_length = read_context_length(settings);
   if (config.blocks.empty()) return config;
   const RopeConfig rope = read_rope(settings, {}, config.context_length.value_or(0));
   const FfnConfig ffn = read_ffn_settings(settings, config.blocks.front().ffn);

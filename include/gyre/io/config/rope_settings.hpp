@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
+#include <optional>
 #include <string_view>
+#include <variant>
 
 #include "gyre/io/json/node.hpp"
 #include "gyre/kernels/rope_config.hpp"
@@ -51,6 +54,15 @@ inline RopeConfig read_rope(const JsonNode& model, RopeConfig config, Index posi
     require(kind == "default", "rope_type is {}; gyre has default, linear, llama3 and yarn", in_quotes(kind));
   }
   return config;
+}
+
+/// Configs that switch YaRN on often leave max_position_embeddings as it was. `rope` must be valid.
+inline void lengthen_context(const RopeConfig& rope, std::optional<Index>& length) {
+  const auto* yarn = std::get_if<YarnScaling>(&rope.scaling);
+  if (yarn == nullptr) return;
+  const double reach =
+      std::clamp(yarn->factor * yarn->original_positions, 1.0, static_cast<double>(kMaxFileSize));
+  length = (std::max)(length.value_or(0), static_cast<Index>(std::llround(reach)));
 }
 
 }  // namespace gyre::detail

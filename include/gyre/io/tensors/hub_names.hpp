@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdlib>
+#include <charconv>
 #include <string>
 #include <string_view>
 
@@ -40,7 +40,9 @@ struct HubBlock {
            suffix},
           {ffn.routed_experts(), parameter.cols()});
     }
-    const Index expert = std::atoi(name.data() + name.find_first_of("0123456789"));  // "ffn.experts.3.up"
+    const std::string_view number = name.substr(name.find_first_of("0123456789"));  // "ffn.experts.3.up"
+    Index expert = 0;
+    std::from_chars(number.data(), number.data() + number.size(), expert);
     return take_expert(expert, module.substr(module.rfind('.') + 1), suffix, parameter);
   }
 

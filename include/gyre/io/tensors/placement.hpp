@@ -15,7 +15,10 @@ class Placement {
       : file_bytes_(file_bytes) {
     refuse_quantized(tensors);
     TensorPicker picker(tensors);
-    const std::string_view embedding = hub_names ? "model.embed_tokens.weight" : "embedding.weight";
+    // A transformers model that is saved without its head has no "model." in its names.
+    const bool bare = tensors.contains("norm.weight") && !tensors.contains("model.norm.weight");
+    const std::string base = hub_names && !bare ? "model." : "";
+    const std::string embedding = hub_names ? base + "embed_tokens.weight" : "embedding.weight";
     const std::string_view head = hub_names ? "lm_head.weight" : "head.weight";
     const std::vector<Index> table{config.vocab_size, config.d_model};
     add("embedding.weight", picker.take({"", {embedding, config.tied_head ? head : embedding}}, table));
@@ -28,7 +31,7 @@ class Placement {
     }
     for (std::size_t layer = 0; layer < config.blocks.size(); ++layer) {
       const FfnConfig& ffn = config.blocks[layer].ffn;
-      const HubBlock hub{picker, ffn, std::format("model.layers.{}.", layer)};
+      const HubBlock hub{picker, ffn, std::format("{}layers.{}.", base, layer)};
       for_each_parameter(config.blocks[layer], config.d_model, "", [&](const Parameter& parameter) {
         const std::string name = std::format("blocks.{}.{}", layer, parameter.name);
         if (!hub_names) return add(name, picker.take({"", {name}}, parameter.shape));
@@ -38,7 +41,7 @@ class Placement {
         add(name, tensor);
       });
     }
-    add("norm.weight", picker.take({hub_names ? "model." : "", {"norm.weight"}}, {config.d_model}));
+    add("norm.weight", picker.take({base, {"norm.weight"}}, {config.d_model}));
     picker.require_all_taken();
   }
 

@@ -51,9 +51,12 @@ inline void read_rows(const StoredTensor& tensor, Format format, void* into) {
   const Index count = tensor.rows() * tensor.cols();
   auto* bytes = static_cast<std::byte*>(into);
   within(tensor.file->name(), [&] {
-    if (tensor.contiguous())
-      return tensor.file->read(tensor.offset, count * element_bytes(*tensor.format), into);
-    gather(tensor, bytes);
+    if (tensor.contiguous()) {
+      tensor.file->read(tensor.offset, count * element_bytes(*tensor.format), into);
+    } else {
+      gather(tensor, bytes);
+    }
+    tensor.file->require_unchanged();
   });
   if (format == *tensor.format) return;
   visit_format(*tensor.format, [&]<class Stored>(Stored number) {

@@ -62,7 +62,8 @@ class TorchArchive {
   }
 
   static bool holds_tensors(const Pickled& value) {
-    for (std::size_t index = 1; value.kind == Kind::dict && index < value.items.size(); index += 2) {
+    if (value.kind != Kind::dict) return false;
+    for (std::size_t index = 1; index < value.items.size(); index += 2) {
       if (is_tensor(*value.items[index])) return true;
     }
     return false;
@@ -121,19 +122,42 @@ class TorchArchive {
     return std::nullopt;
   }
 
+  /// A function of torch's that rebuilds a tensor, and its tuple of arguments.
+  struct Rebuild {
+    std::string_view function;
+    const Pickled* arguments;
+  };
+
+  /// Looks through the wrappers of a Parameter, and of a tensor that has attributes or is of a subclass.
+  static Rebuild unwrapped(const Pickled& value) {
+    constexpr int kMostWrappers = 4;  // a pickle can hold a cycle
+    Rebuild call{value.text, value.arguments};
+    for (int depth = 0;; ++depth) {
+      expect(depth <= kMostWrappers);
+      if (call.function.starts_with("_rebuild_parameter")) {
+        const Pickled& data = *tuple_of(call.arguments, 1)[0];
+        expect(is_tensor(data));
+        call = {data.text, data.arguments};
+      } else if (call.function.starts_with("_rebuild_from_type")) {
+        const Items& parts = tuple_of(call.arguments, 3);  // function, class, arguments, attributes
+        call = {parts[0]->text, parts[2]};
+      } else {
+        return call;
+      }
+    }
+  }
+
   /// A tensor of a kind that gyre cannot read is left without a format; that matters only if it is needed.
   void read_tensor(const Pickled& value, StoredTensor& tensor) const {
-    const Pickled& call =
-        value.text.starts_with("_rebuild_parameter") ? *tuple_of(value.arguments, 1)[0] : value;
-    expect(is_tensor(call));
-    tensor.type = call.text.substr(0, kMaxNameBytes);
+    const Rebuild call = unwrapped(value);
+    tensor.type = call.function.substr(0, kMaxNameBytes);
     // The arguments: storage, offset, shape, strides, requires_grad, hooks; then in v3 the dtype, in v2
     // flags.
     const Items& arguments = tuple_of(call.arguments, 0);
-    if (call.text == "_rebuild_tensor_v3" && arguments.size() > 6) {
+    if (call.function == "_rebuild_tensor_v3" && arguments.size() > 6) {
       tensor.type = arguments[6]->text.substr(0, kMaxNameBytes);
     }
-    if (call.text != "_rebuild_tensor_v2") return;
+    if (call.function != "_rebuild_tensor_v2") return;
     expect(arguments.size() >= 4 && arguments[0]->kind == Kind::persistent);
     require(arguments.size() <= 6 || arguments[6]->items.empty(), "it is a negated view; save its clone()");
     const Items& storage = tuple_of(arguments[0]->arguments, 3);  // "storage", type, key, device, count

@@ -29,7 +29,9 @@ class Pickle {
  public:
   explicit Pickle(std::string bytes) : bytes_(std::move(bytes)), fields_(bytes_) {
     require(bytes_.starts_with('\x80'), "its pickle is not of protocol 2 or later");
-    for (char opcode = 0; (opcode = fields_.bytes(1).front()) != '.';) {
+    while (true) {
+      const char opcode = fields_.bytes(1).front();
+      if (opcode == '.') break;  // STOP
       const bool known =
           read_scalar(opcode) || read_container(opcode) || read_object(opcode) || read_bookkeeping(opcode);
       require(known, "its pickle has the unknown opcode {}", int{static_cast<unsigned char>(opcode)});
@@ -197,14 +199,13 @@ class Pickle {
     Pickled& container = *top();
     if (container.kind == Kind::call) container.kind = kind;
     expect(container.kind == kind && (kind == Kind::list || items.size() % 2 == 0));
-    for (Pickled* const item : items) container.items.push_back(item);
+    container.items.append_range(items);
     return true;
   }
 
   bool memoize(std::uint64_t slot) {
     require_below_limit(slot);
-    Pickled* const none = nullptr;
-    while (slot >= memo_.size()) memo_.push_back(none);
+    if (slot >= memo_.size()) memo_.resize(slot + 1);
     memo_[slot] = top();
     return true;
   }
@@ -222,8 +223,8 @@ class Pickle {
 
   Pickled::Items pop_items(std::size_t count) {
     expect(count <= stack_.size());
-    Pickled::Items items(count);
-    for (; count > 0; --count) items[count - 1] = pop();
+    Pickled::Items items(stack_.end() - static_cast<Index>(count), stack_.end());
+    stack_.resize(stack_.size() - count);
     return items;
   }
 

@@ -53,7 +53,7 @@ class ZipArchive {
 
   [[nodiscard]] std::string read(const std::string& name) const {
     const ByteRange range = locate(name);
-    return file_->header(range.offset, range.size, std::format("{}", in_quotes(name)).c_str());
+    return file_->header(range.offset, range.size, in_quotes(name));
   }
 
  private:

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "gyre/io/json/parse.hpp"
+#include "gyre/text/tokenizer/config_reader.hpp"
 #include "gyre/text/tokenizer/model_reader.hpp"
 #include "gyre/text/tokenizer/pipeline.hpp"
 #include "gyre/text/tokenizer/step_reader.hpp"
@@ -130,9 +131,11 @@ inline DecodeRules read_decoder(const JsonNode& stage) {
 }
 
 /// Reads the text of a tokenizer.json. Its `truncation` and `padding` are for batches in training: ignored.
-inline std::shared_ptr<const Pipeline> read_pipeline(std::string_view text) {
-  const Json json =
+inline std::shared_ptr<const Pipeline> read_pipeline(std::string_view text,
+                                                     const TokenizerConfig& config = {}) {
+  Json json =
       parse_json_object(text, {.bytes = std::ssize(text), .values = 4 * kMaxModelEntries + kMaxJsonValues});
+  config.apply(json);
   const JsonNode file(json);
   const JsonNode model = file["model"];
   BpeOptions options = read_bpe_options(model);
@@ -147,8 +150,7 @@ inline std::shared_ptr<const Pipeline> read_pipeline(std::string_view text) {
   for (const AddedToken& token : added) {
     if (token.special) special.push_back(token.id);
   }
-  // NOLINTNEXTLINE(modernize-make-shared): built in place, where make_shared would move its 20 KB
-  return std::shared_ptr<const Pipeline>(new const Pipeline{
+  return std::make_shared<const Pipeline>(Pipeline{
       .raw_tokens = std::move(raw_tokens),
       .normalizer = normalizer,
       .normalized_tokens = std::move(normalized_tokens),

@@ -47,17 +47,16 @@ class Tokenizer {
   Tokenizer& operator=(const Tokenizer&) = default;
 
   /// `path`: a tokenizer's JSON file, or a model as `gyre::load` takes it, with tokenizer.json in its folder.
+  /// The tokenizer_config.json beside a tokenizer.json counts too.
   static Tokenizer load(const std::filesystem::path& path) {
     const std::string name = detail::path_text(path.filename());
     const bool describes_model = name == "config.json" || name.ends_with(".index.json");
     const bool is_file = name.ends_with(".json") && !describes_model && !detail::is_folder(path);
     const std::filesystem::path file = is_file ? path : detail::path_in(model_folder(path), "tokenizer.json");
+    const bool is_of_model = file.filename() == "tokenizer.json";
+    const auto config = is_of_model ? detail::TokenizerConfig(file.parent_path()) : detail::TokenizerConfig();
     return detail::within(detail::path_text(file), [&] {
-      detail::ByteSource source(file);
-      require_size(source.size());
-      std::string json(to_size(source.size()), '\0');
-      source.read(0, source.size(), json.data());
-      return from_json(json);
+      return Tokenizer(detail::read_pipeline(detail::read_whole_file(file, kMaxFileBytes), config));
     });
   }
 
