@@ -144,6 +144,15 @@ def write_checkpoint(family: str) -> None:
         model.save_pretrained(FOLDER / f"{family}_fused", save_original_format=False)
 
 
+def context_length(model: Any) -> int:
+    """YaRN stretches the original length by its factor."""
+    config = model.config
+    scaling = config.rope_parameters
+    if scaling["rope_type"] != "yarn":
+        return int(config.max_position_embeddings)
+    return int(max(config.max_position_embeddings, scaling["factor"] * scaling[ORIGINAL]))
+
+
 def active_parameters(model: Any) -> int:
     """All but the routed experts that a token does not choose."""
     count = 0
@@ -176,7 +185,7 @@ def golden(family: str, name: str, changes: Case, dropped: list[str]) -> Case:
         "aux_loss": model.config.router_aux_loss_coef * output.aux_loss.item() if has_loss else None,
         "total": model.num_parameters(),
         "active": active_parameters(model),
-        "context_length": model.config.max_position_embeddings,
+        "context_length": context_length(model),
         "epsilon": model.config.rms_norm_eps,
     }
 
