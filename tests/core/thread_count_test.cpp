@@ -22,7 +22,7 @@ Index quota_under(const std::string& membership, std::map<std::string, std::stri
     fs::create_directories((root / name).parent_path());
     std::ofstream(root / name) << content << '\n';
   }
-  const Index cpus = detail::cpu_quota((root / "membership").string().c_str(), root.string().c_str());
+  const Index cpus = detail::cpu_quota((root / "membership").string().c_str(), root.string());
   fs::remove_all(root);
   return cpus;
 }
@@ -42,6 +42,15 @@ TEST_CASE("The CPU quota is the tightest of a group and its parents, rounded up"
   CHECK(quota_under(membership, {{"cpu/cpu.cfs_quota_us", "400"}, {"cpu/cpu.cfs_period_us", "100"}}) == 4);
   CHECK(quota_under(membership, {{"cpu/cpu.cfs_quota_us", "-1"}, {"cpu/cpu.cfs_period_us", "100"}}) ==
         kUnlimited);
+}
+
+TEST_CASE("A version 1 quota is found under each name that its controllers are mounted by") {
+  const std::string listed = GENERATE("cpu,cpuacct", "cpuacct,cpu", "cpuset,cpu,cpuacct");
+  for (const std::string mount : {listed.c_str(), "cpu,cpuacct", "cpuacct,cpu"}) {
+    CAPTURE(listed, mount);
+    CHECK(quota_under("4:" + listed + ":/job", {{mount + "/job/cpu.cfs_quota_us", "250"},
+                                                {mount + "/job/cpu.cfs_period_us", "100"}}) == 3);
+  }
 }
 
 TEST_CASE("A pool has the default number of threads unless told otherwise") {

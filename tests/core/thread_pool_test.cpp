@@ -2,12 +2,19 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <memory>
 #include <stdexcept>
 #include <thread>
 #include <vector>
 
 #include "support/allocations.hpp"
 #include "support/catch.hpp"
+
+#ifdef __unix__
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
 
 namespace gyre::test {
 namespace {
@@ -104,6 +111,46 @@ TEST_CASE("A loop's body may use the same pool") {
   on_all_threads(pool, [&] { complete += visits_each_item_once(pool, 20, 1) ? 1 : 0; });
   CHECK(complete == 2);
 }
+
+#ifdef __unix__
+/// The status with which a child of fork() ends after using and destroying the pool; 0 if all went well.
+int status_of_child(std::unique_ptr<ThreadPool>& pool) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);  // ends a child that hangs
+    const bool complete = visits_each_item_once(*pool, 1000, 1);
+    const bool rethrown = error_of([&] { pool->run(9, 1, [](Index, Index) { fail("stop"); }); }) == "stop";
+    pool.reset();
+    _exit(complete && rethrown ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status;
+}
+
+TEST_CASE("A child of fork() uses and destroys its parent's pool, whose workers may spin or sleep") {
+  auto pool = std::make_unique<ThreadPool>(3);
+  on_all_threads(*pool, [] {});
+  std::this_thread::sleep_for(std::chrono::milliseconds(GENERATE(0, 50)));
+  CHECK(status_of_child(pool) == 0);
+  std::atomic<int> calls = 0;
+  on_all_threads(*pool, [&] { ++calls; });
+  CHECK(calls == 3);
+}
+
+TEST_CASE("A child of fork() uses and destroys a pool that another thread was using") {
+  auto pool = std::make_unique<ThreadPool>(3);
+  std::atomic<int> inside = 0;
+  const std::jthread other([&](const std::stop_token& stop) {
+    on_all_threads(*pool, [&] {
+      ++inside;
+      while (!stop.stop_requested()) std::this_thread::yield();
+    });
+  });
+  while (inside < 3) std::this_thread::yield();
+  CHECK(status_of_child(pool) == 0);
+}
+#endif
 
 TEST_CASE("A pool refuses a size out of range") {
   CHECK_ERROR(ThreadPool(0), "not 0");

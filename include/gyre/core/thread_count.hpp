@@ -6,7 +6,6 @@
 #include <string>
 #include <thread>
 
-#include "gyre/core/error.hpp"
 #include "gyre/core/types.hpp"
 
 #ifdef __linux__
@@ -16,27 +15,37 @@
 namespace gyre {
 namespace detail {
 
-/// The CPUs, rounded up, that the tightest quota allows on this process's control groups and their parents.
-/// `membership` has lines of "id:controllers:group", as /proc/self/cgroup does; `root` is where groups lie.
-inline Index cpu_quota(const char* membership, const char* root) {
-  Index cpus = (std::numeric_limits<int>::max)();
+inline constexpr Index kNoQuota = (std::numeric_limits<int>::max)();
+
+/// The CPUs, rounded up, that the tightest quota allows on a control group and its parents.
+inline Index group_quota(const std::string& mount, std::string group, bool version2) {
+  Index cpus = kNoQuota;
+  for (;; group.erase(group.rfind('/'))) {
+    Index quota = 0;  // microseconds a period; no limit reads as 0 ("max") or -1
+    Index period = 0;
+    std::ifstream(mount + group + (version2 ? "/cpu.max" : "/cpu.cfs_quota_us")) >> quota >> period;
+    if (!version2) std::ifstream(mount + group + "/cpu.cfs_period_us") >> period;
+    if (quota > 0 && period > 0) cpus = (std::min)(cpus, divide_up(quota, period));
+    if (!group.contains('/')) return cpus;
+  }
+}
+
+/// The same over all of this process's groups. `membership` has lines of "id:controllers:group", as
+/// /proc/self/cgroup does; `root` is where groups lie.
+inline Index cpu_quota(const char* membership, const std::string& root) {
+  Index cpus = kNoQuota;
   std::ifstream lines(membership);
+  std::string id;
   std::string controllers;
   std::string group;
-  while (std::getline(lines, controllers, ':') && std::getline(lines, controllers, ':') &&
+  while (std::getline(lines, id, ':') && std::getline(lines, controllers, ':') &&
          std::getline(lines, group)) {
-    const bool version2 = controllers.empty();
-    if (!version2 && std::format(",{},", controllers).find(",cpu,") == std::string::npos) continue;
-    for (;; group.erase(group.rfind('/'))) {
-      Index quota = 0;  // microseconds a period; no limit reads as 0 ("max") or -1
-      Index period = 0;
-      const auto open = [&](const char* file) {
-        return std::ifstream(std::format("{}{}{}{}", root, version2 ? "" : "/cpu", group, file));
-      };
-      open(version2 ? "/cpu.max" : "/cpu.cfs_quota_us") >> quota >> period;
-      if (!version2) open("/cpu.cfs_period_us") >> period;
-      if (quota > 0 && period > 0) cpus = (std::min)(cpus, divide_up(quota, period));
-      if (group.find('/') == std::string::npos) break;
+    if (controllers.empty()) cpus = (std::min)(cpus, group_quota(root, group, /*version2=*/true));
+    if (!(',' + controllers + ',').contains(",cpu,")) continue;
+    // Version 1 mounts controllers under their joined names, in any order, with or without a link named
+    // "cpu".
+    for (const char* name : {controllers.c_str(), "cpu", "cpu,cpuacct", "cpuacct,cpu"}) {
+      cpus = (std::min)(cpus, group_quota(root + '/' + name, group, /*version2=*/false));
     }
   }
   return cpus;

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -12,6 +13,7 @@
 
 #include "gyre/core/callable_ref.hpp"
 #include "gyre/core/error.hpp"
+#include "gyre/core/fork_watch.hpp"
 #include "gyre/core/thread_count.hpp"
 #include "gyre/core/types.hpp"
 
@@ -19,6 +21,7 @@ namespace gyre {
 
 /// Threads that share the items of one loop at a time. The caller is one of them, and never waits for a
 /// worker that has not started on an item, so a sleeping or descheduled worker holds nothing up.
+/// A child of fork() inherits no workers: there the caller runs each loop alone.
 class ThreadPool {
  public:
   static constexpr int kMaxThreads = 1024;
@@ -36,7 +39,7 @@ class ThreadPool {
   }
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
-  ~ThreadPool() { stop(); }
+  ~ThreadPool() { origin_.forked() ? abandon() : stop(); }
 
   [[nodiscard]] int size() const { return size_; }
 
@@ -45,7 +48,7 @@ class ThreadPool {
   void run(Index count, Index grain, detail::CallableRef<void(Index begin, Index end)> body) {
     if (count <= 0) return;
     const Index units = (std::min)(count / (std::max)(grain, Index{1}), kMaxUnits);
-    if (size_ == 1 || units < 2 || busy_.test_and_set(std::memory_order_acquire))
+    if (size_ == 1 || units < 2 || origin_.forked() || busy_.test_and_set(std::memory_order_acquire))
       return body(Index{0}, count);
     share({body, count, units < size_ ? units : units - units % size_});
   }
@@ -174,7 +177,17 @@ class ThreadPool {
     }
   }
 
+  /// Joining threads that fork() left behind, or destroying what they were waiting on, would hang. So new
+  /// objects take the place of the old, whose destructors never run.
+  void abandon() {
+    for (Share& share : shares_) std::construct_at(&share.worker);
+    std::construct_at(&mutex_);
+    std::construct_at(&wake_);
+    std::construct_at(&error_);
+  }
+
   int size_;
+  detail::ForkWatch origin_;
   std::vector<Share> shares_;
   std::atomic<int> started_ = 0;
   std::atomic<bool> stopping_ = false;
