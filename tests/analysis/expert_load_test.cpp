@@ -19,6 +19,7 @@ TEST_CASE("expert load counts what forward routes, in the layers that have a rou
   const TokenMatrix routing =
       model.forward(view_of(tokens.data(), 2, 100), {.collect_routing = true}).routing.at(0);
   CHECK(load.tokens == 200);
+  CHECK(load.window == 100);
   REQUIRE(load.layers.size() == 1);
   const LayerLoad& layer = load.layers.front();
   CHECK(layer.layer == 1);
@@ -44,7 +45,7 @@ TEST_CASE("a layer's load is measured against an even share") {
 TEST_CASE("the heat map shows each share, and keeps its title as text") {
   const std::string svg =
       heat_map_svg({.tokens = 8, .layers = {{.layer = 7, .counts = {1, 0, 5, 2}}}}, "a<b>&\x01é");
-  const auto has = [&](const char* part) { return svg.find(part) != std::string::npos; };
+  const auto has = [&](const char* part) { return svg.contains(part); };
   CHECK(has(">a&#60;b&#62;&#38; é<"));
   CHECK(has(">62.5%<"));
   CHECK(has(R"svg("rgb(33,102,172)"><title>layer 7, expert 1: 0 tokens)svg"));

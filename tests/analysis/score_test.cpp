@@ -57,6 +57,34 @@ TEST_CASE("loss and divergence equal their definitions on all logits at once") {
   CHECK(std::abs(divergence.agreement - agreeing / 129) < 1e-12);
 }
 
+TEST_CASE("the standard error and bits per byte equal their definitions") {
+  const auto model = tiny_model();
+  const Tokens tokens = some_tokens(130);
+  const Eigen::ArrayXXd log_p = log_probabilities(model, tokens, 50);
+  const Eigen::ArrayXd losses =
+      Eigen::ArrayXd::NullaryExpr(129, [&](Index row) { return -log_p(row, tokens[to_size(row + 1)]); });
+  const double error = std::sqrt((losses - losses.mean()).square().sum() / 128 / 129);
+  REQUIRE(error > 0.01);
+
+  const Score result = score(model, tokens, {.window = 50});
+  CHECK(std::abs(result.loss_error - error) < 1e-6);
+  CHECK(std::abs(result.perplexity_error() / std::exp(losses.mean()) - error) < 1e-6);
+  CHECK(std::abs(result.bits_per_byte(400) - losses.sum() / std::log(2) / 400) < 1e-6);
+  CHECK(std::abs(result.bits_per_byte_error(400) - 129 * error / std::log(2) / 400) < 1e-6);
+  CHECK_ERROR(result.bits_per_byte(0), "not 0");
+  CHECK(score(model, Tokens{1, 2}).loss_error == 0);
+}
+
+TEST_CASE("a text is scored in windows of the model's context") {
+  Config config = tiny_model().config();
+  config.context_length = 16;
+  const Transformer<float> model(config, 1);
+  const Tokens tokens = some_tokens(60);
+  const Score result = score(model, tokens);
+  CHECK(result.window == 16);
+  CHECK(std::abs(result.loss - mean_loss(log_probabilities(model, tokens, 16), tokens)) < 1e-6);
+}
+
 TEST_CASE("a model does not diverge from itself") {
   const auto model = tiny_model<double>();
   const Divergence divergence = score(model, some_tokens(20), {}, &model).divergence.value_or(Divergence{});

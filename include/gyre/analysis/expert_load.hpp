@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -15,11 +15,11 @@ struct LayerLoad {
   std::vector<Index> counts = {};  // they sum to tokens * top_k
 
   [[nodiscard]] Index experts() const { return std::ssize(counts); }
-  [[nodiscard]] Index unused() const { return std::count(counts.begin(), counts.end(), 0); }
+  [[nodiscard]] Index unused() const { return std::ranges::count(counts, 0); }
 
   /// Of all the layer's choices.
   [[nodiscard]] double share(Index expert) const {
-    const Index choices = std::accumulate(counts.begin(), counts.end(), Index{0});
+    const Index choices = std::ranges::fold_left(counts, Index{0}, std::plus());
     return static_cast<double>(counts.at(to_size(expert))) /
            static_cast<double>((std::max)(choices, Index{1}));
   }
@@ -29,13 +29,15 @@ struct LayerLoad {
     return share(expert) * static_cast<double>(experts());
   }
   [[nodiscard]] double peak_load() const {
-    return relative_load(std::max_element(counts.begin(), counts.end()) - counts.begin());
+    return relative_load(std::ranges::max_element(counts) - counts.begin());
   }
 };
 
+/// What `expert_load` counted.
 struct ExpertLoad {
   Index tokens = 0;
   std::vector<LayerLoad> layers = {};  // those with a router
+  Index window = 0;                    // that the tokens were read in
 
   [[nodiscard]] Index most_experts() const {
     Index most = 0;
@@ -44,12 +46,12 @@ struct ExpertLoad {
   }
 };
 
-/// Runs a model over `tokens` and counts its routers' choices.
+/// Runs a model over `tokens` and counts its routers' choices. Throws if an activation is not finite.
 template <class Scalar>
 ExpertLoad expert_load(const Transformer<Scalar>& model, std::span<const Token> tokens,
                        const ReadOptions& options = {}) {
   const Config& config = model.config();
-  ExpertLoad load;
+  ExpertLoad load{.window = detail::window_of(options, config)};
   for (Index layer = 0; layer < config.layers(); ++layer) {
     const FfnConfig& ffn = config.blocks[to_size(layer)].ffn;
     if (ffn.sparse()) load.layers.push_back({layer, std::vector<Index>(to_size(ffn.routed_experts()))});
@@ -65,13 +67,14 @@ ExpertLoad expert_load(const Transformer<Scalar>& model, std::span<const Token> 
     const auto output = model.forward(
         view_of(chunk.data(), 1, std::ssize(chunk)),
         {.cache = &cache, .collect_routing = true, .hidden_states = true, .workspace = &workspace});
+    detail::require_finite_outputs(output.hidden);
     for (std::size_t layer = 0; layer < load.layers.size(); ++layer) {
       for (const Token expert : output.routing[layer].reshaped())
         ++load.layers[layer].counts[to_size(expert)];
     }
     load.tokens += std::ssize(chunk);
   };
-  detail::for_each_chunk(tokens, config, options, visit);
+  detail::for_each_chunk(tokens, load.window, options.progress, visit);
   return load;
 }
 

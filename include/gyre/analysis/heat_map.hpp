@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <iomanip>
-#include <locale>
-#include <sstream>
+#include <format>
 #include <string>
 #include <string_view>
 
@@ -18,7 +16,7 @@ inline std::string escape_xml(std::string_view text) {
   std::string escaped;
   for (const char letter : text) {
     if (letter == '&' || letter == '<' || letter == '>') {
-      escaped += "&#" + std::to_string(letter) + ';';
+      escaped += std::format("&#{};", int{letter});
     } else {
       escaped += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;  // XML has no control characters
     }
@@ -36,22 +34,22 @@ class HeatMap {
     const Index width = kMargin + (std::max)({kLeft + load.most_experts() * cell_width_, kLeft + Index{340},
                                               kMargin + 9 * std::ssize(title)});
     const Index height = bottom + 84;
-    svg_.imbue(std::locale::classic());
-    svg_ << std::fixed << std::setprecision(1) << R"(<svg xmlns="http://www.w3.org/2000/svg" width=")"
-         << width << R"(" height=")" << height << R"(" viewBox="0 0 )" << width << ' ' << height
-         << R"(" font-family="sans-serif" font-size="12">)" << '\n';
+    svg_ = std::format(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" )"
+                       R"(viewBox="0 0 {0} {1}" font-family="sans-serif" font-size="12">)",
+                       width, height) +
+           '\n';
     box(0, 0, width, height, "white");
     text(kMargin, 30, R"(font-size="15" font-weight="bold")", escape_xml(title));
-    text(kMargin, 50, kQuiet, "Share of each router's choices, over ", load.tokens, " tokens");
+    text(kMargin, 50, kQuiet, std::format("Share of each router's choices, over {} tokens", load.tokens));
     draw_expert_axis(load.most_experts());
     for (std::size_t row = 0; row < load.layers.size(); ++row) {
       draw_layer(load.layers[row], kTop + static_cast<Index>(row) * cell_height_);
     }
     draw_legend(bottom + 34);
-    svg_ << "</svg>\n";
+    svg_ += "</svg>\n";
   }
 
-  [[nodiscard]] std::string str() const { return svg_.str(); }
+  [[nodiscard]] const std::string& str() const { return svg_; }
 
  private:
   static constexpr Index kMargin = 20;
@@ -71,23 +69,20 @@ class HeatMap {
     constexpr Rgb kEven{243, 241, 236};
     const Rgb extreme = warmth < 0 ? Rgb{33, 102, 172} : Rgb{190, 55, 25};
     const auto channel = [&](std::size_t i) {
-      return std::to_string(std::lround(std::lerp(kEven[i], extreme[i], std::abs(warmth))));
+      return std::lround(std::lerp(kEven[i], extreme[i], std::abs(warmth)));
     };
-    return "rgb(" + channel(0) + ',' + channel(1) + ',' + channel(2) + ')';
+    return std::format("rgb({},{},{})", channel(0), channel(1), channel(2));
   }
 
-  template <class... Parts>
-  void text(Index x, Index y, const char* style, const Parts&... parts) {
-    svg_ << R"(<text x=")" << x << R"(" y=")" << y << R"(" )" << style << '>';
-    (svg_ << ... << parts) << "</text>\n";
+  void text(Index x, Index y, std::string_view style, std::string_view content) {
+    svg_ += std::format(R"(<text x="{}" y="{}" {}>{}</text>)", x, y, style, content) + '\n';
   }
 
-  template <class... Parts>
-  void box(Index x, Index y, Index width, Index height, const std::string& fill, const Parts&... tooltip) {
-    svg_ << R"(<rect x=")" << x << R"(" y=")" << y << R"(" width=")" << width << R"(" height=")" << height
-         << R"(" fill=")" << fill << R"(">)";
-    if constexpr (sizeof...(tooltip) > 0) ((svg_ << "<title>") << ... << tooltip) << "</title>";
-    svg_ << "</rect>\n";
+  void box(Index x, Index y, Index width, Index height, std::string_view fill,
+           std::string_view content = "") {
+    svg_ += std::format(R"(<rect x="{}" y="{}" width="{}" height="{}" fill="{}">{}</rect>)", x, y, width,
+                        height, fill, content) +
+            '\n';
   }
 
   void draw_expert_axis(Index experts) {
@@ -95,22 +90,23 @@ class HeatMap {
     while (stride * cell_width_ < 28) stride *= 2;
     text(kLeft - 8, kTop - 8, kRight, "expert");
     for (Index expert = 0; expert < experts; expert += stride) {
-      text(kLeft + expert * cell_width_ + cell_width_ / 2, kTop - 8, kCentred, expert);
+      text(kLeft + expert * cell_width_ + cell_width_ / 2, kTop - 8, kCentred, std::to_string(expert));
     }
   }
 
   void draw_layer(const LayerLoad& layer, Index y) {
     const Index baseline = y + cell_height_ / 2 + 4;
-    text(kLeft - 8, baseline, kRight, "layer ", layer.layer);
+    text(kLeft - 8, baseline, kRight, std::format("layer {}", layer.layer));
     for (Index expert = 0; expert < layer.experts(); ++expert) {
       const Index x = kLeft + expert * cell_width_;
       const double warmth = heat(layer.relative_load(expert));
-      const double percent = 100 * layer.share(expert);
-      box(x, y, cell_width_ - 1, cell_height_ - 1, colour(warmth), "layer ", layer.layer, ", expert ", expert,
-          ": ", layer.counts[to_size(expert)], " tokens, ", percent, '%');
+      const std::string percent = std::format("{:.1f}%", 100 * layer.share(expert));
+      box(x, y, cell_width_ - 1, cell_height_ - 1, colour(warmth),
+          std::format("<title>layer {}, expert {}: {} tokens, {}</title>", layer.layer, expert,
+                      layer.counts[to_size(expert)], percent));
       if (cell_width_ < kWideCell) continue;
       const char* style = std::abs(warmth) > 0.7 ? R"(text-anchor="middle" fill="white")" : kCentred;
-      text(x + cell_width_ / 2, baseline, style, percent, '%');
+      text(x + cell_width_ / 2, baseline, style, percent);
     }
   }
 
@@ -126,7 +122,7 @@ class HeatMap {
 
   Index cell_width_;
   Index cell_height_;
-  std::ostringstream svg_;
+  std::string svg_;
 };
 
 }  // namespace detail

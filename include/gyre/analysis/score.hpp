@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <optional>
 #include <span>
 #include <type_traits>
@@ -20,11 +21,28 @@ struct Divergence {
   [[nodiscard]] double reference_perplexity() const { return std::exp(reference_loss); }
 };
 
+/// How well a model predicted a text. Each `_error` is a standard error, which takes the predictions as
+/// independent; it is 0 if there is only one.
 struct Score {
   Index predictions = 0;  // one for each token but the first
   double loss = 0;        // mean negative log-likelihood, in nats
   std::optional<Divergence> divergence = {};
+  double loss_error = 0;
+  Index window = 0;  // that the tokens were read in
+
   [[nodiscard]] double perplexity() const { return std::exp(loss); }
+  [[nodiscard]] double perplexity_error() const { return perplexity() * loss_error; }
+
+  /// Comparable between tokenizers, unlike perplexity. `bytes`: of the text after the first token.
+  [[nodiscard]] double bits_per_byte(Index bytes) const { return loss * bits_per_nat(bytes); }
+  [[nodiscard]] double bits_per_byte_error(Index bytes) const { return loss_error * bits_per_nat(bytes); }
+
+ private:
+  /// From nats per token to bits per byte.
+  [[nodiscard]] double bits_per_nat(Index bytes) const {
+    require(bytes > 0, "bits per byte need a positive number of bytes, not {}", bytes);
+    return static_cast<double>(predictions) / static_cast<double>(bytes) / std::numbers::ln2;
+  }
 };
 
 namespace detail {
@@ -118,7 +136,7 @@ Score score(const Transformer<Scalar>& model, std::span<const Token> tokens, con
     exact.emplace(*reference, CacheFormat::full);
   }
 
-  enum Column { loss, kl, agreement, reference_loss, columns };
+  enum Column { loss, squared_loss, kl, agreement, reference_loss, columns };
   using Figures = Eigen::Array<double, 1, columns, Eigen::RowMajor | Eigen::DontAlign>;
   std::array<Figures, detail::kReadChunk> rows;
   Figures sum = Figures::Zero();
@@ -131,7 +149,9 @@ Score score(const Transformer<Scalar>& model, std::span<const Token> tokens, con
       const Token next = tokens[to_size(start + row + 1)];
       const auto prediction = tested.after(row);
       Figures& figures = rows[to_size(row)];
-      figures = Figures(prediction.loss(next), 0, 0, 0);
+      figures.setZero();
+      figures[loss] = prediction.loss(next);
+      figures[squared_loss] = figures[loss] * figures[loss];
       if (!exact) return;
       const auto truth = exact->after(row);
       figures[kl] = truth.divergence_of(prediction);
@@ -139,13 +159,16 @@ Score score(const Transformer<Scalar>& model, std::span<const Token> tokens, con
       figures[reference_loss] = truth.loss(next);
     });
     for (std::size_t row = 0; row < chunk.size(); ++row) sum += rows[row];
+    detail::require_finite_outputs(sum);
     predictions += std::ssize(chunk);
   };
-  detail::for_each_chunk(tokens.first(tokens.size() - 1), model.config(), options, visit);
+  const Index window = detail::window_of(options, model.config());
+  detail::for_each_chunk(tokens.first(tokens.size() - 1), window, options.progress, visit);
 
   const Figures mean = sum / static_cast<double>(predictions);
-  require(is_finite(mean.sum()), "cannot score: the model's logits are not finite");
-  Score result{.predictions = predictions, .loss = mean[loss]};
+  Score result{.predictions = predictions, .loss = mean[loss], .window = window};
+  const double variance = (std::max)(mean[squared_loss] - mean[loss] * mean[loss], 0.0);
+  if (predictions > 1) result.loss_error = std::sqrt(variance / static_cast<double>(predictions - 1));
   if (exact) result.divergence = {(std::max)(mean[kl], 0.0), mean[agreement], mean[reference_loss]};
   return result;
 }

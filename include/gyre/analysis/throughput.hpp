@@ -6,10 +6,12 @@
 #include <span>
 #include <vector>
 
+#include "gyre/analysis/windows.hpp"
 #include "gyre/generate/session.hpp"
 
 namespace gyre {
 
+/// The work that `measure_throughput` times.
 struct ThroughputOptions {
   Index prompt = 512;       // tokens of each sequence in one pass; 0 skips it
   Index generate = 64;      // decoding steps; 0 skips them
@@ -30,9 +32,8 @@ struct Throughput {
 
 namespace detail {
 
-template <class Number = double>
-Number median(std::vector<Number> values) {
-  std::sort(values.begin(), values.end());
+inline double median(std::vector<double> values) {
+  std::ranges::sort(values);
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
@@ -83,6 +84,7 @@ class ThroughputMeter {
       const auto start = std::chrono::steady_clock::now();
       for (Index fed = 0; fed < count; fed += stride) step(depth + fed, stride, outputs);
       const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+      require_finite_outputs(logits_.topRows(options_.batch * outputs));
       if (run > 0) rates.push_back(static_cast<double>(options_.batch * count) / seconds.count());
       done_ += options_.batch * count;
       const Index total = options_.batch * (options_.prompt + options_.generate) * (options_.repeats + 1);
