@@ -1,5 +1,6 @@
 #pragma once
 
+#include <format>
 #include <functional>
 #include <string>
 
@@ -69,12 +70,13 @@ struct BenchCommand {
                 {"cache", cache},
                 {"load", fixed(load_seconds, 3) + " s"}};
     const auto add_rate = [&](const std::string& part, Index tokens, const std::string& note, double rate) {
-      const std::string rows = work.batch > 1 ? std::to_string(work.batch) + " x " : "";
-      if (tokens > 0)
-        table.push_back({part + rows + std::to_string(tokens) + note, fixed(rate, 1) + " tokens/s"});
+      const std::string rows = work.batch > 1 ? std::format("{} x ", work.batch) : "";
+      if (tokens == 0) return;
+      table.push_back(
+          {std::format("{} {}{}{}", part, rows, tokens, note), std::format("{:.1f} tokens/s", rate)});
     };
-    add_rate("prompt ", work.prompt, work.all_logits ? ", all logits" : "", speed.prompt);
-    add_rate("decode ", work.generate, work.depth > 0 ? " after " + std::to_string(work.depth) : "",
+    add_rate("prompt", work.prompt, work.all_logits ? ", all logits" : "", speed.prompt);
+    add_rate("decode", work.generate, work.depth > 0 ? std::format(" after {}", work.depth) : "",
              speed.decode);
     print_table(table, Align::left);
   }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <optional>
+#include <print>
 #include <string>
 #include <vector>
 
@@ -7,6 +10,7 @@
 #include "corpus.hpp"
 #include "gyre/analysis/architecture.hpp"
 #include "output.hpp"
+#include "score.hpp"
 
 namespace gyre::cli {
 
@@ -39,8 +43,11 @@ struct CompareCommand {
 
   void run() const {
     ThreadPool pool(options.threads);
-    const Report rows = paths.size() == 1 ? compare_kinds(pool) : compare_checkpoints(pool);
-    json ? print_json({{"models", rows}}) : print(rows);
+    std::optional<Reading> reading;
+    if (!corpus.path().empty()) reading = corpus.read(paths);
+    Report report = reading ? reading->report() : Report();
+    report["models"] = paths.size() == 1 ? compare_kinds(pool) : compare_checkpoints(reading, pool);
+    json ? print_json(report) : print(report["models"], reading);
   }
 
   [[nodiscard]] Report measure(const std::string& name, const Model& model, ThreadPool& pool) const {
@@ -76,39 +83,46 @@ struct CompareCommand {
     return rows;
   }
 
-  [[nodiscard]] Report compare_checkpoints(ThreadPool& pool) const {
-    const std::string text = corpus.path().empty() ? "" : read_text(corpus.path());
+  [[nodiscard]] Report compare_checkpoints(const std::optional<Reading>& reading, ThreadPool& pool) const {
     Report rows = Report::array();
-    for (const Path& path : paths) {
+    for (std::size_t i = 0; i < paths.size(); ++i) {
+      const Path& path = paths[i];
       const Model model = load_model(path, options.weights, pool);
       const auto same_name = [&](const Path& other) { return short_name(other) == short_name(path); };
-      const bool ambiguous = std::count_if(paths.begin(), paths.end(), same_name) > 1;
+      const bool ambiguous = std::ranges::count_if(paths, same_name) > 1;
       rows.push_back(measure(ambiguous ? path.string() : short_name(path), model, pool));
-      if (corpus.path().empty()) continue;
-      const auto tokens = corpus.tokens(text, path);
+      if (!reading) continue;
+      const Passage& passage = reading->passages[i];
       ProgressBar bar("scoring");
-      rows.back()["tokens"] = tokens.size();
-      rows.back()["perplexity"] =
-          score(model, tokens, corpus.options(model.config(), options.cache, pool, bar)).perplexity();
+      rows.back().update(
+          report_of(score(model, passage.tokens, reading->options(options.cache, pool, bar)), passage));
     }
     return rows;
   }
 
-  void print(const Report& rows) const {
-    const bool scored = !corpus.path().empty();
+  void print(const Report& rows, const std::optional<Reading>& reading) const {
     Table table{{paths.size() == 1 ? "kind" : "model", "width", "ffn widths", "total", "active", "prompt/s",
                  "decode/s"}};
-    if (scored) table.front().insert(table.front().end(), {"tokens", "perplexity"});
+    if (reading) table.front().insert(table.front().end(), {"tokens", "perplexity", "bits per byte"});
     const auto rate = [](double value) { return value > 0 ? grouped(std::llround(value)) : "-"; };
     for (const Report& row : rows) {
       const Report& counts = row["parameter_counts"];
       table.push_back({row["name"], grouped(row["d_model"]), list_widths(row["widths"]),
                        grouped(counts["total"]), grouped_range(counts["active_min"], counts["active_max"]),
                        rate(row["prompt"]), rate(row["decode"])});
-      if (scored)
-        table.back().insert(table.back().end(), {grouped(row["tokens"]), fixed(row["perplexity"], 3)});
+      if (!reading) continue;
+      table.back().insert(table.back().end(), {grouped(row["tokens"]), with_error(row, "perplexity", 3),
+                                               with_error(row, "bits_per_byte", 4)});
     }
     print_table(table);
+    if (!reading) return;
+    std::println("\nRead {}. ± is one standard error.", reading->in_words());
+    const auto differs = [&](const Passage& passage) {
+      return passage.tokens != reading->passages[0].tokens;
+    };
+    if (std::ranges::any_of(reading->passages, differs)) {
+      std::println("The tokenizers differ, so compare bits per byte, not perplexity.");
+    }
   }
 };
 

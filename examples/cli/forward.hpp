@@ -1,15 +1,20 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <iostream>
 #include <numeric>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "gyre/io/safetensors/writer.hpp"
 #include "input.hpp"
 #include "json_array.hpp"
 #include "options.hpp"
 #include "output.hpp"
+#include "output_file.hpp"
 
 namespace gyre::cli {
 
@@ -24,8 +29,7 @@ struct ForwardRequest {
         chunks{ids.cols()} {
     for (const auto& item : request.items()) {
       const std::string& key = item.key();
-      const bool looks_meant =
-          key.find("mask") != std::string::npos || key.find("chunk") != std::string::npos;
+      const bool looks_meant = key.contains("mask") || key.contains("chunk");
       require(!looks_meant || key == "attention_mask" || key == "chunks",
               "the request has {}, but only attention_mask and chunks are read", key);
     }
@@ -43,6 +47,7 @@ struct ForwardRequest {
 struct ForwardCommand {
   Path model_path;
   Path request_path;
+  Path save_path;
   RunOptions options;
 
   void declare(CLI::App& app) {
@@ -50,10 +55,14 @@ struct ForwardCommand {
     app.add_option("REQUEST", request_path, "JSON with input_ids, and optionally attention_mask and chunks")
         ->required()
         ->type_name("");
+    app.add_option("--save", save_path, "Write the arrays to this safetensors file, and print only the rest")
+        ->type_name("FILE");
     options.declare(app);
   }
 
   void run() const {
+    std::optional<OutputFile> file;
+    if (!save_path.empty()) file.emplace(save_path, model_path, request_path);
     const nlohmann::json json = read_request(request_path);
     ThreadPool pool(options.threads);
     const Model model = load_model(model_path, options.weights, pool);
@@ -61,6 +70,30 @@ struct ForwardCommand {
     const Output<float> output = forward_in_chunks(model, request, pool);
 
     require(all_finite(Format::f32, output.logits.data(), output.logits.size()), "the logits are not finite");
+    const Report counts = report_of(model.parameter_counts());
+    if (!file) return print(output, request, counts);
+    file->write([&](std::ostream& stream) { save(stream, output, request); });
+    print_json({{"aux_loss", output.aux_loss}, {"parameter_counts", counts}}, -1);
+  }
+
+  static void save(std::ostream& stream, const Output<float>& output, const ForwardRequest& request) {
+    const Index batch = request.ids.rows();
+    const Index time = request.ids.cols();
+    SafetensorsWriter writer;
+    writer.add("logits", {batch, time, output.logits.cols()},
+               std::span(output.logits.data(), to_size(output.logits.size())));
+    std::vector<std::int32_t> routing;
+    for (const auto& layer : output.routing) {
+      require(layer.cols() == output.routing[0].cols(), "--save needs the same top_k in every sparse layer");
+      routing.append_range(std::span(layer.data(), to_size(layer.size())));
+    }
+    if (!routing.empty()) {
+      writer.add("routing", {std::ssize(output.routing), batch, time, output.routing[0].cols()}, routing);
+    }
+    writer.write(stream);
+  }
+
+  static void print(const Output<float>& output, const ForwardRequest& request, const Report& counts) {
     const auto write = [&](const auto& rows) {
       write_array(std::cout, std::array{request.ids.rows(), request.ids.cols(), rows.cols()}, rows.data());
     };
@@ -73,7 +106,7 @@ struct ForwardCommand {
       if (&layer != output.routing.data()) std::cout << ',';
       write(layer);
     }
-    std::cout << R"(],"parameter_counts":)" << report_of(model.parameter_counts()) << "}\n";
+    std::cout << R"(],"parameter_counts":)" << counts << "}\n";
   }
 
   /// The chunks' outputs, joined as one call would give them. The loss is the last chunk's.

@@ -1,14 +1,15 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <cstdio>
 #include <filesystem>
-#include <fstream>
-#include <iostream>
-#include <iterator>
+#include <memory>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <system_error>
+#include <utility>
 
 #include "gyre/core/error.hpp"
 #include "gyre/text/utf8.hpp"
@@ -25,7 +26,7 @@ inline std::string as_utf8(std::string text, const std::string& name) {
   require(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"), "{} is UTF-16; save it as UTF-8",
           name);
   // Unmarked UTF-16 can be valid UTF-8, with every other byte zero. A stray zero is still text.
-  const auto zeros = std::count(text.begin(), text.end(), '\0');
+  const auto zeros = std::ranges::count(text, '\0');
   require(zeros < 2 || 3 * zeros <= std::ssize(text),
           "{} is full of zero bytes, so it is UTF-16 or binary; save it as UTF-8 text", name);
   detail::require_utf8(text, name);
@@ -35,15 +36,22 @@ inline std::string as_utf8(std::string text, const std::string& name) {
 
 /// A text file, or standard input for "-". Line ends stay as they are.
 inline std::string read_text(const std::filesystem::path& path) {
-  std::ifstream file;
-  if (path != "-") {
-    require(!path.empty(), "a file's name is empty");
-    require(!std::filesystem::is_directory(path), "{} is a folder, not a file", path.string());
-    file.open(path, std::ios::binary);
-    if (!file) fail("cannot open {}: {}", path.string(), std::generic_category().message(errno));
+  require(!path.empty(), "a file's name is empty");
+  require(path == "-" || !std::filesystem::is_directory(path), "{} is a folder, not a file", path.string());
+  // C's streams tell a failed read from the end of the input. std::cin does not.
+  const auto close = [](std::FILE* file) { return file == stdin ? 0 : std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close)> file(
+      path == "-" ? stdin : std::fopen(path.string().c_str(), "rb"));
+  if (!file) fail("cannot open {}: {}", path.string(), std::generic_category().message(errno));
+  std::string text;
+  std::array<char, 1 << 14> piece{};
+  while (std::feof(file.get()) == 0) {
+    const std::size_t count = std::fread(piece.data(), 1, piece.size(), file.get());
+    if (std::ferror(file.get()) != 0)
+      fail("cannot read {}: {}", input_name(path), std::generic_category().message(errno));
+    text.append(piece.data(), count);
   }
-  return as_utf8(std::string(std::istreambuf_iterator<char>(path == "-" ? std::cin : file), {}),
-                 input_name(path));
+  return as_utf8(std::move(text), input_name(path));
 }
 
 inline nlohmann::json parse_json(const std::string& text, const std::filesystem::path& origin) {

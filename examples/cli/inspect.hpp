@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <format>
 #include <string>
 #include <utility>
 #include <vector>
@@ -94,12 +95,10 @@ struct InspectCommand {
   static std::string in_words(const Report& settings) {
     std::string words;
     for (const auto& [key, value] : settings.items()) {
-      std::ostringstream text;
-      text << std::setprecision(10) << key;
-      if (value.is_string()) text << ' ' << value.get<std::string>();
-      if (value.is_number()) text << ' ' << value.get<double>();
-      if (value.is_array()) text << ' ' << list_widths(value.get<std::vector<Index>>());
-      words += (words.empty() ? "" : ", ") + text.str();
+      words += (words.empty() ? "" : ", ") + key;
+      if (value.is_string()) words += ' ' + value.get<std::string>();
+      if (value.is_number()) words += std::format(" {:.10g}", value.get<double>());
+      if (value.is_array()) words += ' ' + list_widths(value.get<std::vector<Index>>());
     }
     return words;
   }
@@ -113,8 +112,8 @@ struct InspectCommand {
     for (auto words = all.begin(); words != all.end(); ++words) {
       if (std::find(all.begin(), words, *words) != words) continue;
       const Index count = std::count(words, all.end(), *words);
-      const std::string share = ", " + std::to_string(count) + " of " + std::to_string(all.size());
-      table.push_back({count == config.layers() ? label : label + share, *words});
+      table.push_back(
+          {count == config.layers() ? label : std::format("{}, {} of {}", label, count, all.size()), *words});
     }
   }
 
@@ -133,8 +132,9 @@ struct InspectCommand {
     const auto [total, active_min, active_max] = parameter_counts(config);
     const auto parts = parameters_by_part(config);
     Table table{{}, {"part", "parameters", "share"}};
-    const auto add = [&, all = static_cast<double>(total)](std::string_view name, std::int64_t count) {
-      table.push_back({std::string(name), grouped(count), percent(static_cast<double>(count) / all)});
+    const auto add = [&](std::string_view name, std::int64_t count) {
+      table.push_back({std::string(name), grouped(count),
+                       percent(static_cast<double>(count) / static_cast<double>(total))});
     };
     for (const auto& [part, count] : parts) {
       add(part == Part::experts && !parts.contains(Part::router) ? "feed-forward" : name_of(part), count);

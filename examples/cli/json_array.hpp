@@ -26,7 +26,7 @@ class JsonArray {
             Number low = std::numeric_limits<Number>::lowest(),
             Number high = (std::numeric_limits<Number>::max)())
       : key_(key), low_(low), high_(high) {
-    require(request.contains(key), "the JSON has no \"{}{}", key, '"');
+    require(request.contains(key), "the JSON has no \"{}\"", key);
     for (const auto* list = &request.at(key); list->is_array(); list = &list->front()) {
       require(!list->empty(), "{} has an empty list", key);
       require(shape_.size() < kMaxRank, "{} is nested more than {} deep", key, kMaxRank);
@@ -54,7 +54,7 @@ class JsonArray {
 
   [[noreturn]] void refuse(const nlohmann::json& value, std::string_view expected) const {
     std::string entry = key_;
-    for (const Index index : place_) entry += '[' + std::to_string(index) + ']';
+    for (const Index index : place_) entry += std::format("[{}]", index);
     fail("{} is {}; it must be {}", entry, describe(value), expected);
   }
 

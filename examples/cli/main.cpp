@@ -1,6 +1,7 @@
 // The gyre command. Each subcommand is a struct in a header of its own: `declare` binds its arguments to its
 // members, and `run` calls the library and prints. Results go to standard output, all else to standard error.
 #include <CLI/CLI.hpp>
+#include <cstdio>
 #include <exception>
 #include <iostream>
 #include <memory>
@@ -23,7 +24,7 @@
 
 namespace {
 
-enum ExitCode { success = 0, bad_input = 1, bad_usage = 2 };
+enum ExitCode { success = 0, failure = 1, bad_usage = 2 };
 
 template <class Command>
 void add(CLI::App& app, const char* name, const char* summary) {
@@ -48,27 +49,33 @@ void add_commands(CLI::App& app) {
   add<SwigluCommand>(app, "swiglu", "Run the budget-matched SwiGLU block on a JSON case");
 }
 
-}  // namespace
-
-int main(int argc, char** argv) {
+ExitCode run(int argc, char** argv) {
   CLI::App app("Runs a transformer checkpoint as training wrote it.", "gyre");
   try {
     app.set_version_flag("--version", "gyre " GYRE_VERSION);
     app.require_subcommand(0, 1);
     add_commands(app);
     app.parse(argc, argv);
-    if (app.get_subcommands().empty()) {
-      std::cerr << app.help();
-      return bad_usage;
-    }
-    gyre::require(std::cout.flush().good(), "cannot write to standard output");
-    return success;
-  } catch (const CLI::ParseError& error) {
+    gyre::require(std::ferror(stdin) == 0, "cannot read standard input");
+    if (!app.get_subcommands().empty()) return success;
+    std::cerr << app.help();
+    return bad_usage;
+  } catch (const CLI::ParseError& error) {  // --help and --version too
     return app.exit(error) == 0 ? success : bad_usage;
   } catch (const std::bad_alloc&) {
     std::cerr << "gyre: out of memory\n";
   } catch (const std::exception& error) {
-    std::cerr << "gyre: " << error.what() << '\n';
+    if (std::ferror(stdout) == 0) std::cerr << "gyre: " << error.what() << '\n';  // else main says it
   }
-  return bad_input;
+  return failure;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const ExitCode code = run(argc, argv);
+  // std::cout writes through stdout, so this covers both.
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return code;
+  std::cerr << "gyre: cannot write to standard output\n";
+  return failure;
 }

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
-#include <iomanip>
-#include <iostream>
+#include <format>
 #include <nlohmann/json.hpp>
-#include <sstream>
+#include <print>
 #include <string>
 #include <vector>
 
@@ -18,18 +17,14 @@ namespace gyre::cli {
 using Report = nlohmann::ordered_json;
 
 inline void print_json(const Report& report, int indent = 2) {
-  std::cout << report.dump(indent, ' ', false, Report::error_handler_t::replace) << '\n';
+  std::println("{}", report.dump(indent, ' ', false, Report::error_handler_t::replace));
 }
 
 inline Report report_of(const ParameterCounts& counts) {
   return {{"total", counts.total}, {"active_min", counts.active_min}, {"active_max", counts.active_max}};
 }
 
-inline std::string fixed(double value, int decimals) {
-  std::ostringstream text;
-  text << std::fixed << std::setprecision(decimals) << value;
-  return text.str();
-}
+inline std::string fixed(double value, int decimals) { return std::format("{:.{}f}", value, decimals); }
 
 inline std::string percent(double share) { return fixed(100 * share, 1) + '%'; }
 
@@ -58,7 +53,7 @@ inline std::string list_widths(const std::vector<Index>& widths) {
   for (auto run = widths.begin(); run != widths.end();) {
     const auto end = std::find_if(run, widths.end(), [&](Index width) { return width != *run; });
     if (!text.empty()) text += " + ";
-    text += (end - run > 1 ? std::to_string(end - run) + " x " : "") + std::to_string(*run);
+    text += end - run > 1 ? std::format("{} x {}", end - run, *run) : std::to_string(*run);
     run = end;
   }
   return text;
@@ -82,7 +77,7 @@ enum class Align { left, right };
 
 inline void print_table(const Table& table, Align align = Align::right) {
   const auto characters = [](const std::string& utf8) {
-    return to_size(std::count_if(utf8.begin(), utf8.end(), [](char byte) { return (byte & 0xC0) != 0x80; }));
+    return to_size(std::ranges::count_if(utf8, [](char byte) { return (byte & 0xC0) != 0x80; }));
   };
   std::vector<std::size_t> widths;
   for (const auto& row : table) {
@@ -95,7 +90,7 @@ inline void print_table(const Table& table, Align align = Align::right) {
       const std::string padding(widths[i] - characters(row[i]), ' ');
       line += (i == 0 || align == Align::left ? row[i] + padding : padding + row[i]) + "  ";
     }
-    std::cout << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
+    std::println("{}", line.substr(0, line.find_last_not_of(' ') + 1));
   }
 }
 

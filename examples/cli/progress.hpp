@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <format>
 #include <iostream>
 #include <string>
 #include <utility>
@@ -44,8 +45,8 @@ class ProgressBar {
       wipe();
     } else if (on_terminal_ && stopwatch_.seconds() >= next_draw_) {
       const auto filled = static_cast<std::size_t>(done * kCells / total);
-      const std::string line = label_ + " [" + std::string(filled, '#') + std::string(kCells - filled, '.') +
-                               "] " + std::to_string(done * 100 / total) + '%';
+      const std::string line =
+          std::format("{} [{:.<{}}] {}%", label_, std::string(filled, '#'), kCells, done * 100 / total);
       std::cerr << '\r' + line;
       drawn_ = line.size();
       next_draw_ = stopwatch_.seconds() + 0.1;

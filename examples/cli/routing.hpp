@@ -1,15 +1,16 @@
 #pragma once
 
 #include <array>
-#include <cerrno>
 #include <cmath>
-#include <fstream>
+#include <format>
+#include <optional>
+#include <print>
 #include <string>
-#include <system_error>
 
 #include "corpus.hpp"
 #include "gyre/analysis/heat_map.hpp"
 #include "output.hpp"
+#include "output_file.hpp"
 
 namespace gyre::cli {
 
@@ -31,25 +32,22 @@ struct RoutingCommand {
   }
 
   void run() const {
-    const auto tokens = corpus.tokens(read_text(corpus.path()), path);
+    std::optional<OutputFile> picture;
+    if (!svg_path.empty()) picture.emplace(svg_path, path, corpus.path());
+    const Reading reading = corpus.read({path});
     ThreadPool pool(options.threads);
     const Model model = load_model(path, options.weights, pool);
     ProgressBar bar("routing");
     const ExpertLoad load =
-        expert_load(model, tokens, corpus.options(model.config(), options.cache, pool, bar));
-    json ? print_json(report(load)) : print(load);
-    if (!svg_path.empty()) write_svg(load);
+        expert_load(model, reading.passages.front().tokens, reading.options(options.cache, pool, bar));
+    if (picture) {
+      const auto title = std::format("Expert load of {} on {}", short_name(path), short_name(corpus.path()));
+      picture->write([&](std::ostream& file) { file << heat_map_svg(load, title); });
+    }
+    json ? print_json(report(load, reading)) : print(load, reading);
   }
 
-  void write_svg(const ExpertLoad& load) const {
-    const std::string svg =
-        heat_map_svg(load, "Expert load of " + short_name(path) + " on " + short_name(corpus.path()));
-    std::ofstream file(svg_path, std::ios::binary);
-    if (!(file << svg).flush())
-      fail("cannot write {}: {}", svg_path.string(), std::generic_category().message(errno));
-  }
-
-  static Report report(const ExpertLoad& load) {
+  static Report report(const ExpertLoad& load, const Reading& reading) {
     Report layers = Report::array();
     for (const LayerLoad& layer : load.layers) {
       layers.push_back({{"layer", layer.layer},
@@ -57,7 +55,10 @@ struct RoutingCommand {
                         {"peak_load", layer.peak_load()},
                         {"unused", layer.unused()}});
     }
-    return {{"tokens", load.tokens}, {"layers", layers}};
+    Report report = reading.report();
+    report["tokens"] = load.tokens;
+    report["layers"] = layers;
+    return report;
   }
 
   /// One character an expert, as high as its load against the layer's busiest.
@@ -71,7 +72,7 @@ struct RoutingCommand {
     return text;
   }
 
-  static void print(const ExpertLoad& load) {
+  static void print(const ExpertLoad& load, const Reading& reading) {
     const Index experts = load.most_experts();
     const bool as_bars = experts > kMostColumns;
     Table table{{"layer", "busiest", "unused"}};
@@ -83,8 +84,9 @@ struct RoutingCommand {
       if (as_bars) table.back().push_back(bars(layer));
       for (Index i = 0; !as_bars && i < layer.experts(); ++i) table.back().push_back(percent(layer.share(i)));
     }
-    std::cout << "Share of each router's choices, over " << grouped(load.tokens)
-              << " tokens; 1x is an even share.\n\n";
+    std::println("Share of each router's choices, over {} tokens; 1x is an even share.",
+                 grouped(load.tokens));
+    std::println("Read {}.\n", reading.in_words());
     print_table(table, as_bars ? Align::left : Align::right);
   }
 };

@@ -1,12 +1,36 @@
 #pragma once
 
-#include <optional>
+#include <format>
+#include <string>
 
 #include "corpus.hpp"
 #include "gyre/analysis/score.hpp"
 #include "output.hpp"
 
 namespace gyre::cli {
+
+/// A figure that is unknown is left out.
+inline Report report_of(const Score& result, const Passage& passage) {
+  Report report{{"tokens", passage.tokens.size()}};
+  const auto add = [&](const std::string& key, double value, double error) {
+    report[key] = value;
+    if (result.predictions > 1) report[key + "_error"] = error;
+  };
+  add("loss", result.loss, result.loss_error);
+  add("perplexity", result.perplexity(), result.perplexity_error());
+  if (const Index bytes = passage.predicted_bytes.value_or(0); bytes > 0) {
+    report["bytes"] = bytes;
+    add("bits_per_byte", result.bits_per_byte(bytes), result.bits_per_byte_error(bytes));
+  }
+  return report;
+}
+
+/// One figure of such a report, as "2.31 ± 0.04".
+inline std::string with_error(const Report& report, const std::string& key, int decimals) {
+  if (!report.contains(key)) return "-";
+  const std::string value = fixed(report[key], decimals);
+  return report.contains(key + "_error") ? value + " ± " + fixed(report[key + "_error"], decimals) : value;
+}
 
 struct ScoreCommand {
   Path path;
@@ -23,29 +47,28 @@ struct ScoreCommand {
   }
 
   void run() const {
-    const auto tokens = corpus.tokens(read_text(corpus.path()), path);
+    const Reading reading = corpus.read({path});
+    const Passage& passage = reading.passages.front();
     ThreadPool pool(options.threads);
     const Model model = load_model(path, options.weights, pool);
     const Model exact = options.weights == Weights::stored ? model : load_model(path, Weights::stored, pool);
     ProgressBar bar("scoring");
-    const ReadOptions reading = corpus.options(model.config(), options.cache, pool, bar);
-    const Score result = score(model, tokens, reading, options.lossy() ? &exact : nullptr);
+    const Score result = score(model, passage.tokens, reading.options(options.cache, pool, bar),
+                               options.lossy() ? &exact : nullptr);
 
-    const Index window = corpus.window(model.config());
-    Report report{{"tokens", tokens.size()},
-                  {"window", window},
-                  {"loss", result.loss},
-                  {"perplexity", result.perplexity()}};
-    Table table{{"tokens", grouped(std::ssize(tokens))},
-                {"window", grouped(window)},
-                {"loss", fixed(result.loss, 5) + " nats per token"},
-                {"perplexity", fixed(result.perplexity(), 4)}};
+    Report report = reading.report();
+    report.update(report_of(result, passage));
+    Table table{{"read", reading.in_words()},
+                {"tokens", grouped(std::ssize(passage.tokens))},
+                {"loss", with_error(report, "loss", 5) + " nats per token"},
+                {"perplexity", with_error(report, "perplexity", 4)}};
+    if (!reading.as_ids) table.push_back({"bits per byte", with_error(report, "bits_per_byte", 4)});
     if (const auto& divergence = result.divergence) {
       report["reference_perplexity"] = divergence->reference_perplexity();
       report["kl_divergence"] = divergence->kl;
       report["top_token_agreement"] = divergence->agreement;
-      table.push_back({"exact model's", fixed(divergence->reference_perplexity(), 4)});
-      table.push_back({"KL divergence", fixed(divergence->kl, 7) + " nats per token"});
+      table.push_back({"exact perplexity", fixed(divergence->reference_perplexity(), 4)});
+      table.push_back({"KL divergence", std::format("{:.7f} nats per token", divergence->kl)});
       table.push_back({"same top token", percent(divergence->agreement)});
     }
     json ? print_json(report) : print_table(table, Align::left);

@@ -1,8 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <iomanip>
-#include <iostream>
+#include <print>
 
 #include "forward.hpp"
 #include "gyre/io/verify.hpp"
@@ -61,13 +60,13 @@ struct VerifyCommand {
   }
 
   static void print(const Verification& result) {
-    std::cout << std::setprecision(3) << "The largest error is " << result.error << ", in logits of up to "
-              << result.largest_logit << (result.matches ? ": a match.\n" : ": no match.\n");
+    std::println("The largest error is {:.3g}, in logits of up to {:.3g}: {}.", result.error,
+                 result.largest_logit, result.matches ? "a match" : "no match");
     if (!result.keys.empty()) {
-      std::cout << "These keys in config.json bring it down to " << result.error_with_keys << ":\n  "
-                << result.keys << '\n';
+      std::println("These keys in config.json bring it down to {:.3g}:\n  {}", result.error_with_keys,
+                   result.keys);
     } else if (result.settings_tried > 0) {
-      std::cout << "None of " << result.settings_tried << " other feed-forward settings matches.\n";
+      std::println("None of {} other feed-forward settings matches.", result.settings_tried);
     }
   }
 };

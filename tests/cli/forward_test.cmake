@@ -21,6 +21,11 @@ gyre(forward ${MODEL} request.json --threads 3)
 string(JSON in_chunks REMOVE "${out}" aux_loss)
 expect_equal("${whole}" "${in_chunks}")
 
+gyre(forward ${MODEL} request.json --save arrays.safetensors)
+expect_number(0.001 1 aux_loss)
+file(STRINGS arrays.safetensors out LIMIT_COUNT 1 REGEX logits)
+expect_match("${out}" [["logits":.*"F32","shape":.2,3,256.*"routing":.*"I32","shape":.4,2,3,2]])
+
 function(refuses_request keys pattern)
   file(WRITE bad.json "{${keys}}")
   refuses(1 "${pattern}" forward ${MODEL} bad.json)
