@@ -1,6 +1,7 @@
 #include "gyre/generate/batch.hpp"
 
 #include <array>
+#include <stdexcept>
 #include <vector>
 
 #include "generate/sessions.hpp"
@@ -78,4 +79,53 @@ TEST_CASE("a batch may feed one session the tokens of another that outgrows its 
   source.feed(prompt);
   Batch<float>().feed({{&source, some_tokens(260, 2)}, {&copy, source.tokens()}});
   CHECK(copy_of(copy.tokens()) == prompt);
+}
+
+TEST_CASE("a generation that fails is named and stopped, and the others lose nothing") {
+  const auto model = model_that_overflows_at(0);
+  const bool hook_throws = GENERATE(true, false);
+  int draws = 0;
+  const auto counted = [&](std::span<float> logits, std::span<const Token> history) {
+    ++draws;
+    count_up(logits, history);
+  };
+  const auto faulty = [&](std::span<float> logits, std::span<const Token> /*history*/) {
+    if (hook_throws) throw std::logic_error("my hook");
+    logits[0] = 1e6F;
+  };
+  Session good(model);
+  Session bad(model);
+  good.feed({1});
+  bad.feed({1});
+  std::array generations{good.generate({.max_tokens = 4, .sampling = {.edit_logits = counted}}),
+                         bad.generate({.sampling = {.edit_logits = faulty}})};
+  Batch<float> batch;
+  Tokens tokens;
+  int failures = 0;
+  for (int step = 0; step < 5; ++step) {
+    try {
+      tokens.push_back(batch.next(generations)[0].value_or(-1));
+    } catch (const BatchError& error) {
+      ++failures;
+      CHECK(error.index() == 1);
+      check_message(error.what(), hook_throws ? "1 of the batch has stopped: my hook" : "generation 1", __FILE__, __LINE__);
+      if (hook_throws) CHECK_THROWS_AS(error.rethrow_nested(), std::logic_error);
+      CHECK(good.length() == 1 + std::ssize(tokens));
+    }
+  }
+  CHECK(failures == 1);
+  CHECK(tokens == Tokens{2, 3, 4, 5});
+  CHECK(draws == 4);
+  CHECK(generations[1].stop_reason() == StopReason::error);
+  CHECK(!generations[1].next());
+}
+
+TEST_CASE("a batch that was moved from still works") {
+  Session session(tiny_model());
+  std::vector<Batch<float>> batches(1);
+  batches[0].feed({{&session, some_tokens(9)}});
+  const Batch<float> other = std::move(batches[0]);
+  batches[0].feed({{&session, some_tokens(2)}});
+  CHECK(session.length() == 11);
+  CHECK(matches_its_tokens(session));
 }

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 #include <random>
+#include <tuple>
 #include <vector>
 
 #include "support/allocations.hpp"
@@ -44,16 +45,16 @@ std::vector<double> probabilities_by_sorting(const std::vector<float>& logits,
   std::iota(order.begin(), order.end(), 0);
   std::sort(order.begin(), order.end(), [&](auto a, auto b) { return logits[a] > logits[b]; });
   const auto weight = [&](std::size_t token) {
-    return std::exp((logits[token] - logits[order.front()]) / options.temperature);
+    return std::exp((logits[token] - logits[order.front()]) / options.effective_temperature());
   };
   const auto mass = [&] {
     return std::accumulate(order.begin(), order.end(), 0.0,
                            [&](double sum, auto t) { return sum + weight(t); });
   };
-  if (options.top_k > 0) order.resize(std::min(order.size(), gyre::to_size(options.top_k)));
-  const double nucleus = options.top_p * mass();
+  if (options.top_k > 0) order.resize(std::min(order.size(), gyre::to_size(options.top_k.value_or(0))));
+  const double nucleus = options.top_p.value_or(1) * mass();
   while (mass() - weight(order.back()) >= nucleus) order.pop_back();
-  while (weight(order.back()) < options.min_p) order.pop_back();
+  while (weight(order.back()) < options.min_p.value_or(0)) order.pop_back();
   std::vector<double> probabilities(logits.size());
   const double total = mass();
   for (const std::size_t token : order) probabilities[token] = weight(token) / total;
@@ -86,7 +87,7 @@ TEST_CASE("draws follow the distribution that sorting gives") {
       SamplingOptions{.temperature = 1, .top_p = 0.8}, SamplingOptions{.temperature = 9, .top_p = 0.05},
       SamplingOptions{.temperature = 1, .min_p = 0.3},
       SamplingOptions{.temperature = 2, .top_k = 40, .top_p = 0.6, .min_p = 0.5});
-  CAPTURE(options.temperature, options.top_k, options.top_p, options.min_p);
+  CAPTURE(options.effective_temperature(), options.top_k.value_or(0), options.top_p.value_or(1));
   constexpr int kDraws = 3000;
   const auto logits = spread_logits(201, 20);
   const auto expected = probabilities_by_sorting(logits, options);
@@ -181,4 +182,35 @@ TEST_CASE("sampling allocates nothing") {
   Sampler sampler(1000,
                   {.temperature = 1, .top_k = top_k, .top_p = 0.9, .min_p = 0.1, .repetition_penalty = 2});
   CHECK(gyre::test::count_allocations([&] { sampler.sample(logits, history); }) == 0);
+}
+
+TEST_CASE("a filter without a temperature samples at 1") {
+  const auto logits = spread_logits(100, 2);
+  SamplingOptions options =
+      GENERATE(SamplingOptions{.top_k = 5}, SamplingOptions{.top_p = 0.5}, SamplingOptions{.min_p = 0.5});
+  const auto seen = frequencies(logits, options, 64);
+  CHECK(std::ranges::max(seen) < 1);
+  options.temperature = 1;
+  CHECK(frequencies(logits, options, 64) == seen);
+  options.temperature = 0;
+  CHECK(std::ranges::max(frequencies(logits, options, 64)) == 1);
+}
+
+TEST_CASE("the model's settings fill only what the caller leaves unset") {
+  const gyre::GenerationDefaults model{0.6, 20, 0.95, 0.1, 1.1};
+  const auto settings = [](const SamplingOptions& o) {
+    return std::tuple(o.temperature, o.top_k, o.top_p, o.min_p, o.repetition_penalty);
+  };
+  CHECK((settings(with_defaults({}, model)) == settings({0.6, 20, 0.95, 0.1, 1.1})));
+  CHECK((settings(with_defaults({0, 0, 1, 0, 1}, model)) == settings({0, 0, 1, 0, 1})));
+  CHECK(gyre::with_defaults({.top_k = 3}, model).effective_temperature() == 0.6);
+  CHECK(gyre::with_defaults({.top_k = 3}, {.temperature = 0}).effective_temperature() == 1);
+  CHECK(gyre::with_defaults({}, {.repetition_penalty = 2}).effective_temperature() == 0);
+}
+
+TEST_CASE("a sampler that was moved from says so") {
+  std::vector<Sampler> samplers(1, Sampler(2));
+  const std::vector<long double> logits{1, 2};
+  CHECK(Sampler(std::move(samplers[0])).sample(logits) == 1);
+  CHECK_ERROR(samplers[0].sample(logits), "moved from");
 }

@@ -1,5 +1,6 @@
 #include "gyre/generate/session.hpp"
 
+#include <algorithm>
 #include <new>
 #include <thread>
 #include <vector>
@@ -109,6 +110,10 @@ TEST_CASE("a long prompt reports progress and can be cancelled") {
     CHECK(!session.feed(prompt, listen(false)));
     CHECK(session.length() == 240);
   }
+  SECTION("at the last chunk") {
+    CHECK(!session.feed(prompt, [](Index done, Index total) { return done < total; }));
+    CHECK(session.length() == 250);
+  }
   SECTION("by throwing") {
     CHECK_ERROR(session.feed(prompt, [](Index, Index) -> bool { fail("enough"); }), "enough");
     CHECK(session.length() == 240);
@@ -158,4 +163,12 @@ TEST_CASE("four sessions on four threads equal serial runs") {
   for (Index i = 0; i < 4; ++i) threads.emplace_back([&, i] { results[to_size(i)] = run(i, shared_pool); });
   for (std::thread& thread : threads) thread.join();
   for (Index i = 0; i < 4; ++i) CHECK(results[to_size(i)] == run(i, nullptr));
+}
+
+TEST_CASE("a short prompt is not spoilt by a token that it does not hold") {
+  Session session(model_that_overflows_at(0));
+  if (GENERATE(false, true)) session.reserve(20);
+  session.feed({1, 2});
+  CHECK(std::ranges::all_of(session.logits(), is_finite));
+  CHECK(matches_its_tokens(session));
 }

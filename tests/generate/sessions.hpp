@@ -22,11 +22,29 @@ Transformer<Scalar> tiny_model(FfnKind ffn = FfnKind::top2, std::uint64_t seed =
   return {config, seed};
 }
 
+/// A model whose activations overflow at `token`, and only there.
+inline Transformer<float> model_that_overflows_at(Token token) {
+  Config config = tiny_model().config();
+  config.tied_head = false;
+  config.embedding_scale = 1e10;
+  NamedMatrices<float> matrices;
+  for (const Parameter& each : parameters(config)) {
+    Matrix<float>& matrix = matrices[each.name] = Matrix<float>::Constant(each.rows(), each.cols(), 0.1F);
+    if (each.part == Part::embedding) matrix.row(token).setConstant(1e30F);
+  }
+  return {config, matrices};
+}
+
 inline Tokens some_tokens(Index count, Index first = 0) {
   Tokens tokens;
   for (Index i = first; i < first + count; ++i)
     tokens.push_back(static_cast<Token>((i * i + i / 3) % kTinyVocabulary));
   return tokens;
+}
+
+/// For `edit_logits`: each token is one more than the last.
+inline void count_up(std::span<float> logits, std::span<const Token> history) {
+  logits[to_size(history.back() + 1)] = 1e6F;
 }
 
 template <class T>

@@ -1,6 +1,10 @@
 #include "gyre/text/generate_text.hpp"
 
+#include <array>
+
+#include "gyre/generate/batch.hpp"
 #include "support/catch.hpp"
+#include "support/failing.hpp"
 #include "text/scripted_model.hpp"
 #include "text/tokenizer_cases.hpp"
 
@@ -81,6 +85,52 @@ TEST_CASE("generated text keeps its leading space, and shows no special or paddi
   std::vector<Token> script = tokenizer.encode("the sea");  // opens with <s>
   script.push_back(510);
   CHECK(generate_text(session, tokenizer, saying(script)).finish() == " the sea");
+}
+
+TEST_CASE("whichever allocation fails, resuming gives the whole text") {
+  const Tokenizer tokenizer = tokenizer_of("qwen");
+  const std::string script = "a long false start of the stop, \u20AC<tool_call>a long false start of the stop!";
+  const bool in_batch = GENERATE(false, true);
+  const auto trial = [&](const auto& starved) {
+    Session session = text_session();
+    session.feed({1});
+    std::array texts{generate_text(session, tokenizer, saying(tokenizer.encode(script)), {"a long false start of the stop!"})};
+    Batch<float> batch;
+    std::string seen;
+    seen.reserve(script.size());
+    const auto read = [&] {
+      while (const auto piece = in_batch ? std::move(batch.next(texts)[0]) : texts[0].next()) seen += *piece;
+    };
+    if (starved(read)) read();
+    CHECK(seen == "a long false start of the stop, \u20AC<tool_call>");
+    CHECK(texts[0].text() == seen);
+  };
+  CHECK(fail_each_allocation(trial) > 10);
+}
+
+TEST_CASE("texts in a batch each take one token a call, and end on their own") {
+  ByteWriter first;
+  ByteWriter second;
+  second.session = first.session.fork();
+  auto stopped = first.write("aENDb", {"END"});
+  auto whole = second.write("\u20ACyz");
+  std::array<Pieces, 2> pieces;
+  Batch<float> batch;
+  for (int step = 0; step < 7; ++step) {
+    const auto next = batch.next(std::array{&stopped, &whole});
+    for (std::size_t i = 0; i < 2; ++i) pieces[i].push_back(next[i].value_or("."));
+  }
+  CHECK(pieces[0] == Pieces{"a", "", "", ".", ".", ".", "."});
+  CHECK(pieces[1] == Pieces{"", "", "\u20AC", "y", "z", ".", "."});
+  CHECK(first.session.length() == 5);
+}
+
+TEST_CASE("a text that was moved from says so") {
+  ByteWriter writer;
+  std::array texts{writer.write("ab")};
+  auto moved = std::move(texts[0]);
+  CHECK_ERROR(texts[0].next(), "moved from");
+  CHECK(moved.finish() == "ab");
 }
 
 TEST_CASE("bad stop strings are refused") {

@@ -16,15 +16,15 @@ struct DraftCounts {
 
 namespace detail {
 
-/// Guesses that a text which has begun to repeat an earlier passage will go on doing so.
-/// Drafts that miss make it wait for a longer match; drafts that hit make it bolder again.
+/// Prompt-lookup speculative decoding: guesses that a text which has begun to repeat an earlier passage will
+/// go on doing so. After a draft that misses it waits for a longer match, after one that hits for a shorter.
 class Drafter {
  public:
   static constexpr Index kMaxDraft = 5;  // with the token before it, one tile of six rows
 
   /// Up to `limit` tokens that may follow `history` and then `latest`. Valid until the next call.
   std::span<const Token> propose(std::span<const Token> history, Token latest, Index limit) {
-    learn_from_last_draft();
+    end_draft();
     if (limit <= 0) return {};
     const Match match = longest_match(history, latest);
     if (match.length < needed_match_) return {};
@@ -39,10 +39,18 @@ class Drafter {
     return std::span(draft_).first(to_size(drafted_));
   }
 
-  /// Records that one more token of the last draft was right.
-  void accept() {
+  /// Records that `token` came next and was already computed. That counts only if it is the draft's own.
+  void accept(Token token) {
+    if (hits_ == drafted_ || draft_[to_size(hits_)] != token) return;
     ++hits_;
     ++counts_.accepted;
+  }
+
+  /// No more of the last draft will be accepted.
+  void end_draft() {
+    if (drafted_ > 0 && hits_ == 0) needed_match_ = (std::min)(needed_match_ + 1, kLongestMatch);
+    if (hits_ > 1) needed_match_ = (std::max)(needed_match_ - 1, kShortestMatch);
+    drafted_ = hits_ = 0;
   }
 
   [[nodiscard]] DraftCounts counts() const { return counts_; }
@@ -59,20 +67,15 @@ class Drafter {
   /// The earlier passage that ends most like the text does now; of equals, the most recent.
   static Match longest_match(std::span<const Token> history, Token latest) {
     Match best;
-    for (std::size_t next = history.size(); next > 0 && best.length < kLongestMatch; --next) {
+    for (std::size_t next = history.size(); next > 0; --next) {
       if (history[next - 1] != latest) continue;
       const auto before = history.first(next - 1).last((std::min)(next - 1, to_size(kLongestMatch - 1)));
       const Index length =
           1 + (std::mismatch(before.rbegin(), before.rend(), history.rbegin()).first - before.rbegin());
       if (length > best.length) best = {length, next};
+      if (length == kLongestMatch) break;
     }
     return best;
-  }
-
-  void learn_from_last_draft() {
-    if (drafted_ > 0 && hits_ == 0) needed_match_ = (std::min)(needed_match_ + 1, kLongestMatch);
-    if (hits_ > 1) needed_match_ = (std::max)(needed_match_ - 1, kShortestMatch);
-    drafted_ = hits_ = 0;
   }
 
   std::array<Token, kMaxDraft> draft_{};

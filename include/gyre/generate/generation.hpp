@@ -1,56 +1,46 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
+#include <cstdint>
 #include <iterator>
 #include <optional>
 #include <span>
-#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "gyre/generate/constraint_cursor.hpp"
 #include "gyre/generate/drafter.hpp"
+#include "gyre/generate/generate_options.hpp"
+#include "gyre/generate/logprobs.hpp"
 #include "gyre/generate/next_iterator.hpp"
 #include "gyre/generate/sampler.hpp"
+#include "gyre/generate/session_link.hpp"
 
 namespace gyre {
 
 template <class Scalar>
-class Session;
-
-template <class Scalar>
 class Batch;
 
-/// Why generation ended; `none` while it can go on. Only text generation has stop strings.
-enum class StopReason { none, max_tokens, stop_token, stop_string, context_full };
-
-constexpr std::string_view name_of(StopReason reason) {
-  constexpr std::array kNames{"none", "max_tokens", "stop_token", "stop_string", "context_full"};
-  return kNames.at(static_cast<std::size_t>(reason));
-}
-
-struct GenerateOptions {
-  Index max_tokens = 256;
-  SamplingOptions sampling = {};
-  /// Drawing one of these ends generation; it is neither returned nor fed. If not given, the model's own.
-  std::optional<std::vector<Token>> stop_tokens = {};
-  /// Checks several tokens in one pass where the text repeats itself. Changes the speed, never the tokens.
-  bool drafting = true;
-};
-
 /// The tokens that continue a session, computed as they are asked for. Each is in the session by the time it
-/// is returned, so a loop over them may break anywhere. The session must outlive this and stay where it is.
+/// is returned, so a loop over them may break anywhere.
 template <class Scalar>
 class Generation {
  public:
-  Generation(Session<Scalar>& session, GenerateOptions options)
-      : session_(&session),
-        sampler_(session.model().config().vocab_size, std::move(options.sampling), session.length()),
-        stop_tokens_(options.stop_tokens.value_or(session.model().config().stop_tokens)),
+  Generation(detail::SessionLink<Scalar> session, GenerateOptions options)
+      : session_(std::move(session)),
+        sampler_(session_->vocab_size(),
+                 with_defaults(std::move(options.sampling), session_->model().config().generation)),
+        stop_tokens_(options.stop_tokens.value_or(session_->model().config().stop_tokens)),
         max_tokens_(options.max_tokens),
-        drafting_(options.drafting) {
+        drafting_(options.drafting),
+        top_logprobs_(options.top_logprobs) {
     require(max_tokens_ >= 0, "max_tokens must not be negative, not {}", max_tokens_);
-    require(session.length() > 0, "there is nothing to continue: feed the session at least one token");
+    require(top_logprobs_.value_or(0) >= 0, "top_logprobs must not be negative, not {}",
+            top_logprobs_.value_or(0));
+    require(session_->length() > 0, "there is nothing to continue: feed the session at least one token");
+    if (options.constraint) constraint_.emplace(std::move(*options.constraint), stop_tokens_, session_->vocab_size());
+    if (drafting_) session_->reserve_logits(detail::Sequence<Scalar>::kDraftRows);
+    chosen_.reserve(1);
   }
   Generation(Generation&&) noexcept = default;
   Generation& operator=(Generation&&) noexcept = default;
@@ -58,19 +48,26 @@ class Generation {
   /// The next token, or nothing once generation has stopped. After an error it may be called again.
   std::optional<Token> next() {
     if (!choose()) return std::nullopt;
-    std::span<const Token> draft;
-    if (session_->has_guessed(*chosen_)) {
-      drafter_.accept();
-    } else if (drafting_) {
-      draft = drafter_.propose(session_->tokens(), *chosen_, max_tokens_ - count_ - 1);
+    const Token token = chosen_.front();
+    if (session_->has_guessed(token)) {
+      drafter_.accept(token);
+    } else {
+      compute();
     }
-    session_->advance(*chosen_, draft);
-    return hand_over();
+    session_->accept(1);
+    revision_ = session_->revision();
+    chosen_.erase(chosen_.begin());
+    ++count_;
+    return token;
   }
 
   [[nodiscard]] StopReason stop_reason() const { return stop_reason_; }
   [[nodiscard]] Index count() const { return count_; }  // of the tokens returned
   [[nodiscard]] DraftCounts draft_counts() const { return drafter_.counts(); }
+  /// One for each token returned, if `top_logprobs` was given. Valid until the next token.
+  [[nodiscard]] std::span<const Logprobs> logprobs() const {
+    return std::span(logprobs_).first((std::min)(logprobs_.size(), to_size(count_)));
+  }
 
   using Iterator = detail::NextIterator<Generation, Token>;
   Iterator begin() { return Iterator(*this); }
@@ -79,37 +76,88 @@ class Generation {
  private:
   friend class Batch<Scalar>;
 
-  /// Draws `chosen_`, unless a draw still waits to be fed. False if generation stops instead.
+  /// Makes sure that `chosen_` holds the next token. False if generation stops instead.
   bool choose() {
     if (stop_reason_ != StopReason::none) return false;
-    if (count_ == max_tokens_) return stop(StopReason::max_tokens);
-    if (session_->length() == session_->context_length()) return stop(StopReason::context_full);
-    if (!chosen_) chosen_ = sampler_.sample(session_->logits(), session_->tokens());
-    const bool is_stop = std::find(stop_tokens_.begin(), stop_tokens_.end(), chosen_) != stop_tokens_.end();
-    return is_stop ? stop(StopReason::stop_token) : true;
+    const bool is_stale = std::exchange(revision_, session_->revision()) != session_->revision();
+    if (is_stale && !chosen_.empty()) forget_chosen();
+    try {
+      if (chosen_.empty()) stop_reason_ = choose_afresh();
+    } catch (...) {
+      forget_chosen();
+      throw;
+    }
+    if (chosen_.empty()) return false;
+    if (top_logprobs_ && std::ssize(logprobs_) == count_) {
+      logprobs_.push_back(logprobs_of(session_->logits(), chosen_.front(), *top_logprobs_));
+    }
+    return true;
   }
 
-  bool stop(StopReason reason) {
-    stop_reason_ = reason;
-    chosen_.reset();
-    return false;
+  /// Fills `chosen_`, or says why not.
+  StopReason choose_afresh() {
+    if (constraint_ && constraint_->is_finished()) return StopReason::complete;
+    if (count_ == max_tokens_) return StopReason::max_tokens;
+    const Index most = (std::min)(max_tokens_ - count_, session_->context_length() - session_->length());
+    if (most == 0) return StopReason::context_full;
+    if (constraint_) constraint_->take_forced(chosen_, most);
+    if (!chosen_.empty()) return StopReason::none;
+
+    sampler_.seek(session_->length());
+    const Token token = sampler_.sample(session_->logits(), session_->tokens(), [&](std::span<float> logits) {
+      if (constraint_) constraint_->mask(logits);
+    });
+    if (std::ranges::contains(stop_tokens_, token)) {
+      return constraint_ ? StopReason::complete : StopReason::stop_token;
+    }
+    chosen_.push_back(token);
+    if (constraint_) {
+      constraint_->accept(token);
+      constraint_->take_forced(chosen_, most);
+    }
+    return StopReason::none;
   }
 
-  /// The chosen token, once the session holds it.
-  std::optional<Token> hand_over() {
-    if (chosen_) ++count_;
-    return std::exchange(chosen_, std::nullopt);
+  void forget_chosen() {
+    chosen_.clear();
+    logprobs_.resize(logprobs().size());
+    if (constraint_) constraint_->rewind(count_);
   }
 
-  Session<Scalar>* session_;
+  /// Ends the last draft, and gives the chosen tokens that the next pass takes for certain. Only the last
+  /// of them gets logits, which is too few if log-probabilities are recorded.
+  std::span<const Token> begin_pass() {
+    drafter_.end_draft();
+    return std::span(chosen_).first(top_logprobs_ ? 1 : chosen_.size());
+  }
+
+  /// Computes the chosen tokens ahead, in a pass of this session's own.
+  void compute() {
+    const std::span<const Token> certain = begin_pass();
+    std::span<const Token> guesses = std::span(chosen_).subspan(certain.size());
+    if (drafting_ && chosen_.size() == 1) {
+      const Index limit = (std::min)(max_tokens_ - count_ - 1, session_->room_after(1));
+      guesses = drafter_.propose(session_->tokens(), chosen_.front(), limit);
+    }
+    session_->compute_ahead(certain, guesses);
+  }
+
+  detail::SessionLink<Scalar> session_;
   Sampler sampler_;
   detail::Drafter drafter_;
+  std::optional<detail::ConstraintCursor> constraint_;
   std::vector<Token> stop_tokens_;
   Index max_tokens_;
   bool drafting_;
+  std::optional<Index> top_logprobs_;
+  std::vector<Token> chosen_;   // not yet returned: one drawn, and any that the constraint forces
+  std::uint64_t revision_ = 0;  // of the session that they were chosen for
   Index count_ = 0;
-  std::optional<Token> chosen_;
+  std::vector<Logprobs> logprobs_;
   StopReason stop_reason_ = StopReason::none;
 };
+
+template <class Scalar>
+Generation(Session<Scalar>&, GenerateOptions) -> Generation<Scalar>;
 
 }  // namespace gyre

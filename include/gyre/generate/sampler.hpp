@@ -8,42 +8,21 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <ranges>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "gyre/core/error.hpp"
 #include "gyre/core/finite.hpp"
+#include "gyre/core/matrix.hpp"
 #include "gyre/core/types.hpp"
+#include "gyre/core/workspace.hpp"
+#include "gyre/generate/sampling_options.hpp"
+#include "gyre/kernels/softmax.hpp"
 #include "gyre/model/config.hpp"
-#include "gyre/simd/dispatch.hpp"
 
 namespace gyre {
-
-/// How a token is chosen. The steps run in transformers' order: penalty, hook, temperature, top-k, top-p,
-/// min-p. A filter keeps or drops equal logits together.
-struct SamplingOptions {
-  double temperature = 0;         // 0: the largest logit, the first of equals
-  Index top_k = 0;                // keeps the k likeliest; 0: all
-  double top_p = 1;               // keeps the fewest likeliest whose probabilities reach this
-  double min_p = 0;               // keeps those with at least this share of the largest probability
-  double repetition_penalty = 1;  // divides the positive logits of earlier tokens, multiplies the negative
-  std::uint64_t seed = 0;
-  /// Called once for each token chosen. Minus infinity bans a token.
-  std::function<void(std::span<float> logits, std::span<const Token> history)> edit_logits = {};
-};
-
-inline void validate(const SamplingOptions& options) {
-  const auto require_share = [](double value, const char* what) {
-    require(is_finite(value) && value >= 0 && value <= 1, "{} is {}; it must be from 0 to 1", what, value);
-  };
-  require(is_finite(options.temperature) && options.temperature >= 0,
-          "the temperature must be finite and not negative, not {}", options.temperature);
-  require(options.top_k >= 0, "top_k must not be negative, not {}", options.top_k);
-  require_share(options.top_p, "top_p");
-  require_share(options.min_p, "min_p");
-  require_positive(options.repetition_penalty, "the repetition penalty");
-}
 
 /// Chooses tokens from logits, in a few vectorised passes, with no full sort and no allocation.
 class Sampler {
@@ -56,25 +35,35 @@ class Sampler {
     scores_.resize(to_size(round_up(vocab_size, kBlock)));
     peaks_.resize(scores_.size() / kBlock);
     masses_.resize(peaks_.size());
-    if (options_.top_k > 0) candidates_.resize(scores_.size());
+    if (top_k() > 0) candidates_.resize(scores_.size());
   }
 
-  /// `history` is the sequence so far, for the repetition penalty and the hook.
-  Token sample(std::span<const float> logits, std::span<const Token> history = {}) {
-    load(logits, history);
-    return choose();
+  /// The next call is the one for `position`.
+  void seek(Index position) { position_ = position; }
+
+  /// `logits`: [vocab] of any floating-point type. `history` is the sequence so far, for the repetition
+  /// penalty and the hook.
+  template <std::ranges::contiguous_range Logits>
+  Token sample(const Logits& logits, std::span<const Token> history = {}) {
+    return sample(logits, history, [](std::span<float> /*logits*/) {});
   }
-  Token sample(std::span<const double> logits, std::span<const Token> history = {}) {
-    load(logits, history);
+
+  /// The same, with `mask(std::span<float> logits)` called after the hook, so that its bans are final.
+  template <std::ranges::contiguous_range Logits, class ApplyMask>
+  Token sample(const Logits& logits, std::span<const Token> history, const ApplyMask& mask) {
+    load<std::ranges::range_value_t<Logits>>(logits, history);
+    mask(std::span(scores_).first(to_size(vocab_size_)));
     return choose();
   }
 
  private:
   static constexpr Index kBlock = 64;           // scores that are summed, or skipped, together
   static constexpr float kNegligible = 1e-14F;  // of the best token's probability; less is never drawn
-  static constexpr float kFarBelow = -50;       // an exponent that gives a negligible probability
+  static constexpr float kLowestExponent = -50;       // an exponent that gives a negligible probability
   static constexpr float kLowest = std::numeric_limits<float>::lowest();
   using Block = Eigen::Array<float, kBlock, 1, Eigen::DontAlign>;
+
+  [[nodiscard]] Index top_k() const { return options_.top_k.value_or(0); }
 
   Eigen::Map<Block> block(std::size_t index) { return Eigen::Map<Block>(&scores_[index * kBlock]); }
 
@@ -88,13 +77,15 @@ class Sampler {
 
   template <class Scalar>
   void load(std::span<const Scalar> logits, std::span<const Token> history) {
+    require(!scores_.empty(), "this sampler has been moved from");
     require(std::ssize(logits) == vocab_size_, "got {} logits for a vocabulary of {}", logits.size(),
             vocab_size_);
-    std::fill(std::copy(logits.begin(), logits.end(), scores_.begin()), scores_.end(), kLowest);
-    if (const double penalty = options_.repetition_penalty; penalty != 1) {
+    const auto to_float = [](Scalar logit) { return static_cast<float>(logit); };
+    std::fill(std::ranges::transform(logits, scores_.begin(), to_float).out, scores_.end(), kLowest);
+    if (const double penalty = options_.repetition_penalty.value_or(1); penalty != 1) {
       for (const Token token : history) {
         require_in_range(token, 0, vocab_size_ - 1, "a token id");
-        const double logit = logits[to_size(token)];
+        const auto logit = static_cast<double>(logits[to_size(token)]);
         scores_[to_size(token)] = static_cast<float>(logit > 0 ? logit / penalty : logit * penalty);
       }
     }
@@ -102,24 +93,26 @@ class Sampler {
   }
 
   Token choose() {
+    const double top_p = options_.top_p.value_or(1);
+    const double min_p = options_.min_p.value_or(0);
     const float largest = find_peaks();
     random_state_ = mix(mix(options_.seed) + static_cast<std::uint64_t>(position_++));
     const auto best_block = std::find(peaks_.begin(), peaks_.end(), largest) - peaks_.begin();
     const auto best = std::find(scores_.begin() + best_block * kBlock, scores_.end(), largest);
-    const bool best_fills_nucleus = options_.top_p * static_cast<double>(vocab_size_) <= 1;
-    if (options_.temperature == 0 || options_.top_k == 1 || best_fills_nucleus) {
+    const bool best_fills_nucleus = top_p * static_cast<double>(vocab_size_) <= 1;
+    if (options_.effective_temperature() == 0 || top_k() == 1 || best_fills_nucleus) {
       return static_cast<Token>(best - scores_.begin());
     }
     to_probabilities(largest, top_k_cutoff(largest));
     double mass = keep_at_least(*best * kNegligible);
-    const double nucleus = options_.top_p * mass;
-    if (options_.min_p > 0) mass = keep_at_least(*best * static_cast<float>(options_.min_p));
+    const double nucleus = top_p * mass;
+    if (min_p > 0) mass = keep_at_least(*best * static_cast<float>(min_p));
     // Top-p by rejection: a token is in the nucleus if the likelier ones do not fill it. If they do, only
     // they stay in the draw, so this takes about 1 + ln(1 / top_p) rounds.
     for (;;) {
       const std::size_t token = draw(mass);
-      if (options_.top_p < 1) mass = keep_at_least(std::nextafter(scores_[token], 2.F));
-      if (options_.top_p == 1 || mass < nucleus) return static_cast<Token>(token);
+      if (top_p < 1) mass = keep_at_least(std::nextafter(scores_[token], 2.F));
+      if (top_p == 1 || mass < nucleus) return static_cast<Token>(token);
     }
   }
 
@@ -142,7 +135,7 @@ class Sampler {
     return largest;
   }
 
-  /// The k-th largest score lies from `low` to `high`, and `above` scores exceed `high`.
+  /// The k-th largest score is above `low` and at most `high`, and `above` scores exceed `high`.
   struct Bracket {
     float low;
     float high;
@@ -151,70 +144,76 @@ class Sampler {
 
   /// The k-th largest score, selected from the few inside a bracket.
   float top_k_cutoff(float largest) {
-    const Index k = options_.top_k;
-    if (k == 0 || k >= vocab_size_) return kLowest;
-    const Bracket bracket = k <= std::ssize(peaks_) ? bracket_by_peaks(largest) : bracket_by_pivots(largest);
+    if (top_k() == 0 || top_k() >= vocab_size_) return kLowest;
+    const Bracket bracket = bracket_top_k(largest);
     // 1 or 0, by arithmetic: a branch on either comparison would be a coin toss.
     const auto inside = [bracket](float score) {
-      return (score >= bracket.low ? 1 : 0) - (score > bracket.high ? 1 : 0);
+      return (score > bracket.low ? 1 : 0) - (score > bracket.high ? 1 : 0);
     };
     Index found = 0;
     for (std::size_t index = 0; index < peaks_.size(); ++index) {
-      if (peaks_[index] < bracket.low || count_in_block(index, inside) == 0) continue;
+      if (peaks_[index] <= bracket.low || count_in_block(index, inside) == 0) continue;
       for (const float score : block(index)) {
         candidates_[to_size(found)] = score;
         found += inside(score);
       }
     }
-    return nth_largest(k - bracket.above, candidates_.data(), found);
+    const Index rank = top_k() - bracket.above;
+    const bool bans_left_too_few = rank > found;
+    return bans_left_too_few ? kLowest : nth_largest(rank, std::span(candidates_).first(to_size(found)));
   }
 
-  /// The k-th largest peak bounds the k-th largest score from below, which rules out most blocks.
-  Bracket bracket_by_peaks(float largest) {
-    std::copy(peaks_.begin(), peaks_.end(), candidates_.begin());
-    return {nth_largest(options_.top_k, candidates_.data(), std::ssize(peaks_)), largest};
-  }
-
-  /// For a k beyond the number of blocks: bisects an even sample of the scores, counting those above a pivot.
-  Bracket bracket_by_pivots(float largest) {
+  /// Bisects an even sample of the scores.
+  Bracket bracket_top_k(float largest) {
     constexpr Index kPivots = 511;
-    std::array<float, kPivots> pivots{};
-    for (Index i = 0; i < kPivots; ++i) pivots[to_size(i)] = scores_[to_size(i * vocab_size_ / kPivots)];
+    std::array<float, kPivots> sample{};
+    for (Index i = 0; i < kPivots; ++i) {
+      sample[to_size(i)] = (std::max)(scores_[to_size(i * vocab_size_ / kPivots)], kLowest);
+    }
     Bracket bracket{kLowest, largest};
-    float* left = pivots.data();
-    for (Index half = kPivots / 2, count = kPivots; count > 0; count = half, half /= 2) {
-      const float pivot = nth_largest(half + 1, left, count);
-      Index above = 0;
-      for (std::size_t index = 0; index < peaks_.size(); ++index) {
-        above += count_in_block(index, [pivot](float score) { return score > pivot; });
-      }
-      const bool too_low = above >= options_.top_k;
+    for (std::span<float> pivots = sample; !pivots.empty();) {
+      const std::size_t half = pivots.size() / 2;
+      const float pivot = nth_largest(static_cast<Index>(half) + 1, pivots);
+      const Index above = count_above(pivot, top_k());
+      const bool too_low = above >= top_k();
       bracket = too_low ? Bracket{pivot, bracket.high, bracket.above} : Bracket{bracket.low, pivot, above};
-      if (!too_low) left += half + 1;
+      pivots = too_low ? pivots.first(half) : pivots.last(half);
     }
     return bracket;
   }
 
-  /// Moves the larger scores before it; n is from 1. If bans left too few, a cutoff that keeps them all.
-  static float nth_largest(Index n, float* scores, Index count) {
-    if (n > count) return kLowest;
-    std::nth_element(scores, scores + n - 1, scores + count, std::greater{});
-    return (std::max)(scores[n - 1], kLowest);
+  /// How many scores exceed `pivot`. Counting stops once there are `enough`.
+  Index count_above(float pivot, Index enough) {
+    Index count = 0;
+    for (std::size_t index = 0; index < peaks_.size(); ++index) {
+      if (peaks_[index] > pivot) count += count_in_block(index, [pivot](float x) { return x > pivot; });
+      if (count >= enough) break;
+    }
+    return count;
+  }
+
+  /// Moves the larger scores before it; n is from 1.
+  static float nth_largest(Index n, std::span<float> scores) {
+    std::ranges::nth_element(scores, scores.begin() + n - 1, std::greater{});
+    return scores[to_size(n - 1)];
   }
 
   /// The softmax at the temperature. Scores below `cutoff` come out negligible.
   void to_probabilities(float largest, float cutoff) {
-    const auto coldness = static_cast<float>(1 / std::clamp(options_.temperature, 1e-30, 1e30));
+    const double temperature = std::clamp(options_.effective_temperature(), 1e-30, 1e30);
+    const auto inverse_temperature = static_cast<float>(1 / temperature);
     for (std::size_t index = 0; index < peaks_.size(); ++index) {
       float* scores = &scores_[index * kBlock];
       replace_below(scores, cutoff, kLowest);
       for (Index i = 0; i < kBlock; ++i) {
-        const float exponent = (scores[i] - largest) * coldness;
-        scores[i] = exponent < kFarBelow ? kFarBelow : exponent;
+        const float exponent = (scores[i] - largest) * inverse_temperature;
+        scores[i] = exponent < kLowestExponent ? kLowestExponent : exponent;
       }
       masses_[index] = peaks_[index] >= cutoff ? 1 : 0;
     }
-    detail::dispatch(detail::SoftmaxJob<float>{scores_.data(), std::ssize(scores_), scores_.data()});
+    View<float> row = view_of(scores_.data(), 1, std::ssize(scores_));
+    Workspace workspace;  // stays empty, since the softmax works in place
+    softmax(row, row, workspace);
   }
 
   /// Zeroes the probabilities below `cutoff`. Returns the sum of the rest.
@@ -246,11 +245,12 @@ class Sampler {
   static std::size_t locate(std::span<const float> weights, double& point) {
     std::size_t found = 0;
     double offset = point;
-    for (std::size_t index = 0; index < weights.size() && offset >= 0; ++index) {
+    for (std::size_t index = 0; index < weights.size(); ++index) {
       if (weights[index] == 0) continue;
       found = index;
       point = offset;
       offset -= weights[index];
+      if (offset < 0) break;
     }
     return found;
   }

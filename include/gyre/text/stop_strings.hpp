@@ -10,9 +10,22 @@
 
 namespace gyre::detail {
 
-/// Passes on streamed text up to the first stop string, holding back what may turn out to begin one.
+/// Where `text` ends in a beginning of `marker`, as early as it does; otherwise its size.
+inline std::size_t partial_match(std::string_view text, std::string_view marker) {
+  for (std::size_t start = text.size() - (std::min)(text.size(), marker.size()); start < text.size(); ++start) {
+    if (marker.starts_with(text.substr(start))) return start;
+  }
+  return text.size();
+}
+
+/// Finds the first stop string in streamed text.
 class StopStrings {
  public:
+  struct Scan {
+    std::size_t clear;  // bytes that lie before any stop string, whatever follows
+    bool found;         // one begins there
+  };
+
   explicit StopStrings(std::vector<std::string> stops) : stops_(std::move(stops)) {
     for (const std::string& stop : stops_) {
       require(!stop.empty(), "a stop string is empty");
@@ -20,33 +33,17 @@ class StopStrings {
     }
   }
 
-  bool found() const { return found_; }
-
-  /// The text that `piece` shows to lie before any stop string. `is_last`: no more will come.
-  std::string push(std::string_view piece, bool is_last) {
-    held_ += piece;
-    std::size_t clear = held_.size();
-    for (const std::string& stop : stops_) clear = (std::min)(clear, held_.find(stop));
-    found_ = clear < held_.size();
-    if (!found_ && !is_last) clear = first_possible_start();
-    std::string released = held_.substr(0, clear);
-    held_.erase(0, clear);
-    return released;
+  /// `is_last`: no more text will come.
+  [[nodiscard]] Scan scan(std::string_view text, bool is_last) const {
+    std::size_t clear = text.size();
+    for (const std::string& stop : stops_) clear = (std::min)(clear, text.find(stop));
+    if (clear < text.size() || is_last) return {clear, clear < text.size()};
+    for (const std::string& stop : stops_) clear = (std::min)(clear, partial_match(text, stop));
+    return {clear, false};
   }
 
  private:
-  std::size_t first_possible_start() const {
-    for (std::size_t start = 0; start < held_.size(); ++start) {
-      for (const std::string& stop : stops_) {
-        if (stop.starts_with(std::string_view(held_).substr(start))) return start;
-      }
-    }
-    return held_.size();
-  }
-
   std::vector<std::string> stops_;
-  std::string held_;
-  bool found_ = false;
 };
 
 }  // namespace gyre::detail
