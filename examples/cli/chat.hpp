@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "generate.hpp"
+#include "generation_options.hpp"
 #include "gyre/text/chat/chat.hpp"
 
 namespace gyre::cli {
@@ -15,8 +15,7 @@ struct ChatCommand {
   Path model;
   std::optional<std::string> system_prompt;
   bool force_chatml = false;
-  GenerateOptions generation{.max_tokens = 1024};
-  std::vector<std::string> stops;
+  GenerationOptions generating{.options = {.max_tokens = 1024}};
   RunOptions running;
 
   void declare(CLI::App& app) {
@@ -25,8 +24,7 @@ struct ChatCommand {
         "--system", [this](const std::string& text) { system_prompt = text; },
         "The system prompt (default: the chat template's)");
     app.add_flag("--chatml", force_chatml, "Use plain ChatML, whatever the model's chat template");
-    add_generate_options(app, generation);
-    add_stop_strings(app, stops);
+    generating.declare(app);
     running.declare(app);
     app.footer(kHelp);
   }
@@ -37,6 +35,7 @@ struct ChatCommand {
     const Tokenizer tokenizer = Tokenizer::load(model);
     ThreadPool pool(running.threads);
     Session session(load_model(model, running.weights, pool), running.session(pool));
+    generating.print_seed(session.model());
     Chat chat(session, tokenizer, format);
 
     const bool interactive = is_terminal(Stream::input);
@@ -83,8 +82,8 @@ struct ChatCommand {
   void answer(Chat<float>& chat, const std::string& message) const {
     ProgressBar bar("reading");
     chat.say(message, std::ref(bar));
-    TextGeneration<float>& reply = chat.reply(generation, stops);
-    print_pieces(reply);
+    TextGeneration<float>& reply = chat.reply(generating.options, generating.stops);
+    for (const std::string& piece : reply) print_piece(piece);
     std::cout << std::endl;
     if (reply.stop_reason() == StopReason::max_tokens) std::cerr << "[cut short by --max-tokens]\n";
     if (reply.stop_reason() == StopReason::context_full)

@@ -1,33 +1,24 @@
 #pragma once
 
+#include <format>
 #include <functional>
 #include <iostream>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "generation_options.hpp"
 #include "gyre/text/generate_text.hpp"
 #include "tokenize.hpp"
 
 namespace gyre::cli {
 
-inline void add_stop_strings(CLI::App& app, std::vector<std::string>& stops) {
-  app.add_option("--stop", stops, "End before this text; may be given several times")
-      ->allow_extra_args(false);
-}
-
-inline void print_pieces(TextGeneration<float>& text) {
-  for (const std::string& piece : text) {
-    require((std::cout << piece).flush().good(), "cannot write to standard output");
-  }
-}
-
 struct GenerateCommand {
   Path model;
   std::optional<std::string> prompt;
+  bool json = false;
   EncodeOptions encoding;
-  GenerateOptions generation;
-  std::vector<std::string> stops;
+  GenerationOptions generating;
   RunOptions running;
 
   void declare(CLI::App& app) {
@@ -35,37 +26,61 @@ struct GenerateCommand {
     app.add_option_function<std::string>(
         "--prompt", [this](const std::string& text) { prompt = text; },
         "The text to continue (default: standard input)");
-    add_generate_options(app, generation);
-    add_stop_strings(app, stops);
+    generating.declare(app);
+    add_json_flag(app, json);
+    app.add_option("--logprobs", generating.options.top_logprobs,
+                   "Add each token's log-probability, and this many likeliest alternatives")
+        ->transform(at_least(0))
+        ->needs("--json");
     add_encode_options(app, encoding);
     running.declare(app);
   }
 
   void run() const {
     const Tokenizer tokenizer = Tokenizer::load(model);
+    const GenerateOptions options = generating.for_tokenizer(tokenizer);
     if (!prompt && is_terminal(Stream::input)) std::cerr << "Type the prompt, then end the input (Ctrl-D).\n";
     const std::vector<Token> ids = tokenizer.encode(prompt ? *prompt : read_text("-"), encoding);
     require(!ids.empty(), "the prompt is empty; give --prompt TEXT, or text on standard input");
 
     ThreadPool pool(running.threads);
     Session session(load_model(model, running.weights, pool), running.session(pool));
+    generating.print_seed(session.model());
     const Stopwatch reading;
     ProgressBar bar("reading the prompt");
     session.feed(ids, std::ref(bar));
     const std::string read = speed(std::ssize(ids), reading);
 
-    const Stopwatch generating;
-    TextGeneration text = generate_text(session, tokenizer, generation, stops);
-    print_pieces(text);
-    const std::string generated = speed(text.tokens().count(), generating);
+    const Stopwatch writing;
+    TextGeneration text = generate_text(session, tokenizer, options, generating.stops);
+    for (const std::string& piece : text) {
+      if (!json) print_piece(piece);
+    }
+    const std::string written = speed(text.tokens().count(), writing);
+    if (json) print_json(report(text, session.model()), -1);
     // Standard output gets the continuation alone, so its last line is ended on standard error.
-    std::cerr << "\nprompt: " << read << "; stopped by " << name_of(text.stop_reason()) << " after "
-              << generated << '\n';
+    std::cerr << std::format("{}prompt: {}; stopped by {} after {}\n", json ? "" : "\n", read,
+                             name_of(text.stop_reason()), written);
+    if (options.constraint && text.stop_reason() != StopReason::complete) {
+      std::cerr << "gyre: the text was cut short, so it may not fit its constraint\n";
+    }
+  }
+
+  [[nodiscard]] Report report(const TextGeneration<float>& text, const Model& loaded) const {
+    Report result{{"text", text.text()}, {"ids", text.ids()}, {"stop_reason", name_of(text.stop_reason())}};
+    if (generating.samples(loaded)) result["seed"] = generating.options.sampling.seed;
+    if (generating.options.top_logprobs) result["logprobs"] = Report::array();
+    for (const auto& [chosen, top] : text.tokens().logprobs()) {
+      Report step{{"id", chosen.token}, {"logprob", chosen.logprob}, {"top", Report::array()}};
+      for (const auto& [token, logprob] : top) step["top"].push_back({{"id", token}, {"logprob", logprob}});
+      result["logprobs"].push_back(step);
+    }
+    return result;
   }
 
   static std::string speed(Index tokens, const Stopwatch& stopwatch) {
     const double rate = tokens == 0 ? 0 : static_cast<double>(tokens) / stopwatch.seconds();
-    return grouped(tokens) + (tokens == 1 ? " token, " : " tokens, ") + fixed(rate, 1) + " tokens/s";
+    return std::format("{} {}, {:.1f} tokens/s", grouped(tokens), tokens == 1 ? "token" : "tokens", rate);
   }
 };
 

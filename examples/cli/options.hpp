@@ -86,25 +86,4 @@ inline Model load_model(const Path& path, Weights weights, ThreadPool& pool) {
   return load(path, options);
 }
 
-/// The options of the commands that generate: length, sampling and drafting.
-inline void add_generate_options(CLI::App& app, GenerateOptions& options) {
-  SamplingOptions& sampling = options.sampling;
-  add_number(app, "--max-tokens", options.max_tokens, 0, "The most tokens to generate");
-  add_number(app, "--temperature", sampling.temperature, 0, "0 always takes the likeliest token");
-  add_number(app, "--top-k", sampling.top_k, 0, "Draw from this many likeliest tokens; 0 for all");
-  add_number(app, "--top-p", sampling.top_p, 0, "Draw from the likeliest that sum to this, up to 1");
-  add_number(app, "--min-p", sampling.min_p, 0, "Skip tokens below this share of the likeliest, up to 1");
-  add_number(app, "--repetition-penalty", sampling.repetition_penalty, 0, "Above 1 discourages repeats");
-  add_number(app, "--seed", sampling.seed, 0, "The same seed gives the same text");
-  const auto turn_off = [&options] { options.drafting = false; };
-  app.add_flag_callback("--no-drafting", turn_off, "One token a pass; changes only the speed");
-  app.parse_complete_callback([&sampling] {
-    try {
-      validate(sampling);
-    } catch (const Error& error) {
-      throw CLI::ValidationError(error.what());
-    }
-  });
-}
-
 }  // namespace gyre::cli

@@ -108,7 +108,8 @@ TEST_CASE("a generation that fails is named and stopped, and the others lose not
     } catch (const BatchError& error) {
       ++failures;
       CHECK(error.index() == 1);
-      check_message(error.what(), hook_throws ? "1 of the batch has stopped: my hook" : "generation 1", __FILE__, __LINE__);
+      check_message(error.what(), hook_throws ? "1 of the batch has stopped: my hook" : "generation 1",
+                    __FILE__, __LINE__);
       if (hook_throws) CHECK_THROWS_AS(error.rethrow_nested(), std::logic_error);
       CHECK(good.length() == 1 + std::ssize(tokens));
     }

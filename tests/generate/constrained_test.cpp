@@ -43,8 +43,9 @@ class Slots : public ConstraintState {
 };
 
 GenerateOptions held_to(const std::vector<Tokens>& slots, std::size_t least) {
-  return {.sampling = {.temperature = 5},
-          .constraint = Constraint([=](bool /*continues*/) { return std::make_unique<Slots>(slots, least); })};
+  return {.sampling = {.temperature = 5}, .constraint = Constraint([=](bool /*continues*/) {
+                                            return std::make_unique<Slots>(slots, least);
+                                          })};
 }
 
 const std::vector<Tokens> kRecord{{1}, {2}, {3}, {4, 5, 6}, {7}, {1}, {2}, {3}, {4, 5, 6}, {7, 8}, {9}};
@@ -80,7 +81,8 @@ TEST_CASE("a forced continuation is computed in one pass, and may be left anywhe
   std::vector<Tokens> slots{{2, 3}};
   for (Token token = 10; token < 30; ++token) slots.push_back({token});
   std::array generations{session.generate(held_to(slots, slots.size()))};
-  CHECK((GENERATE(false, true) ? Batch<float>().next(generations)[0].has_value() : generations[0].next().has_value()));
+  CHECK((GENERATE(false, true) ? Batch<float>().next(generations)[0].has_value()
+                               : generations[0].next().has_value()));
   for (Token token = 10; token < 30; ++token) {
     CHECK(session.has_guessed(token));
     if (token == 20) {
@@ -122,7 +124,9 @@ TEST_CASE("whichever allocation fails, a constrained generation resumes") {
     Session session(model);
     session.feed({9});
     auto generation = session.generate(options);
-    starved([&] { while (generation.next()) continue; });
+    starved([&] {
+      while (generation.next()) continue;
+    });
     drain(generation);
     CHECK(copy_of(session.tokens().subspan(1)) == expected);
   };

@@ -94,7 +94,9 @@ TEST_CASE("after reserve no step allocates, in a fork either") {
   auto child = parent.fork();
   if (fork_first) child.reserve(child.length() + 40);
   auto generation = child.generate({.max_tokens = 40});
-  CHECK(count_allocations([&] { while (generation.next()) continue; }) == 0);
+  CHECK(count_allocations([&] {
+          while (generation.next()) continue;
+        }) == 0);
   CHECK(generation.count() == 40);
   CHECK(matches_its_tokens(child));
   CHECK_ERROR(child.reserve(-1), "is -1");

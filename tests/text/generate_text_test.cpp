@@ -89,12 +89,14 @@ TEST_CASE("generated text keeps its leading space, and shows no special or paddi
 
 TEST_CASE("whichever allocation fails, resuming gives the whole text") {
   const Tokenizer tokenizer = tokenizer_of("qwen");
-  const std::string script = "a long false start of the stop, \u20AC<tool_call>a long false start of the stop!";
+  const std::string script =
+      "a long false start of the stop, \u20AC<tool_call>a long false start of the stop!";
   const bool in_batch = GENERATE(false, true);
   const auto trial = [&](const auto& starved) {
     Session session = text_session();
     session.feed({1});
-    std::array texts{generate_text(session, tokenizer, saying(tokenizer.encode(script)), {"a long false start of the stop!"})};
+    std::array texts{generate_text(session, tokenizer, saying(tokenizer.encode(script)),
+                                   {"a long false start of the stop!"})};
     Batch<float> batch;
     std::string seen;
     seen.reserve(script.size());

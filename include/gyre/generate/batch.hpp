@@ -118,7 +118,8 @@ class Batch {
     for_each_generation([&](Generation<Scalar>& generation) {
       if (!generation.choose()) return;
       const bool is_computed = generation.session_->has_guessed(generation.chosen_.front());
-      jobs_.push_back({&*generation.session_, is_computed ? std::span<const Token>() : generation.begin_pass()});
+      jobs_.push_back(
+          {&*generation.session_, is_computed ? std::span<const Token>() : generation.begin_pass()});
     });
     check_jobs();
     std::erase_if(jobs_, [](const Job& job) { return job.tokens.empty(); });
@@ -172,7 +173,8 @@ class Batch {
     logits_.resize(jobs_.size() * to_size(vocab_size));
     model.step(segments_, view_of(logits_.data(), std::ssize(jobs_), vocab_size), workspace_);
     for (std::size_t i = 0; i < jobs_.size(); ++i) {
-      jobs_[i].sequence->set_computed(std::span(logits_).subspan(i * to_size(vocab_size), to_size(vocab_size)));
+      jobs_[i].sequence->set_computed(
+          std::span(logits_).subspan(i * to_size(vocab_size), to_size(vocab_size)));
     }
   }
 

@@ -34,7 +34,8 @@ class ConstraintCursor {
   }
 
   void accept(Token token) {
-    require(token >= 0 && token < vocab_size_, "the constraint needs the token {}, which the model lacks", token);
+    require(token >= 0 && token < vocab_size_, "the constraint needs the token {}, which the model lacks",
+            token);
     state().accept(token);
     accepted_.push_back(token);
   }
@@ -45,7 +46,8 @@ class ConstraintCursor {
       const std::span<const Token> forced = state().forced();
       if (forced.empty()) return;
       const Index first = std::ssize(tokens);
-      tokens.insert(tokens.end(), forced.begin(), forced.begin() + (std::min)(std::ssize(forced), most - first));
+      tokens.insert(tokens.end(), forced.begin(),
+                    forced.begin() + (std::min)(std::ssize(forced), most - first));
       for (const Token token : std::span(tokens).subspan(to_size(first))) accept(token);
     }
   }

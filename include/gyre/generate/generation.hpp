@@ -38,7 +38,8 @@ class Generation {
     require(top_logprobs_.value_or(0) >= 0, "top_logprobs must not be negative, not {}",
             top_logprobs_.value_or(0));
     require(session_->length() > 0, "there is nothing to continue: feed the session at least one token");
-    if (options.constraint) constraint_.emplace(std::move(*options.constraint), stop_tokens_, session_->vocab_size());
+    if (options.constraint)
+      constraint_.emplace(std::move(*options.constraint), stop_tokens_, session_->vocab_size());
     if (drafting_) session_->reserve_logits(detail::Sequence<Scalar>::kDraftRows);
     chosen_.reserve(1);
   }

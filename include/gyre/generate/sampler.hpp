@@ -57,9 +57,9 @@ class Sampler {
   }
 
  private:
-  static constexpr Index kBlock = 64;           // scores that are summed, or skipped, together
-  static constexpr float kNegligible = 1e-14F;  // of the best token's probability; less is never drawn
-  static constexpr float kLowestExponent = -50;       // an exponent that gives a negligible probability
+  static constexpr Index kBlock = 64;            // scores that are summed, or skipped, together
+  static constexpr float kNegligible = 1e-14F;   // of the best token's probability; less is never drawn
+  static constexpr float kLowestExponent = -50;  // an exponent that gives a negligible probability
   static constexpr float kLowest = std::numeric_limits<float>::lowest();
   using Block = Eigen::Array<float, kBlock, 1, Eigen::DontAlign>;
 

@@ -34,7 +34,8 @@ class Session {
   [[nodiscard]] std::span<const Token> tokens() const { return sequence()->tokens(); }
 
   /// Appends tokens; bad ids, or more than the context has room for, are refused before any is fed.
-  /// `progress` is called after each chunk, the last too. Returns false if it cancelled; the chunks done stay.
+  /// `progress` is called after each chunk, the last too. Returns false if it cancelled; the chunks done
+  /// stay.
   bool feed(std::span<const Token> tokens, const TokenProgress& progress = {}) {
     return sequence()->feed(tokens, progress);
   }

@@ -12,7 +12,8 @@ namespace gyre::detail {
 
 /// Where `text` ends in a beginning of `marker`, as early as it does; otherwise its size.
 inline std::size_t partial_match(std::string_view text, std::string_view marker) {
-  for (std::size_t start = text.size() - (std::min)(text.size(), marker.size()); start < text.size(); ++start) {
+  for (std::size_t start = text.size() - (std::min)(text.size(), marker.size()); start < text.size();
+       ++start) {
     if (marker.starts_with(text.substr(start))) return start;
   }
   return text.size();
