@@ -91,7 +91,7 @@ void operator delete[](void* memory) noexcept { std::free(memory); }
 void operator delete[](void* memory, std::size_t) noexcept { std::free(memory); }
 
 void* operator new(std::size_t size, std::align_val_t alignment) {
-#ifndef GYRE_SANITIZED
+#ifndef __SANITIZE_ADDRESS__  // ThreadSanitizer does not report posix_memalign
   count();
 #endif
   void* memory = nullptr;
