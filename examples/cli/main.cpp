@@ -40,7 +40,7 @@ void add_commands(CLI::App& app) {
   add<TokenizeCommand>(app, "tokenize", "Print a text's token ids");
 #endif
   add<InspectCommand>(app, "inspect", "Show a model's architecture, parameters and memory");
-  add<ScoreCommand>(app, "score", "Measure perplexity on a file, and what rounding costs");
+  add<ScoreCommand>(app, "score", "Measure perplexity and bits per byte, and what rounding costs");
   add<RoutingCommand>(app, "routing", "Show the load on each expert");
   add<CompareCommand>(app, "compare", "Set the six feed-forward kinds, or several models, side by side");
   add<BenchCommand>(app, "bench", "Measure tokens per second");

@@ -37,7 +37,8 @@ FailAllocation::~FailAllocation() { until_failure = 0; }
 // NOLINTBEGIN(readability-identifier-naming): the C library chose these names.
 #if defined(__GLIBC__) && !defined(GYRE_SANITIZED)
 
-// glibc lets a program replace malloc, and operator new ends up here too.
+// glibc lets a program replace malloc, and operator new ends up here too. Which of the aligned forms it
+// calls depends on how the C++ library was built.
 namespace {
 
 bool admit() {
@@ -62,6 +63,13 @@ void* calloc(std::size_t nmemb, std::size_t size) noexcept {
 void* realloc(void* ptr, std::size_t size) noexcept { return admit() ? __libc_realloc(ptr, size) : nullptr; }
 void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
   return admit() ? __libc_memalign(alignment, size) : nullptr;
+}
+void* memalign(std::size_t alignment, std::size_t size) noexcept { return aligned_alloc(alignment, size); }
+int posix_memalign(void** memptr, std::size_t alignment, std::size_t size) noexcept {
+  void* memory = aligned_alloc(alignment, size);
+  if (memory == nullptr) return ENOMEM;
+  *memptr = memory;
+  return 0;
 }
 }
 
