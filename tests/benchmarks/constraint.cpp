@@ -85,7 +85,8 @@ json answer(const json& request, const gyre::Tokenizer& tokenizer, const gyre::C
     reply["warm"] = time_masks(constraint, tokens);
   }
   std::mt19937 random(1);
-  for (int i = 0; i < request.value("walks", 0); ++i) reply["walks"].push_back(walk(constraint, tokenizer, random));
+  for (int i = 0; i < request.value("walks", 0); ++i)
+    reply["walks"].push_back(walk(constraint, tokenizer, random));
   return reply;
 }
 

@@ -54,7 +54,8 @@ class ConstraintCompiler {
 
   template <class MakeGrammar>
   Constraint compile(std::string_view what, Index bytes, const MakeGrammar& make_grammar) const {
-    require(bytes <= kMaxConstraintBytes, "{} has {} bytes; the limit is {}", what, bytes, kMaxConstraintBytes);
+    require(bytes <= kMaxConstraintBytes, "{} has {} bytes; the limit is {}", what, bytes,
+            kMaxConstraintBytes);
     const auto grammar = detail::within(what, [&] {
       detail::Budget budget;
       auto made = std::make_shared<detail::Grammar>(make_grammar(budget));

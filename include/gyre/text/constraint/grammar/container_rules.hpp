@@ -13,8 +13,8 @@ namespace gyre::detail {
 using RuleChoice = std::vector<RuleId>;
 
 struct MemberRules {
-  RuleChoice key;
-  RuleChoice value;
+  RuleChoice key = {};
+  RuleChoice value = {};
   bool is_required = false;
 };
 

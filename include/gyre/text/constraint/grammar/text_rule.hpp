@@ -67,7 +67,8 @@ class TextSpeller {
   }
 
   void spell_non_ascii(StateId id) {
-    const Edges edges = edges_within(id, {{0x80, 0x7FF}, {0x800, 0xD7FF}, {0xE000, 0xFFFF}, {0x10000, 0x10FFFF}});
+    const Edges edges =
+        edges_within(id, {{0x80, 0x7FF}, {0x800, 0xD7FF}, {0xE000, 0xFFFF}, {0x10000, 0x10FFFF}});
     if (edges.empty()) return;
     const auto [entry, is_new] = first_bytes_.try_emplace(edges);
     if (is_new) {
@@ -136,7 +137,8 @@ class TextSpeller {
   /// A high surrogate, D800 to DBFF, is followed by a low one, DC00 to DFFF, which never stands alone.
   StateId any_escape(StateId target) {
     const StateId two_digits = before_digit("0f", before_digit("0f", target));
-    const StateId low = builder_.before('\\', builder_.before('u', before_digit("dd", before_digit("cf", two_digits))));
+    const StateId low =
+        builder_.before('\\', builder_.before('u', before_digit("dd", before_digit("cf", two_digits))));
     const StateId after_d = before_digit("07", two_digits);
     add_digit(after_d, "8b", before_digit("0f", before_digit("0f", low)));
     const StateId three_digits = before_digit("0f", two_digits);

@@ -102,7 +102,8 @@ class FreeRunFinder {
   /// The groups whose characters all lead where 'a' does; none if it leads nowhere.
   static Groups like_small_letters(const Rule& rule, StateId state) {
     const std::vector<Dfa::Edge>& edges = rule.characters.states[state].edges;
-    const auto letter = std::ranges::find_if(edges, [](const Dfa::Edge& edge) { return edge.range.contains('a'); });
+    const auto letter =
+        std::ranges::find_if(edges, [](const Dfa::Edge& edge) { return edge.range.contains('a'); });
     if (letter == edges.end()) return 0;
     Groups alike = kAllGroups;
     for (const auto& [range, target] : edges) {

@@ -56,7 +56,8 @@ class GrammarState final : public ConstraintState {
   }
 
   void accept(Token token) override {
-    const std::string_view text = (opening_mask_ ? *vocabulary_->opening_tokens : vocabulary_->tokens).text(token);
+    const std::string_view text =
+        (opening_mask_ ? *vocabulary_->opening_tokens : vocabulary_->tokens).text(token);
     std::optional at = matcher_.current();
     if (opening_mask_ ? !opening_mask_->mask().allows(token) : text.empty()) at.reset();
     for (std::size_t i = 0; at && i < text.size(); ++i) at = matcher_.step(*at, byte_of(text[i]));
@@ -99,7 +100,8 @@ class GrammarState final : public ConstraintState {
       if (!bytes || bytes->first != bytes->last) break;
       at = matcher_.step(at, bytes->first).value();
       forced_text_ += static_cast<char>(bytes->first);
-      if (first_character(std::string_view(forced_text_).substr(whole)).state != Character::State::whole) continue;
+      if (first_character(std::string_view(forced_text_).substr(whole)).state != Character::State::whole)
+        continue;
       whole = forced_text_.size();
       after_character = at;
     }
@@ -110,7 +112,8 @@ class GrammarState final : public ConstraintState {
   /// Whether a token starts with `text` and has a further byte that can be read from `after`.
   bool may_be_extended(std::string_view text, Frame after) {
     const TokenTrie::Node* node = vocabulary_->tokens.find(text);
-    return node != nullptr && std::ranges::any_of(vocabulary_->tokens.children(*node), [&](const auto& child) {
+    return node != nullptr &&
+           std::ranges::any_of(vocabulary_->tokens.children(*node), [&](const auto& child) {
              return matcher_.step(after, child.byte).has_value();
            });
   }

@@ -24,7 +24,8 @@ inline constexpr auto kGroupOfByte = [] {
       "\x80\xC2\xC3\xC4\xD0\xD4\xE0\xE1\xE2\xE3\xE4\xE5\xEA\xEF\xF0";
   std::array<std::uint8_t, 256> groups{};
   for (std::size_t byte = 1; byte < groups.size(); ++byte)
-    groups[byte] = static_cast<std::uint8_t>(groups[byte - 1] + (kStarts.contains(static_cast<char>(byte)) ? 1 : 0));
+    groups[byte] =
+        static_cast<std::uint8_t>(groups[byte - 1] + (kStarts.contains(static_cast<char>(byte)) ? 1 : 0));
   return groups;
 }();
 

@@ -122,10 +122,12 @@ class Matcher {
     while (chain_.back().caller != Frame::kNone) chain_.push_back(callers_[chain_.back().caller]);
     callers_.clear();
     std::uint32_t end = 0;
-    for (const Frame frame : chain_ | std::views::reverse) {  // each lies after its caller, so none is overwritten
+    for (const Frame frame :
+         chain_ | std::views::reverse) {  // each lies after its caller, so none is overwritten
       const std::uint32_t begin = end;
       for (std::uint32_t i = frame.begin; i < frame.end; ++i) items_[end++] = items_[i];
-      callers_.push_back({begin, end, begin == 0 ? Frame::kNone : static_cast<std::uint32_t>(callers_.size() - 1)});
+      callers_.push_back(
+          {begin, end, begin == 0 ? Frame::kNone : static_cast<std::uint32_t>(callers_.size() - 1)});
     }
     items_.resize(end);
     current_ = callers_.back();
@@ -195,7 +197,8 @@ class Matcher {
     for (std::uint32_t i = outer.begin; i < outer.end; ++i) {
       const Item caller = items_[i];
       for (const Rule::Call& call : rule_of(caller).calls_of(state_of(caller))) {
-        if (const std::optional<Item> next = marks_[call.rule] == mark_ ? follow(caller, call) : std::nullopt) {
+        if (const std::optional<Item> next =
+                marks_[call.rule] == mark_ ? follow(caller, call) : std::nullopt) {
           items_.push_back(*next);
           break;  // another call for the same text has the same target
         }

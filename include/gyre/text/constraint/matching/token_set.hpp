@@ -21,7 +21,8 @@ class TokenSet {
   void clear() { std::ranges::fill(words_, 0); }
 
   void add(Token token) {
-    words_[to_size(token) / TokenMask::kWordBits] |= std::uint64_t{1} << to_size(token) % TokenMask::kWordBits;
+    words_[to_size(token) / TokenMask::kWordBits] |= std::uint64_t{1}
+                                                     << to_size(token) % TokenMask::kWordBits;
   }
 
   void add(const TokenSet& tokens) {
@@ -29,7 +30,8 @@ class TokenSet {
   }
 
   void add_all_but(const TokenSet& tokens, const TokenSet& exceptions) {
-    for (std::size_t i = 0, size = words_.size(); i < size; ++i) words_[i] |= tokens.words_[i] & ~exceptions.words_[i];
+    for (std::size_t i = 0, size = words_.size(); i < size; ++i)
+      words_[i] |= tokens.words_[i] & ~exceptions.words_[i];
   }
 
  private:

@@ -111,9 +111,11 @@ class TokenTrie {
     for (auto entry = entries.begin(); entry != entries.end();) {
       const char byte = entry->first[depth];
       const Node node{.groups = group_of(byte_of(byte)), .byte = byte_of(byte)};
-      const auto end = std::find_if(entry, entries.end(), [&](const Entry& e) { return e.first[depth] != byte; });
+      const auto end =
+          std::find_if(entry, entries.end(), [&](const Entry& e) { return e.first[depth] != byte; });
       const std::size_t child = nodes_.size();
-      for (; entry != end && entry->first.size() == depth + 1; ++entry) nodes_.emplace_back(node).token = entry->second;
+      for (; entry != end && entry->first.size() == depth + 1; ++entry)
+        nodes_.emplace_back(node).token = entry->second;
       if (nodes_.size() == child) nodes_.push_back(node);
       if (entry != end) branches.emplace_back(child, std::span(entry, end));
       entry = end;

@@ -31,7 +31,8 @@ struct VocabularyIndex {
       if (tokenizer.decode({token, token}) == text) silent_openers.push_back(token);
     }
     if (!strips) return;
-    require(!silent_openers.empty(), "a tokenizer that strips several spaces off a text cannot be constrained");
+    require(!silent_openers.empty(),
+            "a tokenizer that strips several spaces off a text cannot be constrained");
     std::vector<std::string> texts;
     for (Token token = 0; token < tokenizer.size(); ++token) texts.push_back(opening_text(token));
     opening_tokens.emplace(std::move(texts));

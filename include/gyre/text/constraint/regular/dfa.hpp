@@ -62,7 +62,8 @@ Dfa explore(const Key& start, Budget& budget, const Expand& expand) {
     const bool accepting = expand(*keys[dfa.states.size()], [&](CodeRange range, const Key& next) {
       const auto [entry, is_new] = ids.try_emplace(next, static_cast<StateId>(keys.size()));
       if (is_new) keys.push_back(&entry->first);
-      if (!edges.empty() && edges.back().target == entry->second && edges.back().range.last + 1 == range.first)
+      if (!edges.empty() && edges.back().target == entry->second &&
+          edges.back().range.last + 1 == range.first)
         edges.back().range.last = range.last;
       else
         edges.push_back({range, entry->second});
@@ -103,7 +104,8 @@ inline Dfa intersection(const Dfa& left, const Dfa& right, Budget& budget) {
     const Dfa::State& one = left.states[pair.first];
     const Dfa::State& other = right.states[pair.second];
     budget.add_steps(1 + one.edges.size() + other.edges.size());
-    for (auto a = one.edges.begin(), b = other.edges.begin(); a != one.edges.end() && b != other.edges.end();) {
+    for (auto a = one.edges.begin(), b = other.edges.begin();
+         a != one.edges.end() && b != other.edges.end();) {
       if (const auto both = overlap(a->range, b->range)) add_edge(*both, {a->target, b->target});
       ++(a->range.last < b->range.last ? a : b);
     }

@@ -98,7 +98,8 @@ class Nfa {
   StateId build_repeat(const RegexNode& part, RegexNode::Times times, StateId next) {
     StateId first = next;
     if (times.max) {
-      for (std::uint32_t i = times.min; i < *times.max; ++i) first = add({.next = {build(part, first), next}});
+      for (std::uint32_t i = times.min; i < *times.max; ++i)
+        first = add({.next = {build(part, first), next}});
     } else {
       first = add({.next = {next}});
       const StateId again = build(part, first);

@@ -11,7 +11,16 @@
 namespace gyre::detail {
 
 struct RegexNode {
-  enum class Kind { characters, sequence, choice, repeat, text_start, text_end, lookahead, negative_lookahead };
+  enum class Kind {
+    characters,
+    sequence,
+    choice,
+    repeat,
+    text_start,
+    text_end,
+    lookahead,
+    negative_lookahead
+  };
   struct Times {
     std::uint32_t min = 0;
     std::optional<std::uint32_t> max = {};

@@ -19,7 +19,8 @@ namespace gyre::detail {
 /// They mean what they do in ECMAScript under its `u` flag, as JSON Schema asks.
 class RegexScanner {
  public:
-  RegexScanner(std::string_view pattern, Budget& budget) : pattern_(pattern), rest_(pattern), budget_(budget) {
+  RegexScanner(std::string_view pattern, Budget& budget)
+      : pattern_(pattern), rest_(pattern), budget_(budget) {
     require_utf8(pattern, "the pattern");
   }
 
@@ -66,7 +67,9 @@ class RegexScanner {
   }
 
  private:
-  static bool is_one_character(const CharacterSet& set) { return set.size() == 1 && set[0].first == set[0].last; }
+  static bool is_one_character(const CharacterSet& set) {
+    return set.size() == 1 && set[0].first == set[0].last;
+  }
   static CharacterSet just(char32_t code) { return {{code, code}}; }
 
   char32_t take_character() {
@@ -108,9 +111,9 @@ class RegexScanner {
                                      {0x2000, 0x200A}, {0x2028, 0x2029}, {0x202F, 0x202F}, {0x205F, 0x205F},
                                      {0x3000, 0x3000}, {0xFEFF, 0xFEFF}};
     static const std::map<char32_t, CharacterSet> fixed{
-        {'d', digits},          {'D', all_but(digits)}, {'w', word},       {'W', all_but(word)}, {'s', spaces},
-        {'S', all_but(spaces)}, {'t', just('\t')},      {'n', just('\n')}, {'v', just('\v')},    {'f', just('\f')},
-        {'r', just('\r')}};
+        {'d', digits},     {'D', all_but(digits)}, {'w', word},       {'W', all_but(word)},
+        {'s', spaces},     {'S', all_but(spaces)}, {'t', just('\t')}, {'n', just('\n')},
+        {'v', just('\v')}, {'f', just('\f')},      {'r', just('\r')}};
     const char32_t letter = take_character();
     if (const auto found = fixed.find(letter); found != fixed.end()) return found->second;
     if (letter == 'p') return take_category();
@@ -146,8 +149,8 @@ class RegexScanner {
 
   CharacterSet take_category() {
     static const std::map<std::string_view, std::string_view> long_names{
-        {"Letter", "L"}, {"Uppercase_Letter", "Lu"}, {"Lowercase_Letter", "Ll"}, {"Mark", "M"},
-        {"Number", "N"}, {"Decimal_Number", "Nd"},   {"Punctuation", "P"},       {"Symbol", "S"},
+        {"Letter", "L"},   {"Uppercase_Letter", "Lu"}, {"Lowercase_Letter", "Ll"}, {"Mark", "M"},
+        {"Number", "N"},   {"Decimal_Number", "Nd"},   {"Punctuation", "P"},       {"Symbol", "S"},
         {"Separator", "Z"}};
     if (!take("{")) fault("a \\p without braces");
     const std::string_view name = take_until('}');

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 #include <array>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -38,8 +38,9 @@ class Alternatives {
       for (std::size_t i = 0; i < branches.size(); ++i) {
         for (std::size_t j = 0; j < i; ++j) {
           if (!is_plainly_empty(product(branches[j], branches[i]), /*depth=*/1))
-            fail(R"({}: "oneOf" is not supported where a value may fit two branches, as {} and {}; use "anyOf")",
-                 document_.path(id), j, i);
+            fail(
+                R"({}: "oneOf" is not supported where a value may fit two branches, as {} and {}; use "anyOf")",
+                document_.path(id), j, i);
         }
       }
     }
@@ -51,7 +52,8 @@ class Alternatives {
     if (std::ranges::contains(open_, id))
       fail(R"({}: a "$ref" leads back here with no array or object between)", document_.path(id));
     if (std::ssize(open_) == kMaxConstraintDepth)
-      fail(R"({}: "$ref"s and branches nest deeper than the limit, {})", document_.path(id), kMaxConstraintDepth);
+      fail(R"({}: "$ref"s and branches nest deeper than the limit, {})", document_.path(id),
+           kMaxConstraintDepth);
     open_.push_back(id);
     Shapes shapes = document_.is_literal(id) ? of_literals({id}) : read(id);
     open_.pop_back();
@@ -91,8 +93,9 @@ class Alternatives {
   /// Up to draft 7, what stands beside a `$ref` is ignored, though its author can hardly have meant that.
   static void require_lone_reference(const Json& schema, const Shape& own) {
     constexpr std::array kCombining{"allOf", "anyOf", "oneOf", "const", "enum"};
-    require(own == Shape{} && std::ranges::none_of(kCombining, [&](auto key) { return schema.contains(key); }),
-            R"(under this "$schema" the keywords beside "$ref" would be ignored; put both in an "allOf")");
+    require(
+        own == Shape{} && std::ranges::none_of(kCombining, [&](auto key) { return schema.contains(key); }),
+        R"(under this "$schema" the keywords beside "$ref" would be ignored; put both in an "allOf")");
   }
 
   /// The items of a keyword's list; none if it is absent.
@@ -132,7 +135,8 @@ class Alternatives {
       if (value.is_number()) {
         numbers.push_back(positional(value));
         budget_.add_parts(numbers.back().size());
-        if (value.is_number_float() && !numbers.back().contains('.')) numbers.push_back(numbers.back() + ".0");
+        if (value.is_number_float() && !numbers.back().contains('.'))
+          numbers.push_back(numbers.back() + ".0");
       }
     }
     if (!strings.empty()) {
@@ -153,7 +157,8 @@ class Alternatives {
     if (value.is_array()) {
       Shape shape{.types = array_type, .item_count = size};
       for (const Json& item : value)
-        shape.first_items.push_back({document_.child(id, std::to_string(shape.first_items.size()), item, true)});
+        shape.first_items.push_back(
+            {document_.child(id, std::to_string(shape.first_items.size()), item, true)});
       return shape;
     }
     static const Json nothing = false;

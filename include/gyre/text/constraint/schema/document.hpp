@@ -23,7 +23,8 @@ class SchemaDocument {
   static constexpr SchemaId kRoot = 0;
 
   SchemaDocument(std::string_view text, Budget& budget)
-      : root_(parse_json(text, {.bytes = kMaxConstraintBytes, .depth = kMaxConstraintDepth})), budget_(budget) {
+      : root_(parse_json(text, {.bytes = kMaxConstraintBytes, .depth = kMaxConstraintDepth})),
+        budget_(budget) {
     places_.push_back({&root_, kRoot, "#", kRoot, false});
   }
   SchemaDocument(const SchemaDocument&) = delete;
@@ -100,7 +101,8 @@ class SchemaDocument {
     }
     std::size_t index = 0;
     std::from_chars(key.data(), key.data() + key.size(), index);
-    return parent.is_array() && key == std::to_string(index) && index < parent.size() ? &parent[index] : nullptr;
+    return parent.is_array() && key == std::to_string(index) && index < parent.size() ? &parent[index]
+                                                                                      : nullptr;
   }
 
   static std::string percent_decoded(std::string_view text) {

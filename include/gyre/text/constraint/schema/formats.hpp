@@ -14,22 +14,27 @@ namespace gyre::detail {
 /// forms are left out: leap seconds, quoted local parts, and addresses in place of host names.
 inline const std::map<std::string, std::string, std::less<>>& format_patterns() {
   static const auto patterns = [] {
-    const std::string leap_year = R"((\d\d(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00))";
+    const std::string leap_year =
+        R"((\d\d(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00))";
     const std::string year = R"(([1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9]))";
-    const std::string day = R"(((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31))";
+    const std::string day =
+        R"(((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31))";
     const std::string date = std::format("({}-{}|{}-02-29)", year, day, leap_year);
-    const std::string time = std::format(R"({0}:[0-5]\d(\.\d{{1,9}})?(Z|[+-]{0}))", R"(([01]\d|2[0-3]):[0-5]\d)");
+    const std::string time =
+        std::format(R"({0}:[0-5]\d(\.\d{{1,9}})?(Z|[+-]{0}))", R"(([01]\d|2[0-3]):[0-5]\d)");
     const std::string clock_span = R"(T(\d+H(\d+M(\d+S)?)?|\d+M(\d+S)?|\d+S))";
     const std::string byte = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
     const std::string label = "[A-Za-z0-9]+(-+[A-Za-z0-9]+)*";
     const std::string atom = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+";
     const std::string in_path = "([A-Za-z0-9._~!$&'()*+,;=:@-]|%[0-9A-Fa-f]{2})";
     const auto uuid = [](std::string_view version, std::string_view variant) {
-      return std::format("{0}{{8}}-{0}{{4}}-{1}{0}{{3}}-{2}{0}{{3}}-{0}{{12}}", "[0-9a-fA-F]", version, variant);
+      return std::format("{0}{{8}}-{0}{{4}}-{1}{0}{{3}}-{2}{0}{{3}}-{0}{{12}}", "[0-9a-fA-F]", version,
+                         variant);
     };
     std::string ipv6 = "(H:){7}H|::((H:){0,6}H)?";
     for (int before = 1; before <= 7; ++before) {
-      ipv6 += std::format("|(H:){{{}}}:", before) + (before < 7 ? std::format("((H:){{0,{}}}H)?", 6 - before) : "");
+      ipv6 += std::format("|(H:){{{}}}:", before) +
+              (before < 7 ? std::format("((H:){{0,{}}}H)?", 6 - before) : "");
     }
     while (ipv6.contains('H')) ipv6.replace(ipv6.find('H'), 1, "[0-9a-fA-F]{1,4}");
 

@@ -15,10 +15,26 @@ namespace gyre::detail {
 
 /// The keywords of any draft that restrict values and are not enforced. Those that no draft knows are
 /// annotations.
-inline constexpr auto kRefusedKeywords = std::to_array<std::string_view>(
-    {"$dynamicRef", "$recursiveRef", "contains", "dependencies", "dependentRequired", "dependentSchemas", "disallow",
-     "divisibleBy", "else", "extends", "if", "maxContains", "minContains", "multipleOf", "not", "patternProperties",
-     "then", "unevaluatedItems", "unevaluatedProperties", "uniqueItems"});
+inline constexpr auto kRefusedKeywords = std::to_array<std::string_view>({"$dynamicRef",
+                                                                          "$recursiveRef",
+                                                                          "contains",
+                                                                          "dependencies",
+                                                                          "dependentRequired",
+                                                                          "dependentSchemas",
+                                                                          "disallow",
+                                                                          "divisibleBy",
+                                                                          "else",
+                                                                          "extends",
+                                                                          "if",
+                                                                          "maxContains",
+                                                                          "minContains",
+                                                                          "multipleOf",
+                                                                          "not",
+                                                                          "patternProperties",
+                                                                          "then",
+                                                                          "unevaluatedItems",
+                                                                          "unevaluatedProperties",
+                                                                          "uniqueItems"});
 
 /// Reads the keywords of one schema object that leave it a single shape.
 class KeywordReader {
@@ -37,7 +53,8 @@ class KeywordReader {
       if (keyword == "not" && (json == true || json == Json::object()))
         shape_.types = 0;  // zod's `never`
       else if (keyword != "uniqueItems" || json != false)
-        require(!std::ranges::contains(kRefusedKeywords, keyword), "the keyword {} is not supported", value.path());
+        require(!std::ranges::contains(kRefusedKeywords, keyword), "the keyword {} is not supported",
+                value.path());
     }
     return shape_;
   }
@@ -57,8 +74,10 @@ class KeywordReader {
 
   void read_type(const JsonNode& value) {
     static const std::map<std::string_view, unsigned> types{
-        {"null", null_type},     {"boolean", true_type | false_type}, {"integer", number_type}, {"number", number_type},
-        {"string", string_type}, {"array", array_type},               {"object", object_type}};
+        {"null", null_type},      {"boolean", true_type | false_type},
+        {"integer", number_type}, {"number", number_type},
+        {"string", string_type},  {"array", array_type},
+        {"object", object_type}};
     std::vector<std::string_view> names;
     if (value.json().is_array()) {
       for (const JsonNode& item : value.items()) names.push_back(item.text());
@@ -113,7 +132,8 @@ class KeywordReader {
       require(shape_.first_items.empty(), R"("prefixItems" is not supported beside a list of "items")");
       const SchemaId list = place(keyword, value);
       for (const Json& item : value.list())
-        shape_.first_items.push_back({document_.child(list, std::to_string(shape_.first_items.size()), item)});
+        shape_.first_items.push_back(
+            {document_.child(list, std::to_string(shape_.first_items.size()), item)});
     }
   }
 

@@ -25,7 +25,8 @@ class Languages {
   const Dfa& operator[](LanguageId id) const { return automata_[id]; }
 
   LanguageId matching(std::string_view pattern, Match match) {
-    return once(patterns_, {std::string(pattern), match}, [&] { return compile_regex(pattern, match, budget_); });
+    return once(patterns_, {std::string(pattern), match},
+                [&] { return compile_regex(pattern, match, budget_); });
   }
 
   LanguageId within(const NumberBound& bound) {
@@ -35,7 +36,8 @@ class Languages {
   LanguageId both(LanguageId left, LanguageId right) {
     if (left == kAnyText || left == right) return right;
     if (right == kAnyText) return left;
-    return once(pairs_, {left, right}, [&] { return intersection(automata_[left], automata_[right], budget_); });
+    return once(pairs_, {left, right},
+                [&] { return intersection(automata_[left], automata_[right], budget_); });
   }
 
   template <class Texts>

@@ -22,9 +22,10 @@ inline constexpr std::string_view kNumberSyntax =
 
 /// The shortest digits that give this double back, with no exponent.
 inline std::string positional(double value) {
-  if (value == 0) return "0";  // also for -0
+  if (value == 0) return "0";    // also for -0
   std::array<char, 400> text{};  // the smallest double has 324 decimals
-  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::fixed).ptr};
+  return {text.data(),
+          std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::fixed).ptr};
 }
 
 inline std::string positional(const Json& number) {
@@ -52,7 +53,8 @@ struct NumberBound {
 /// Compares a number with a bound, digit by digit. The number's syntax is for another automaton to check.
 class BoundChecker {
  public:
-  explicit BoundChecker(const NumberBound& bound) : bound_(bound), is_negative_(bound.value.starts_with('-')) {
+  explicit BoundChecker(const NumberBound& bound)
+      : bound_(bound), is_negative_(bound.value.starts_with('-')) {
     const std::string_view magnitude = std::string_view(bound.value).substr(is_negative_ ? 1 : 0);
     whole_ = magnitude.substr(0, magnitude.find('.'));
     if (whole_.size() < magnitude.size()) fraction_ = magnitude.substr(whole_.size() + 1);
@@ -85,7 +87,8 @@ class BoundChecker {
 
   [[nodiscard]] Progress after(Progress at, char32_t digit) const {
     const std::string_view digits = at.in_fraction ? fraction_ : whole_;
-    if (at.order == 0) at.order = compare(digit, at.digits < digits.size() ? byte_of(digits[at.digits]) : '0');
+    if (at.order == 0)
+      at.order = compare(digit, at.digits < digits.size() ? byte_of(digits[at.digits]) : '0');
     if (at.in_fraction) {
       at.digits = at.order == 0 ? (std::min)(at.digits + 1, fraction_.size()) : 0;
     } else {
@@ -95,7 +98,9 @@ class BoundChecker {
     return at;
   }
 
-  [[nodiscard]] int order_of_whole(const Progress& at) const { return at.digits < whole_.size() ? -1 : at.order; }
+  [[nodiscard]] int order_of_whole(const Progress& at) const {
+    return at.digits < whole_.size() ? -1 : at.order;
+  }
 
   [[nodiscard]] bool is_within(const Progress& at) const {
     int order = at.in_fraction ? at.order : order_of_whole(at);

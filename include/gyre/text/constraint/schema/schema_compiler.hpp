@@ -34,14 +34,18 @@ class SchemaCompiler {
 
  private:
   SchemaCompiler(std::string_view schema, Budget& budget)
-      : budget_(budget), document_(schema, budget), languages_(budget), alternatives_(document_, languages_, budget) {}
+      : budget_(budget),
+        document_(schema, budget),
+        languages_(budget),
+        alternatives_(document_, languages_, budget) {}
 
   const RuleChoice& rules_of(const SchemaSet& schemas) {
     const auto [entry, is_new] = choices_.try_emplace(schemas);
     budget_.add_parts(entry->second.size() / 4);  // the caller keeps a copy
     if (!is_new) return entry->second;
     for (const Shape& shape : alternatives_.of(schemas)) {
-      for (const ValueTypes type : {null_type, true_type, false_type, number_type, string_type, array_type, object_type}) {
+      for (const ValueTypes type :
+           {null_type, true_type, false_type, number_type, string_type, array_type, object_type}) {
         if (shape.has(type)) entry->second.push_back(rule_of(only(type, shape)));
       }
     }
@@ -50,11 +54,14 @@ class SchemaCompiler {
   }
 
   /// Without what it asks of other types, so that more shapes share a rule.
-  Shape only(ValueTypes type, const Shape& shape) { return merge({.types = type}, shape, languages_, budget_); }
+  Shape only(ValueTypes type, const Shape& shape) {
+    return merge({.types = type}, shape, languages_, budget_);
+  }
 
   /// `shape` has one type.
   RuleId rule_of(Shape shape) {
-    const auto [entry, is_new] = rules_.try_emplace(std::move(shape), static_cast<RuleId>(grammar_.rules.size()));
+    const auto [entry, is_new] =
+        rules_.try_emplace(std::move(shape), static_cast<RuleId>(grammar_.rules.size()));
     if (is_new) {
       budget_.add_parts(8);
       grammar_.rules.emplace_back();
@@ -70,7 +77,8 @@ class SchemaCompiler {
       for (std::size_t i = 0; i <= shape.first_items.size(); ++i) items.push_back(rules_of(shape.item(i)));
       return array_rule(items, shape.item_count, budget_);
     }
-    if (shape.has(string_type)) return TextSpeller::json_string(languages_[shape.strings], shape.length, budget_);
+    if (shape.has(string_type))
+      return TextSpeller::json_string(languages_[shape.strings], shape.length, budget_);
     const std::string_view syntax = shape.has(number_type) ? kNumberSyntax
                                     : shape.has(null_type) ? "null"
                                     : shape.has(true_type) ? "true"
@@ -111,7 +119,8 @@ class SchemaCompiler {
 
   RuleId key_rule(std::string_view name) {
     const auto [entry, is_new] = keys_.try_emplace(name);
-    if (is_new) entry->second = rule_of({.types = string_type, .strings = languages_.listing(std::array{name})});
+    if (is_new)
+      entry->second = rule_of({.types = string_type, .strings = languages_.listing(std::array{name})});
     return entry->second;
   }
 
@@ -119,7 +128,8 @@ class SchemaCompiler {
     budget_.add_steps((1 + shapes.size()) * (1 + text.size()));
     const std::u32string codes = code_points(text);
     return std::ranges::any_of(shapes, [&](const Shape& shape) {
-      return shape.has(string_type) && shape.length.contains(codes.size()) && languages_[shape.strings].accepts(codes);
+      return shape.has(string_type) && shape.length.contains(codes.size()) &&
+             languages_[shape.strings].accepts(codes);
     });
   }
 

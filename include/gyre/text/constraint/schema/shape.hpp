@@ -105,7 +105,8 @@ inline Shape merge(const Shape& left, const Shape& right, Languages& languages, 
   if (both.has(object_type)) {
     const PropertyIndex in_left(left);
     const PropertyIndex in_right(right);
-    for (const auto& [name, value] : left.properties) both.properties.push_back({name, join(value, in_right[name])});
+    for (const auto& [name, value] : left.properties)
+      both.properties.push_back({name, join(value, in_right[name])});
     for (const auto& [name, value] : right.properties) {
       if (!in_left.declares(name)) both.properties.push_back({name, join(left.other_properties, value)});
     }
