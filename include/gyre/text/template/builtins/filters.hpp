@@ -1,0 +1,55 @@
+#pragma once
+
+#include <string_view>
+
+#include "gyre/text/template/builtins/scalar_filters.hpp"
+#include "gyre/text/template/builtins/sequence_filters.hpp"
+
+namespace gyre::detail::jinja {
+
+/// What follows `|`.
+inline Builtin find_filter(std::string_view name) {
+  static const Builtins all{
+      {"abs", without_arguments<filters::absolute>},
+      {"capitalize", without_arguments<filters::capitalize>},
+      {"count", without_arguments<filters::length>},
+      {"d", filters::fallback},
+      {"default", filters::fallback},
+      {"dictsort", filters::dictsort},
+      {"e", without_arguments<html_escaped>},
+      {"escape", without_arguments<html_escaped>},
+      {"first", without_arguments<filters::first>},
+      {"float", filters::to_float},
+      {"format", filters::format},
+      {"indent", filters::indent},
+      {"int", filters::to_int},
+      {"items", without_arguments<filters::items>},
+      {"join", filters::join},
+      {"last", without_arguments<filters::last>},
+      {"length", without_arguments<filters::length>},
+      {"list", without_arguments<filters::list>},
+      {"lower", without_arguments<filters::lower>},
+      {"map", filters::map},
+      {"max", filters::extreme<true>},
+      {"min", filters::extreme<false>},
+      {"reject", filters::select<false, false>},
+      {"rejectattr", filters::select<false, true>},
+      {"replace", filters::replace},
+      {"reverse", without_arguments<filters::reverse>},
+      {"round", filters::round},
+      {"safe", without_arguments<filters::safe>},
+      {"select", filters::select<true, false>},
+      {"selectattr", filters::select<true, true>},
+      {"sort", filters::sort},
+      {"string", without_arguments<to_str>},
+      {"sum", filters::sum},
+      {"title", without_arguments<filters::title>},
+      {"tojson", filters::tojson},
+      {"trim", filters::trim},
+      {"unique", filters::unique},
+      {"upper", without_arguments<filters::upper>},
+  };
+  return look_up(all, "filter", name);
+}
+
+}  // namespace gyre::detail::jinja
