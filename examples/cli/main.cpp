@@ -19,6 +19,7 @@
 #ifdef GYRE_HAS_TEXT
 #include "chat.hpp"
 #include "generate.hpp"
+#include "render.hpp"
 #include "tokenize.hpp"
 #endif
 
@@ -38,6 +39,7 @@ void add_commands(CLI::App& app) {
   add<GenerateCommand>(app, "generate", "Continue a prompt");
   add<ChatCommand>(app, "chat", "Talk with an instruction-tuned model");
   add<TokenizeCommand>(app, "tokenize", "Print a text's token ids");
+  add<RenderCommand>(app, "render", "Print the prompt that a chat template makes of a conversation");
 #endif
   add<InspectCommand>(app, "inspect", "Show a model's architecture, parameters and memory");
   add<ScoreCommand>(app, "score", "Measure perplexity and bits per byte, and what rounding costs");

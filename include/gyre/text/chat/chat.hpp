@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "gyre/text/chat/chat_template.hpp"
+#include "gyre/text/chat/guessed_format.hpp"
 #include "gyre/text/generate_text.hpp"
 
 namespace gyre {

@@ -1,141 +1,120 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <filesystem>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
+#include <vector>
 
-#include "gyre/io/folder.hpp"
-#include "gyre/io/json/node.hpp"
-#include "gyre/io/json/parse.hpp"
-#include "gyre/text/chat/chat_format.hpp"
-#include "gyre/text/utf8.hpp"
+#include "gyre/text/chat/template_files.hpp"
+#include "gyre/text/chat/template_inputs.hpp"
+#include "gyre/text/chat/turn_markers.hpp"
+#include "gyre/text/tokenizer/tokenizer.hpp"
 
 namespace gyre {
-namespace detail {
 
-/// Recognises ChatML in a Jinja chat template without running it, from the text that follows each
-/// "<|im_start|>" in its string literals.
-class ChatTemplate {
- public:
-  explicit ChatTemplate(std::string_view source) : source_(source) {}
-
-  ChatFormat format() {
-    if (!contains(kOpen)) refuse(family());
-    for (std::size_t at = source_.find(kOpen); at != kNowhere; at = source_.find(kOpen, next_)) read_turn(at);
-    if (contains("bos_token")) refuse("ChatML after a bos_token");
-    if (!opens_reply_ || !contains("<|im_end|>")) refuse("ChatML with other turn markup");
-    if (opens_system_ && !has_plain_system_) refuse("ChatML with a computed system prompt");
-    return format_;
-  }
-
- private:
-  static constexpr std::string_view kOpen = "<|im_start|>";
-  static constexpr std::size_t kNowhere = std::string_view::npos;
-
-  bool contains(std::string_view part) const { return source_.find(part) != kNowhere; }
-
-  void read_turn(std::size_t at) {
-    constexpr std::string_view kSystem = "system\n";
-    const char quote = at > 0 && (source_[at - 1] == '\'' || source_[at - 1] == '"') ? source_[at - 1] : '{';
-    next_ = at + kOpen.size();
-    const std::string text = read_literal(quote);
-    if (text == "assistant\n") {
-      opens_reply_ = true;
-    } else if (text.starts_with(kSystem)) {
-      opens_system_ = true;
-      read_system(text.substr(kSystem.size()));
-    } else if (!text.empty() && text != "user" && text != "user\n" && text != "assistant") {
-      refuse(std::format("ChatML with a turn that opens {}", in_quotes(text)));
-    }
-  }
-
-  /// Either a whole default prompt, or nothing, with the caller's prompt added next.
-  void read_system(const std::string& text) {
-    const std::size_t end = text.find("<|im_end|>");
-    const std::size_t operation = source_.find_first_not_of("'\" ", next_);
-    if (end != kNowhere) format_.system_prompt = text.substr(0, end);
-    has_plain_system_ |=
-        end != kNowhere || (text.empty() && operation != kNowhere && source_[operation] == '+');
-  }
-
-  /// Up to `quote` or the next turn, with escapes undone.
-  std::string read_literal(char quote) {
-    std::string text;
-    for (; next_ < source_.size() && source_[next_] != quote; ++next_) {
-      if (source_.substr(next_).starts_with(kOpen)) break;
-      char letter = source_[next_];
-      if (letter == '\\' && next_ + 1 < source_.size()) {
-        letter = source_[++next_];
-        if (std::string_view("n'\"\\").find(letter) == kNowhere)
-          refuse(std::string("ChatML with \\") + letter);
-        if (letter == 'n') letter = '\n';
-      }
-      if (letter != '\r') text += letter;  // Jinja reads CRLF as LF
-    }
-    return text;
-  }
-
-  std::string family() const {
-    constexpr std::array<std::pair<const char*, const char*>, 6> kMarkers{
-        {{"<|start_header_id|>", "Llama 3's"},
-         {"[INST]", "Mistral's or Llama 2's"},
-         {"<start_of_turn>", "Gemma's"},
-         {"<|start_of_role|>", "Granite's"},
-         {"<|end|>", "Phi's"},
-         {"<|user|>", "Zephyr's or OLMo's"}}};
-    for (const auto& [marker, name] : kMarkers) {
-      if (contains(marker)) return std::string(name) + " (" + marker + ')';
-    }
-    return std::format("of an unknown kind ({})", in_quotes(source_));
-  }
-
-  [[noreturn]] static void refuse(const std::string& kind) {
-    fail("its chat template is {}; only plain ChatML is built in", kind);
-  }
-
-  std::string_view source_;
-  std::size_t next_ = 0;
-  ChatFormat format_;
-  bool opens_reply_ = false;
-  bool opens_system_ = false;
-  bool has_plain_system_ = false;
+/// A conversation as a model reads it. It starts with a beginning-of-text token only if the template writes
+/// one.
+struct Prompt {
+  std::string text;
+  std::vector<Token> tokens;
 };
 
-/// `chat_template` is a string, or a list of named templates.
-inline std::string_view default_template(const Json& config) {
-  const JsonNode entry = JsonNode(config)["chat_template"];
-  require(!entry.is_null(), "it has no chat template, so the model may not be trained to chat");
-  if (!entry.json().is_array()) return entry.text();
-  for (const JsonNode& item : entry.items()) {
-    if (item["name"].text() == "default") return item["template"].text();
+/// A model's Jinja chat template, which lays out a conversation as transformers does. Immutable, cheap to
+/// copy, shared between threads.
+class ChatTemplate {
+ public:
+  /// `special_tokens`: null, or the named tokens that the template uses, as {"bos_token": "<s>"}.
+  ChatTemplate(std::string source, const Tokenizer& tokenizer,
+               const nlohmann::ordered_json& special_tokens = {})
+      : ChatTemplate(tokenizer, {{{"default", {std::move(source), "the chat template"}}}, special_tokens}) {}
+
+  // With these declared a move copies, so a template that was moved from keeps working.
+  ChatTemplate(const ChatTemplate&) = default;
+  ChatTemplate& operator=(const ChatTemplate&) = default;
+
+  /// That of a model as `gyre::load` takes it: from chat_template.jinja, or else tokenizer_config.json.
+  static ChatTemplate load(const std::filesystem::path& model, const Tokenizer& tokenizer) {
+    return {tokenizer, detail::TemplateFiles::read(model_folder(model))};
   }
-  fail("none of its chat templates is named \"default\"");
-}
 
-}  // namespace detail
+  /// The same with the model's own tokenizer.
+  static ChatTemplate load(const std::filesystem::path& model) { return load(model, Tokenizer::load(model)); }
 
-/// The format, with the default system prompt, of a Jinja chat template. All but ChatML are refused by name.
-inline ChatFormat chat_format_of(std::string_view chat_template) {
-  return detail::ChatTemplate(chat_template).format();
-}
+  /// `messages`: a list of {"role", "content"}, with whatever else the template reads, such as "tool_calls".
+  /// Nothing in them or in `options` becomes a marker.
+  [[nodiscard]] Prompt render(const nlohmann::ordered_json& messages,
+                              const RenderOptions& options = {}) const {
+    const detail::jinja::Text text = run(messages, options);
+    std::vector<TextPart> parts;
+    for (std::size_t begin = 0; begin < text.size(); begin += parts.back().text.size()) {
+      const std::size_t size = text.end_of_run(begin) - begin;
+      parts.push_back({std::string(text.view().substr(begin, size)), !text.is_input(begin)});
+    }
+    return {std::string(text.view()), tokenizer_.encode_parts(parts, state_->markers.all)};
+  }
 
-/// The same for a model as `gyre::load` takes it: from chat_template.jinja, or else tokenizer_config.json.
-inline ChatFormat load_chat_format(const std::filesystem::path& model) {
-  const std::filesystem::path folder = model_folder(model);
-  const bool is_jinja = detail::is_listed(folder / "chat_template.jinja");
-  const std::filesystem::path path = folder / (is_jinja ? "chat_template.jinja" : "tokenizer_config.json");
-  require(detail::is_listed(path),
-          "{}: it has no chat template, in chat_template.jinja or tokenizer_config.json",
-          detail::path_text(folder));
-  return detail::within(detail::path_text(path), [&] {
-    const std::string text = detail::read_whole_file(path);
-    detail::require_utf8(text, "it");
-    return is_jinja ? chat_format_of(text)
-                    : chat_format_of(detail::default_template(detail::parse_settings(text)));
-  });
-}
+  /// The text alone. Encoding it afterwards could not tell a message's words from markers.
+  [[nodiscard]] std::string render_text(const nlohmann::ordered_json& messages,
+                                        const RenderOptions& options = {}) const {
+    return std::string(run(messages, options).view());
+  }
+
+  /// The tokens at which an assistant's turn ends, "eos_token" among them. They need not be special.
+  [[nodiscard]] const std::vector<Token>& end_of_turn_tokens() const { return state_->markers.end_of_turn; }
+
+  /// Whether a token is special, or opens or closes a turn.
+  [[nodiscard]] bool is_marker(Token token) const {
+    return tokenizer_.is_special(token) || state_->markers.all.contains(token);
+  }
+
+  /// Some models have a second template for conversations with tools.
+  [[nodiscard]] const std::string& source(bool with_tools = false) const {
+    return variant(with_tools).source();
+  }
+
+  [[nodiscard]] const Tokenizer& tokenizer() const { return tokenizer_; }
+
+ private:
+  struct State {
+    std::optional<detail::jinja::Template> plain;
+    std::optional<detail::jinja::Template> with_tools;
+    detail::Json special_tokens;
+    detail::TurnMarkers markers;
+  };
+
+  ChatTemplate(const Tokenizer& tokenizer, const detail::TemplateFiles& files) : tokenizer_(tokenizer) {
+    const auto state = std::make_shared<State>();
+    state->special_tokens = files.special_tokens;
+    for (const auto& [name, source] : files.templates) {
+      detail::jinja::Template compiled(source.text, source.origin);
+      detail::MarkerFinder(compiled, files.special_tokens, tokenizer).add_to(state->markers);
+      (name == "default" ? state->plain : state->with_tools) = std::move(compiled);
+    }
+    for (const auto& [name, spelling] : detail::JsonNode(files.special_tokens, "special_tokens").members()) {
+      const std::optional<Token> token = tokenizer.find(spelling.text());
+      if (!token || !tokenizer.is_added(*token)) continue;
+      state->markers.all.insert(*token);
+      if (name == "eos_token") state->markers.add_end_of_turn(*token);
+    }
+    state_ = state;
+  }
+
+  const detail::jinja::Template& variant(bool with_tools) const {
+    if (with_tools && state_->with_tools) return *state_->with_tools;
+    if (!state_->plain) fail("the model's only chat template is for conversations with tools");
+    return *state_->plain;
+  }
+
+  detail::jinja::Text run(const nlohmann::ordered_json& messages, const RenderOptions& options) const {
+    return detail::jinja::render_conversation(variant(!options.tools.is_null()), state_->special_tokens,
+                                              messages, options);
+  }
+
+  Tokenizer tokenizer_;
+  std::shared_ptr<const State> state_;
+};
 
 }  // namespace gyre

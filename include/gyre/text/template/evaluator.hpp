@@ -23,7 +23,8 @@ class Evaluator {
  public:
   using CallMacro = std::function<Value(const Macro&, const Arguments&)>;
 
-  Evaluator(Progress& progress, CallMacro call_macro) : progress_(progress), call_macro_(std::move(call_macro)) {}
+  Evaluator(Progress& progress, CallMacro call_macro)
+      : progress_(progress), call_macro_(std::move(call_macro)) {}
 
   Value evaluate(const Expression& node, const Scope& scope) {
     progress_.offset = node.offset;
@@ -91,7 +92,8 @@ class Evaluator {
 
   Value conditional(const Expression& node, const Scope& scope) {
     if (is_true(evaluate(node.operands[1], scope))) return evaluate(node.operands[0], scope);
-    return node.operands.size() > 2 ? evaluate(node.operands[2], scope) : Undefined{"an \"if\" without \"else\""};
+    return node.operands.size() > 2 ? evaluate(node.operands[2], scope)
+                                    : Undefined{"an \"if\" without \"else\""};
   }
 
   Value call(const Expression& node, const Scope& scope) {
@@ -112,7 +114,8 @@ class Evaluator {
     if (node.kind == Kind::test) return find_test(node.name)(subject, arguments);
     if (subject.is(Type::macro)) return call_macro_(subject.macro(), arguments);
     const auto& [name, receiver] = subject.function();
-    return receiver.is(Type::undefined) ? globals_.call(name, arguments) : call_method(receiver, name, arguments);
+    return receiver.is(Type::undefined) ? globals_.call(name, arguments)
+                                        : call_method(receiver, name, arguments);
   }
 
   /// An expression that always needs all of its operands.
@@ -144,7 +147,8 @@ class Evaluator {
       case Kind::unary:
         return node.name == "not" ? !is_true(values[0]) : with_sign(node.name == "-" ? -1 : 1, values[0]);
       case Kind::arithmetic:
-        for (std::size_t i = 1; i < values.size(); ++i) values[0] = arithmetic(values[0], node.labels[i], values[i]);
+        for (std::size_t i = 1; i < values.size(); ++i)
+          values[0] = arithmetic(values[0], node.labels[i], values[i]);
         return values[0];
       case Kind::concat: {
         Text text;

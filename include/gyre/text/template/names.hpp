@@ -13,7 +13,8 @@ namespace gyre::detail::jinja {
 
 /// What Jinja decides about names before a template runs, one scope at a time.
 /// - A filter or test must exist, unless it stands in a branch, which may never be taken.
-/// - A variable that a scope sets before it reads it, outside any branch, is undefined there until then, even if
+/// - A variable that a scope sets before it reads it, outside any branch, is undefined there until then, even
+/// if
 ///   the caller gave one of that name. Loops and macros inside the scope can see the difference.
 class NameResolver {
  public:
@@ -27,7 +28,10 @@ class NameResolver {
   using Kind = Statement::Kind;
 
   NameResolver(const NameResolver* outer, Block& block, std::size_t& offset)
-      : outer_(outer), block_(block), offset_(offset), is_in_macro_(outer != nullptr && outer->is_in_macro_) {}
+      : outer_(outer),
+        block_(block),
+        offset_(offset),
+        is_in_macro_(outer != nullptr && outer->is_in_macro_) {}
 
   void resolve_scope() {
     visit(block_, /*is_in_branch=*/false);
@@ -42,7 +46,8 @@ class NameResolver {
     for (const MacroParameter& parameter : owner.parameters) {
       if (parameter.fallback) read(*parameter.fallback, false);
     }
-    if (owner.kind == Kind::loop && &block_ == owner.blocks.data()) write(owner.target, /*may_be_skipped=*/true);
+    if (owner.kind == Kind::loop && &block_ == owner.blocks.data())
+      write(owner.target, /*may_be_skipped=*/true);
     resolve_scope();
   }
 
@@ -57,7 +62,8 @@ class NameResolver {
         const bool is_loop_condition = statement.kind == Kind::loop && i > 0;  // which has a scope of its own
         if (!is_loop_condition) read(statement.expressions[i], is_in_branch || is_branch);
       }
-      if (statement.kind == Kind::set || statement.kind == Kind::set_block) write(statement.target, is_in_branch);
+      if (statement.kind == Kind::set || statement.kind == Kind::set_block)
+        write(statement.target, is_in_branch);
       if (statement.kind == Kind::macro) write(statement.name, is_in_branch);
       if (is_branch) {
         for (Block& branch : statement.blocks) visit(branch, true);
@@ -73,11 +79,13 @@ class NameResolver {
     if (expression.kind == filter && !is_in_branch) find_filter(expression.name);
     if (expression.kind == test && !is_in_branch) find_test(expression.name);
     if (expression.kind == variable) {
-      if (is_in_macro_ && is_one_of(expression.name, {"caller", "kwargs", "varargs"}) && !knows(expression.name))
+      if (is_in_macro_ && is_one_of(expression.name, {"caller", "kwargs", "varargs"}) &&
+          !knows(expression.name))
         refuse("a macro's {}", in_quotes(expression.name));
       mentioned_.insert(expression.name);
     }
-    for (const Expression& operand : expression.operands) read(operand, is_in_branch || expression.kind == conditional);
+    for (const Expression& operand : expression.operands)
+      read(operand, is_in_branch || expression.kind == conditional);
   }
 
   void write(const Expression& target, bool may_be_skipped) {

@@ -91,7 +91,8 @@ class Renderer {
     const Value iterable = evaluator_.evaluate(statement.expressions[0], scope);
     const Value state(share(Loop(iterable, std::move(condition))), iterable);
 
-    bool has_finished_round = false;  // in Jinja, a round that was cut short does not keep `else` from running
+    bool has_finished_round =
+        false;  // in Jinja, a round that was cut short does not keep `else` from running
     while (const std::optional<Value> item = state.loop().advance()) {
       const auto inner = Scope::open(&scope, statement.blocks[0]);
       inner->set("loop", state);
@@ -131,9 +132,11 @@ class Renderer {
       const Value* given = arguments.find(i, name);
       scope->set(name, given != nullptr ? *given : Undefined{in_quotes(name)});
     }
-    for (std::size_t i = 0; i < definition.parameters.size(); ++i) {  // a default may read the other parameters
+    for (std::size_t i = 0; i < definition.parameters.size();
+         ++i) {  // a default may read the other parameters
       const auto& [name, fallback] = definition.parameters[i];
-      if (fallback && arguments.find(i, name) == nullptr) scope->set(name, evaluator_.evaluate(*fallback, *scope));
+      if (fallback && arguments.find(i, name) == nullptr)
+        scope->set(name, evaluator_.evaluate(*fallback, *scope));
     }
     Text out;
     run(definition.blocks[0], *scope, out);

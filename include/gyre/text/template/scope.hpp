@@ -41,8 +41,8 @@ class Scope : public std::enable_shared_from_this<Scope> {
       return get(target.operands[0].name).members().set(Text(target.name), value);
     }
     const Elements parts(value);
-    require(parts.size() == target.operands.size(), "{} values cannot be unpacked into {} names", parts.size(),
-            target.operands.size());
+    require(parts.size() == target.operands.size(), "{} values cannot be unpacked into {} names",
+            parts.size(), target.operands.size());
     for (std::size_t i = 0; i < parts.size(); ++i) assign(target.operands[i], parts.items()[i]);
   }
 

@@ -45,9 +45,11 @@ class AddedTokenFinder {
     for (const auto& entry : by_pattern) sorted_.push_back(entry.second);
   }
 
-  /// Appends tokens to `out` and calls `on_text(piece)`, in the order of the text. A special token counts
-  /// only if `allows_special(spelling)`, given the part of `piece.text` that spells it.
-  void split(Piece piece, CallableRef<bool(std::string_view)> allows_special,
+  bool empty() const { return sorted_.empty(); }
+
+  /// Appends tokens to `out` and calls `on_text(piece)`, in the order of the text. A token counts only if
+  /// `allows(token, begin, end)`, given the bytes of `piece.text` that spell it.
+  void split(Piece piece, CallableRef<bool(const AddedToken&, std::size_t, std::size_t)> allows,
              CallableRef<void(Piece)> on_text, std::vector<Token>& out) const {
     const std::string_view text = piece.text;
     std::size_t done = 0;
@@ -59,7 +61,7 @@ class AddedTokenFinder {
         continue;
       }
       std::size_t begin = std::exchange(at, at + token->pattern.size());
-      if (token->special && !allows_special(text.substr(begin, at - begin))) continue;
+      if (!allows(*token, begin, at)) continue;
       if (token->single_word && touches_word(text.substr(0, begin), text.substr(at))) continue;
       if (token->strip_left) begin = blank_before(text, begin, done);
       if (token->strip_right) blank_end = blank_after(text, (std::max)(at, blank_end));

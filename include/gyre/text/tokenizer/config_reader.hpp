@@ -19,6 +19,12 @@
 
 namespace gyre::detail {
 
+inline constexpr std::array<std::string_view, 7> kTokenRoles{
+    "bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"};
+
+/// Some tokenizer_config.json files list many thousands of tokens.
+inline constexpr JsonLimits kTokenizerConfigLimits{.bytes = Index{64} << 20, .values = 4'000'000};
+
 /// A token as a config spells it, by its text or as an object, in the form of tokenizer.json's
 /// "added_tokens".
 inline Json added_token_entry(const JsonNode& token) {
@@ -32,17 +38,15 @@ inline Json added_token_entry(const JsonNode& token) {
 
 /// "bos_token" and its like, then those without a role, in the order in which transformers numbers them.
 inline std::vector<Json> special_token_entries(const JsonNode& config) {
-  constexpr std::array<std::string_view, 7> kRoles{"bos_token", "eos_token", "unk_token", "sep_token",
-                                                   "pad_token", "cls_token", "mask_token"};
   std::vector<Json> entries;
   const auto add = [&](const JsonNode& token) {
     if (token.is_null()) return;
     entries.push_back(added_token_entry(token));
     entries.back()["special"] = true;
   };
-  for (const std::string_view role : kRoles) add(config[role]);
+  for (const std::string_view role : kTokenRoles) add(config[role]);
   for (const auto& [key, token] : config.members()) {
-    if (key.ends_with("_token") && token.json().is_string() && !std::ranges::contains(kRoles, key))
+    if (key.ends_with("_token") && token.json().is_string() && !std::ranges::contains(kTokenRoles, key))
       add(token);
   }
   const JsonNode others = config[config["extra_special_tokens"].size() > 0 ? "extra_special_tokens"
@@ -79,7 +83,7 @@ class TokenizerConfig {
   explicit TokenizerConfig(const std::filesystem::path& folder) {
     const auto read = [&](std::string_view name, const auto& use) {
       if (!folder_lists(folder, name)) return;
-      const Json json = read_settings(path_in(folder, name), {.bytes = Index{64} << 20, .values = 4'000'000});
+      const Json json = read_settings(path_in(folder, name), kTokenizerConfigLimits);
       within(path_text(path_in(folder, name)), [&] { use(JsonNode(json)); });
     };
     bool lists_tokens = false;

@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "gyre/io/folder.hpp"
+#include "gyre/text/tokenizer/encoder.hpp"
 #include "gyre/text/tokenizer/pipeline_reader.hpp"
 
 namespace gyre {
@@ -69,30 +71,31 @@ class Tokenizer {
   /// `text` must be UTF-8.
   [[nodiscard]] std::vector<Token> encode(std::string_view text, const EncodeOptions& options = {}) const {
     detail::require_utf8(text, "the text");
-    const detail::TextRange all{0, text.size()};
     std::vector<Token> tokens = options.add_bos ? pipeline_->frame.before : std::vector<Token>();
-    pipeline_->encode(text, std::span(&all, options.special_tokens ? 0 : 1), tokens);
-    for (std::size_t i = 0; options.add_bos && i < pipeline_->frame.after.size(); ++i)
-      tokens.push_back(pipeline_->frame.after[i]);
+    const detail::PlainBytes plain(text.size(), !options.special_tokens);
+    detail::Encoder(*pipeline_, {}, tokens).encode(text, plain);
+    if (options.add_bos) tokens.append_range(pipeline_->frame.after);
     return tokens;
   }
 
   /// Encodes the parts as one text, so that words merge across them as they did in training. Adds no BOS.
-  [[nodiscard]] std::vector<Token> encode_parts(std::span<const TextPart> parts) const {
+  /// `markers` are added tokens that, like the special ones, count in markup only.
+  [[nodiscard]] std::vector<Token> encode_parts(std::span<const TextPart> parts,
+                                                const std::set<Token>& markers = {}) const {
     std::string text;
-    std::vector<detail::TextRange> plain;
+    detail::PlainBytes plain;
     for (const TextPart& part : parts) {
       detail::require_utf8(part.text, "the text");
-      if (!part.special_tokens && !part.text.empty())
-        plain.push_back({text.size(), text.size() + part.text.size()});
       text += part.text;
+      plain.resize(text.size(), !part.special_tokens);
     }
     std::vector<Token> tokens;
-    pipeline_->encode(text, plain, tokens);
+    detail::Encoder(*pipeline_, markers, tokens).encode(text, plain);
     return tokens;
   }
-  [[nodiscard]] std::vector<Token> encode_parts(std::initializer_list<TextPart> parts) const {
-    return encode_parts(std::span(parts));
+  [[nodiscard]] std::vector<Token> encode_parts(std::initializer_list<TextPart> parts,
+                                                const std::set<Token>& markers = {}) const {
+    return encode_parts(std::span(parts), markers);
   }
 
   /// Always valid UTF-8: stray bytes become U+FFFD. An id that the tokenizer lacks, as in a model's padded
@@ -117,6 +120,9 @@ class Tokenizer {
     const Token id = pipeline_->model.vocabulary().find(spelling);
     return id == detail::kNoToken ? std::nullopt : std::optional(id);
   }
+
+  /// Whether it is one of the file's added tokens, which are found whole before a text is cut into words.
+  [[nodiscard]] bool is_added(Token token) const { return pipeline_->added_token(token) != nullptr; }
 
   /// Whether the file flags the token as special.
   [[nodiscard]] bool is_special(Token token) const { return pipeline_->model.is_special(token); }

@@ -42,7 +42,8 @@ struct Arguments {
 
   void require_none() const { require_within(std::array<Parameter, 0>()); }
 
-  /// A value for each parameter: `const auto [width, first] = arguments.bind({{"width", 4}, {"first", false}})`.
+  /// A value for each parameter: `const auto [width, first] = arguments.bind({{"width", 4}, {"first",
+  /// false}})`.
   template <std::size_t Count>
   std::array<Value, Count> bind(const Parameter (&parameters)[Count]) const {
     require_within(parameters);

@@ -17,7 +17,8 @@ namespace gyre::detail::jinja {
 
 /// transformers allows no other name in a namespace.
 inline void require_public(std::string_view name) {
-  require(!name.starts_with('_'), "a namespace cannot hold {}, which starts with an underscore", in_quotes(name));
+  require(!name.starts_with('_'), "a namespace cannot hold {}, which starts with an underscore",
+          in_quotes(name));
 }
 
 /// The functions that every template has.
@@ -104,13 +105,15 @@ class Globals {
     for (std::size_t at = format.find("%"); at != Text::kEnd; at = format.find("%", done)) {
       out.append(format, done, at);
       const std::string_view directive = format.view().substr(at, format.matches_at(at, "%-") ? 3 : 2);
-      if (directive.size() == 1 || !std::string_view("aAbBcdDeFHIjmMpRSTuUwWxXyY%").contains(directive.back()))
+      if (directive.size() == 1 ||
+          !std::string_view("aAbBcdDeFHIjmMpRSTuUwWxXyY%").contains(directive.back()))
         refuse("the time format {}", in_quotes(format.view()));
       count_step(16 * kBytesPerStep);  // a stream is slow
       stream.str("");
       stream << std::put_time(&now, std::string{'%', directive.back()}.c_str());
       std::string_view field = stream.view();
-      while (directive.size() == 3 && field.size() > 1 && (field[0] == '0' || field[0] == ' ')) field.remove_prefix(1);
+      while (directive.size() == 3 && field.size() > 1 && (field[0] == '0' || field[0] == ' '))
+        field.remove_prefix(1);
       done = at + directive.size();
       out.append(field, format.part(at, done).has_input());
     }

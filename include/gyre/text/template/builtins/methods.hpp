@@ -71,11 +71,13 @@ Value find(const Value& self, const Arguments& arguments) {
   const Text& text = self.text();
   const auto length = static_cast<Integer>(text.length());
   if (start.integer() > length) return -1;
-  const Integer first = start.integer() < 0 ? (std::max)(start.integer() + length, Integer{0}) : start.integer();
+  const Integer first =
+      start.integer() < 0 ? (std::max)(start.integer() + length, Integer{0}) : start.integer();
   const std::size_t from = text.offset_of(to_size(first));
   const std::string_view needle = part.text().view();
   const std::size_t at = From == Side::left ? text.find(needle, from) : text.find_last(needle, text.size());
-  return at == Text::kEnd || at < from ? Value(-1) : count_value(to_size(first) + text.part(from, at).length());
+  return at == Text::kEnd || at < from ? Value(-1)
+                                       : count_value(to_size(first) + text.part(from, at).length());
 }
 
 template <Side From>
@@ -105,7 +107,8 @@ inline Value format(const Value& self, const Arguments& arguments) {
 }
 
 inline Value title(const Value& self) {
-  return recased(self, [](auto previous) { return previous && is_cased(*previous) ? Case::lower : Case::title; });
+  return recased(self,
+                 [](auto previous) { return previous && is_cased(*previous) ? Case::lower : Case::title; });
 }
 
 inline bool consists_of(const Value& self, const auto& test) {
@@ -119,13 +122,15 @@ inline bool is_all_lower(const Value& self) { return is_in_case(self, lowered); 
 inline bool is_all_upper(const Value& self) { return is_in_case(self, uppered); }
 
 inline bool is_all_letters(const Value& self) {
-  return consists_of(self, [](char32_t code) { return has_category(code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LO); });
+  return consists_of(
+      self, [](char32_t code) { return has_category(code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LO); });
 }
 
 inline bool is_all_digits(const Value& self) {
   return consists_of(self, [](char32_t code) {
     // Python counts "²" and not "½", which utf8proc does not tell apart.
-    if (properties_of(code).category == UTF8PROC_CATEGORY_NO) refuse("isdigit of {}", in_quotes(utf8_of(code)));
+    if (properties_of(code).category == UTF8PROC_CATEGORY_NO)
+      refuse("isdigit of {}", in_quotes(utf8_of(code)));
     return properties_of(code).category == UTF8PROC_CATEGORY_ND;
   });
 }
@@ -200,10 +205,14 @@ inline Value call_method(const Value& self, std::string_view name, const Argumen
       {"upper", without_arguments<uppered>},
   };
   static const Builtins of_others{
-      {"copy", without_arguments<copy>},   {"count", count_item},
-      {"cycle", cycle},                    {"get", get},
-      {"index", index_of_item},            {"items", without_arguments<items>},
-      {"keys", without_arguments<keys>},   {"values", without_arguments<values>},
+      {"copy", without_arguments<copy>},
+      {"count", count_item},
+      {"cycle", cycle},
+      {"get", get},
+      {"index", index_of_item},
+      {"items", without_arguments<items>},
+      {"keys", without_arguments<keys>},
+      {"values", without_arguments<values>},
   };
   // These would have to escape their arguments, or give safe strings.
   if (self.is_safe() && (name.contains("split") || name.contains("partition") || name.starts_with("remove") ||

@@ -23,7 +23,8 @@ inline Value safe(const Value& value) { return to_str(value).as_safe(); }
 /// Unlike the method, it starts a word only after white space, a hyphen or an opening bracket.
 inline Value title(const Value& value) {
   const auto case_after = [](std::optional<char32_t> previous) {
-    const bool starts_word = !previous || is_space(*previous) || std::u32string_view(U"-({[<").contains(*previous);
+    const bool starts_word =
+        !previous || is_space(*previous) || std::u32string_view(U"-({[<").contains(*previous);
     return starts_word ? Case::upper : Case::lower;
   };
   return recased(to_str(value), case_after).as_safe(false);
@@ -67,8 +68,8 @@ inline Value indent(const Value& value, const Arguments& arguments) {
 
 /// transformers' own, which takes the arguments of json.dumps and leaves HTML alone.
 inline Value tojson(const Value& value, const Arguments& arguments) {
-  const auto [ensure_ascii, width, separators, sort_keys] =
-      arguments.bind({{"ensure_ascii", false}, {"indent", None()}, {"separators", None()}, {"sort_keys", false}});
+  const auto [ensure_ascii, width, separators, sort_keys] = arguments.bind(
+      {{"ensure_ascii", false}, {"indent", None()}, {"separators", None()}, {"sort_keys", false}});
   JsonWriter writer{.ensure_ascii = is_true(ensure_ascii), .sort_keys = is_true(sort_keys)};
   if (!width.is(Type::none)) {
     writer.indent = indentation(width);
@@ -134,7 +135,8 @@ inline Value to_int(const Value& value, const Arguments& arguments) {
   if (base.integer() != 10) refuse("the filter \"int\" with base {}", base.integer());
   if (value.is_whole()) return read_from(value, value.integer());
   if (value.is(Type::string)) {
-    if (const std::optional<Integer> number = parse_number<Integer>(value.text())) return read_from(value, *number);
+    if (const std::optional<Integer> number = parse_number<Integer>(value.text()))
+      return read_from(value, *number);
   }
   const std::optional<double> number = real_in(value);
   if (!number || std::isnan(*number)) return otherwise;

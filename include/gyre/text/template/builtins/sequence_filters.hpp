@@ -21,7 +21,8 @@ inline Value follow(Value item, const Value& path, const Value& otherwise = None
   count_step();
   if (path.is(Type::none)) return item;
   for (const Value& key : path.is(Type::string) ? split_at(path.text(), ".", -1) : Items{path}) {
-    const bool is_index = key.is(Type::string) && is_true(key) && std::ranges::all_of(key.text().view(), is_ascii_digit);
+    const bool is_index =
+        key.is(Type::string) && is_true(key) && std::ranges::all_of(key.text().view(), is_ascii_digit);
     item = item_of(item, is_index ? to_int(key, {}) : key);
     if (item.is(Type::undefined) && !otherwise.is(Type::none)) item = otherwise;
   }
@@ -142,8 +143,8 @@ inline Value map(const Value& value, const Arguments& arguments) {
   return generator_of(std::move(results));
 }
 
-/// select, reject, selectattr and rejectattr. The arguments are a path if `ByAttribute`, then perhaps a test and
-/// its own.
+/// select, reject, selectattr and rejectattr. The arguments are a path if `ByAttribute`, then perhaps a test
+/// and its own.
 template <bool Keeps, bool ByAttribute>
 Value select(const Value& value, const Arguments& arguments) {
   if (!is_true(value)) return generator_of({});

@@ -103,9 +103,11 @@ inline Items split_words(const Text& text, Integer times, Side side) {
     return text.part(end, to);
   };
   Items parts;
-  for (take(is_space); begin < end; take(is_space)) {
+  take(is_space);
+  while (begin < end) {
     const bool is_last = std::ssize(parts) == times;
     parts.emplace_back(take([&](char32_t code) { return is_last || !is_space(code); }));
+    take(is_space);
   }
   if (side == Side::right) std::ranges::reverse(parts);
   return parts;
@@ -117,7 +119,9 @@ inline Items split_lines(const Text& text, bool keep_ends) {
   for (std::size_t begin = 0; begin < text.size();) {
     const std::size_t end = begin + leading(text.view().substr(begin), std::not_fn(is_line_break));
     const std::string_view rest = text.view().substr(end);
-    const std::size_t next = end + (rest.empty() ? 0 : rest.starts_with("\r\n") ? 2 : first_character(rest).size);
+    const std::size_t next = end + (rest.empty()               ? 0
+                                    : rest.starts_with("\r\n") ? 2
+                                                               : first_character(rest).size);
     lines.emplace_back(text.part(std::exchange(begin, next), keep_ends ? next : end));
   }
   return lines;

@@ -45,7 +45,8 @@ inline Value divisible_by(const Value& value, const Arguments& arguments) {
 inline Value same_as(const Value& value, const Arguments& arguments) {
   const Value other = arguments.only("other");
   if (value.type() != other.type()) return false;
-  if (!value.is(Type::none) && !value.is(Type::boolean)) refuse("the test \"sameas\" of a {}", value.type_name());
+  if (!value.is(Type::none) && !value.is(Type::boolean))
+    refuse("the test \"sameas\" of a {}", value.type_name());
   return equal(value, other);
 }
 

@@ -14,13 +14,16 @@ class Cursor {
  public:
   explicit Cursor(std::vector<Lexeme> lexemes) : lexemes_(std::move(lexemes)) {}
 
-  const Lexeme& peek(std::size_t ahead = 0) const { return lexemes_[(std::min)(next_ + ahead, lexemes_.size() - 1)]; }
+  const Lexeme& peek(std::size_t ahead = 0) const {
+    return lexemes_[(std::min)(next_ + ahead, lexemes_.size() - 1)];
+  }
   bool at(Lexeme::Kind kind) const { return peek().kind == kind; }
 
   /// Whether a keyword or a symbol comes next.
   bool at(std::string_view word, std::size_t ahead = 0) const {
     const Lexeme& lexeme = peek(ahead);
-    return (lexeme.kind == Lexeme::Kind::name || lexeme.kind == Lexeme::Kind::symbol) && lexeme.spelling == word;
+    return (lexeme.kind == Lexeme::Kind::name || lexeme.kind == Lexeme::Kind::symbol) &&
+           lexeme.spelling == word;
   }
 
   const Lexeme& take() {

@@ -210,7 +210,8 @@ class ExpressionParser {
   Expression literal() {
     Constant constant = cursor_.take().constant;
     Expression result = node(Kind::constant);
-    while (std::holds_alternative<std::string>(constant) && std::holds_alternative<std::string>(cursor_.peek().constant))
+    while (std::holds_alternative<std::string>(constant) &&
+           std::holds_alternative<std::string>(cursor_.peek().constant))
       std::get<std::string>(constant) += std::get<std::string>(cursor_.take().constant);
     result.constant = std::move(constant);
     return result;

@@ -62,7 +62,8 @@ class Lexer {
 
   std::size_t find_opening() const {
     std::size_t at = rest_.find('{');
-    while (at != kNowhere && !is_one_of(rest_.substr(at, 2), {"{{", "{%", "{#"})) at = rest_.find('{', at + 1);
+    while (at != kNowhere && !is_one_of(rest_.substr(at, 2), {"{{", "{%", "{#"}))
+      at = rest_.find('{', at + 1);
     return at;
   }
 

@@ -19,7 +19,8 @@ inline std::string read_escape(std::string_view& rest) {
   const char letter = rest[0];
   const bool is_octal = letter >= '0' && letter <= '7';
   if (!is_octal) rest.remove_prefix(next.size);
-  if (next.size > 1) return hex_escape(next.code);  // Jinja escapes it first, and the two backslashes make one
+  if (next.size > 1)
+    return hex_escape(next.code);  // Jinja escapes it first, and the two backslashes make one
   if (letter == '\n') return "";
   if (letter == 'N') refuse("the escape \\N");
   const std::size_t named = std::string_view("\\'\"abfnrtv").find(letter);
@@ -29,7 +30,8 @@ inline std::string read_escape(std::string_view& rest) {
   if (count == 0) return {'\\', letter};
   const char* first = rest.data();
   std::uint32_t code = 0;
-  const char* end = std::from_chars(first, first + (std::min)(count, rest.size()), code, is_octal ? 8 : 16).ptr;
+  const char* end =
+      std::from_chars(first, first + (std::min)(count, rest.size()), code, is_octal ? 8 : 16).ptr;
   require(is_octal || end == first + count, "the escape \\{} needs {} hexadecimal digits", letter, count);
   require(code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF), "U+{:X} is not a character", code);
   rest.remove_prefix(to_size(end - first));
@@ -63,7 +65,8 @@ inline Constant read_number(std::string_view& rest, bool follows_dot) {
   const auto extend = [&](std::initializer_list<std::string_view> openings) {
     for (const std::string_view opening : openings) {
       const std::size_t digits = end + opening.size();
-      if (follows_dot || !rest.substr(end).starts_with(opening) || end_of_digits(rest, digits) == digits) continue;
+      if (follows_dot || !rest.substr(end).starts_with(opening) || end_of_digits(rest, digits) == digits)
+        continue;
       end = end_of_digits(rest, digits);
       return;
     }
@@ -82,7 +85,8 @@ inline Constant read_number(std::string_view& rest, bool follows_dot) {
     return number;
   };
   if (end > whole) return parse(0.0);
-  require(digits[0] != '0' || digits.find_first_not_of('0') == std::string::npos, "an integer cannot start with 0");
+  require(digits[0] != '0' || digits.find_first_not_of('0') == std::string::npos,
+          "an integer cannot start with 0");
   return parse(std::int64_t{0});
 }
 

@@ -82,7 +82,8 @@ class Parser {
       require(is_in_loop_, "{} is outside a loop", in_quotes(tag));
       statement.kind = tag == "break" ? Kind::loop_break : Kind::loop_continue;
     } else {
-      require(!tag.starts_with("end") && tag != "else" && tag != "elif", "{} is not expected here", in_quotes(tag));
+      require(!tag.starts_with("end") && tag != "else" && tag != "elif", "{} is not expected here",
+              in_quotes(tag));
       refuse("the tag {}", in_quotes(tag));
     }
   }
@@ -104,7 +105,8 @@ class Parser {
     statement.expressions.push_back(parse_.tuple(/*allows_conditional=*/false));
     if (cursor_.accept("if")) statement.expressions.push_back(parse_.expression());
     if (cursor_.accept("recursive")) refuse("a recursive loop");
-    if (add_block(statement, {"endfor", "else"}, /*is_loop=*/true) == "else") add_block(statement, {"endfor"});
+    if (add_block(statement, {"endfor", "else"}, /*is_loop=*/true) == "else")
+      add_block(statement, {"endfor"});
   }
 
   void read_set(Statement& statement) {
@@ -156,7 +158,8 @@ class Parser {
       return inner;
     }
     Expression name = variable(parse_.name());
-    require(!is_one_of(name.name, {"true", "True", "false", "False", "none", "None"}), "{} cannot be set", name.name);
+    require(!is_one_of(name.name, {"true", "True", "false", "False", "none", "None"}), "{} cannot be set",
+            name.name);
     if (!allows_attribute || !cursor_.accept(".")) return name;
     Expression member = variable(parse_.name());
     member.kind = Expression::Kind::attribute;

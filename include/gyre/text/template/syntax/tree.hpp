@@ -15,7 +15,8 @@
 
 namespace gyre::detail::jinja {
 
-/// Returns `work()`. An Error from it gains the line and column of the byte of `source` that `offset` then names.
+/// Returns `work()`. An Error from it gains the line and column of the byte of `source` that `offset` then
+/// names.
 inline auto locating_errors(std::string_view source, const std::size_t& offset, const auto& work) {
   try {
     return work();
@@ -70,8 +71,8 @@ struct Expression {
 struct Statement;
 
 struct Block {
-  std::vector<Statement> statements = {};
-  std::vector<std::string> unset = {};  // variables that are undefined here until the block sets them
+  std::vector<Statement> statements;
+  std::vector<std::string> unset;  // variables that are undefined here until the block sets them
 };
 
 struct MacroParameter {

@@ -18,14 +18,15 @@ inline bool has_method(const Value& value, std::string_view name) {
   if (value.is(Sequence::Kind::list) && name == "copy") return true;
   if (value.is_list_or_tuple()) return is_one_of(name, {"count", "index"});
   return value.is(Type::string) &&
-         is_one_of(name, {"capitalize", "casefold",   "center",       "count",        "encode",      "endswith",
-                          "expandtabs", "find",       "format",       "format_map",   "index",       "isalnum",
-                          "isalpha",    "isascii",    "isdecimal",    "isdigit",      "isidentifier", "islower",
-                          "isnumeric",  "isprintable", "isspace",     "istitle",      "isupper",     "join",
-                          "ljust",      "lower",      "lstrip",       "maketrans",    "partition",   "removeprefix",
-                          "removesuffix", "replace",  "rfind",        "rindex",       "rjust",       "rpartition",
-                          "rsplit",     "rstrip",     "split",        "splitlines",   "startswith",  "strip",
-                          "swapcase",   "title",      "translate",    "upper",        "zfill"});
+         is_one_of(name,
+                   {"capitalize",   "casefold",    "center",    "count",      "encode",       "endswith",
+                    "expandtabs",   "find",        "format",    "format_map", "index",        "isalnum",
+                    "isalpha",      "isascii",     "isdecimal", "isdigit",    "isidentifier", "islower",
+                    "isnumeric",    "isprintable", "isspace",   "istitle",    "isupper",      "join",
+                    "ljust",        "lower",       "lstrip",    "maketrans",  "partition",    "removeprefix",
+                    "removesuffix", "replace",     "rfind",     "rindex",     "rjust",        "rpartition",
+                    "rsplit",       "rstrip",      "split",     "splitlines", "startswith",   "strip",
+                    "swapcase",     "title",       "translate", "upper",      "zfill"});
 }
 
 /// transformers' sandbox makes these undefined.
@@ -38,7 +39,8 @@ inline bool is_changing_method(const Value& value, std::string_view name) {
 inline std::optional<Value> find_attribute(const Value& value, std::string_view name) {
   if (has_method(value, name)) return function_value(name, value);
   if (is_changing_method(value, name))
-    return Undefined{std::format("a template may not change a {}, so {}", value.type_name(), in_quotes(name))};
+    return Undefined{
+        std::format("a template may not change a {}, so {}", value.type_name(), in_quotes(name))};
   if (value.is(Type::loop)) return value.loop().attribute(name);
   if (value.is_number() && is_one_of(name, {"real", "imag", "numerator", "denominator", "is_integer"}))
     refuse("a number's {}", in_quotes(name));
@@ -85,7 +87,8 @@ inline Value item_of(const Value& value, const Value& key) {
 inline Value slice_of(const Value& value, const Value& start, const Value& stop, const Value& step_value) {
   if (!is_indexable(value)) value.fail_to_be("something to slice");
   const auto length = static_cast<Integer>(length_of(value));
-  const Integer step = step_value.is(Type::none) ? 1 : std::clamp(step_value.integer(), -length - 1, length + 1);
+  const Integer step =
+      step_value.is(Type::none) ? 1 : std::clamp(step_value.integer(), -length - 1, length + 1);
   require(step != 0, "a slice's step cannot be zero");
   const Integer lowest = step < 0 ? -1 : 0;
   const Integer highest = lowest + length;

@@ -91,7 +91,9 @@ inline Value arithmetic(const Value& left, std::string_view symbol, const Value&
   left.require_defined();
   right.require_defined();
   if (left.is_number() && right.is_number()) return number_arithmetic(left, symbol, right);
-  const auto is_series = [](const Value& value) { return value.is(Type::string) || value.is_list_or_tuple(); };
+  const auto is_series = [](const Value& value) {
+    return value.is(Type::string) || value.is_list_or_tuple();
+  };
   if (symbol == "+" && is_series(left) && left.type_name() == right.type_name()) return joined(left, right);
   if (symbol == "*" && is_series(left) && right.is_whole()) return repeated(left, right.integer());
   if (symbol == "*" && is_series(right) && left.is_whole()) return repeated(right, left.integer());

@@ -38,7 +38,8 @@ inline bool is_printable(char32_t code) {
 
 inline std::string utf8_of(char32_t code) {
   std::array<utf8proc_uint8_t, 4> bytes{};
-  return {bytes.begin(), bytes.begin() + utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data())};
+  return {bytes.begin(),
+          bytes.begin() + utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data())};
 }
 
 /// As Python writes a character in a string literal: \xe9, \u20ac, \U0001f9ed.
@@ -95,11 +96,12 @@ inline bool is_case_ignorable(char32_t code) {
   const auto category = properties_of(code).category;
   return category == UTF8PROC_CATEGORY_MN || category == UTF8PROC_CATEGORY_ME ||
          category == UTF8PROC_CATEGORY_CF || category == UTF8PROC_CATEGORY_LM ||
-         category == UTF8PROC_CATEGORY_SK || std::u32string_view(U"'.:\u00B7\u0387\u2018\u2019").contains(code);
+         category == UTF8PROC_CATEGORY_SK ||
+         std::u32string_view(U"'.:\u00B7\u0387\u2018\u2019").contains(code);
 }
 
-/// Unicode's full case mapping, in which one letter may become several: "ß" becomes "SS". utf8proc has no table
-/// of those, but they are the letters whose case folding is several.
+/// Unicode's full case mapping, in which one letter may become several: "ß" becomes "SS". utf8proc has no
+/// table of those, but they are the letters whose case folding is several.
 inline std::string full_case(char32_t code, Case target) {
   if (target == Case::lower) return code == U'\u0130' ? "i\u0307" : utf8_of(simple_case(code, target));
 

@@ -57,7 +57,8 @@ inline bool contains(const Value& container, const Value& item) {
   if (container.is(Type::string)) return container.text().find(item.text().view()) != Text::kEnd;
   if (container.is(Type::dict)) return container.dict().find(item) != nullptr;
   const Elements elements(container);
-  const bool found = std::ranges::any_of(elements, [&](const Value& element) { return equal(element, item); });
+  const bool found =
+      std::ranges::any_of(elements, [&](const Value& element) { return equal(element, item); });
   if (found) elements.stop_early();
   return found;
 }

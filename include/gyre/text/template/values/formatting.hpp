@@ -15,7 +15,8 @@ namespace gyre::detail::jinja {
 inline void append_converted(std::string_view conversion, const Value& value, Text& out) {
   if (conversion == "s") return append_str(value, out);
   if (conversion == "r") return append_repr(value, out);
-  if (conversion == "d" && value.is_whole()) return out.append(std::to_string(value.integer()), value.is_input());
+  if (conversion == "d" && value.is_whole())
+    return out.append(std::to_string(value.integer()), value.is_input());
   const bool has_precision = conversion.size() == 3 && conversion[0] == '.' && is_ascii_digit(conversion[1]);
   if (!conversion.ends_with('f') || (conversion != "f" && !has_precision))
     refuse("the format {} for a {}", in_quotes(std::format("%{}", conversion)), value.type_name());

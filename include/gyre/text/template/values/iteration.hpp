@@ -35,7 +35,8 @@ class Elements {
     if (value.is(Type::dict)) {
       for (const Dict::Entry& entry : value.dict()) items.push_back(entry.key);
     } else if (value.is(Type::string)) {
-      value.text().for_each_letter([&](auto letter) { items.emplace_back(Text(letter.bytes, letter.is_input)); });
+      value.text().for_each_letter(
+          [&](auto letter) { items.emplace_back(Text(letter.bytes, letter.is_input)); });
     } else if (!value.is(Type::undefined)) {
       value.fail_to_be("something to iterate over");
     }
@@ -52,8 +53,8 @@ inline Items pairs_of(const Dict& dict) {
   return pairs;
 }
 
-/// The state of a for loop, which its body sees as `loop`. As in Jinja, the loop's condition is tested on an item
-/// only when that item is needed, so it sees what earlier rounds have changed.
+/// The state of a for loop, which its body sees as `loop`. As in Jinja, the loop's condition is tested on an
+/// item only when that item is needed, so it sees what earlier rounds have changed.
 class Loop {
  public:
   using Condition = std::function<bool(const Value&)>;
@@ -118,7 +119,8 @@ inline std::size_t length_of(const Value& value) {
   if (value.is(Type::string)) return value.text().length();
   if (value.is(Type::dict)) return value.dict().size();
   if (value.is(Type::loop)) return value.loop().length();
-  if (!value.is(Type::sequence) || value.is(Sequence::Kind::generator)) value.fail_to_be("something with a length");
+  if (!value.is(Type::sequence) || value.is(Sequence::Kind::generator))
+    value.fail_to_be("something with a length");
   return value.sequence().items.size();
 }
 

@@ -29,7 +29,8 @@ inline Value input_value(const nlohmann::ordered_json& json, int nesting = 0) {
   }
   if (json.is_object()) {
     Dict dict;
-    for (const auto& item : json.items()) dict.set(input_text(item.key()), input_value(item.value(), nesting + 1));
+    for (const auto& item : json.items())
+      dict.set(input_text(item.key()), input_value(item.value(), nesting + 1));
     return dict;
   }
   if (json.is_null()) return Value(None()).as_input();
@@ -53,7 +54,8 @@ struct JsonWriter {
     if (value.is(Type::string)) return write_string(value.text(), out);
     if (value.is(Type::dict)) return write_dict(value.dict(), out, level);
     if (!value.is_list_or_tuple()) return out.append(spell_scalar(value), value.is_input());
-    write_all("[", value.sequence().items, "]", out, level, [&](const Value& item) { write(item, out, level + 1); });
+    write_all("[", value.sequence().items, "]", out, level,
+              [&](const Value& item) { write(item, out, level + 1); });
   }
 
  private:
@@ -84,7 +86,8 @@ struct JsonWriter {
   void write_dict(const Dict& dict, Text& out, int level) const {
     CountedVector<Dict::Entry> entries(dict.begin(), dict.end());
     if (sort_keys)
-      std::ranges::stable_sort(entries, [](const auto& a, const auto& b) { return order_of(a.key, b.key) < 0; });
+      std::ranges::stable_sort(entries,
+                               [](const auto& a, const auto& b) { return order_of(a.key, b.key) < 0; });
     write_all("{", entries, "}", out, level, [&](const Dict::Entry& entry) {
       const Value& key = entry.key;
       write_string(key.is(Type::string) ? key.text() : Text(spell_scalar(key), key.is_input()), out);

@@ -66,7 +66,8 @@ class Text {
   /// In characters.
   std::size_t length() const {
     if (starts_.empty()) {
-      for_each_letter([&](const Letter& letter) { starts_.push_back(static_cast<std::uint32_t>(letter.offset)); });
+      for_each_letter(
+          [&](const Letter& letter) { starts_.push_back(static_cast<std::uint32_t>(letter.offset)); });
       starts_.push_back(static_cast<std::uint32_t>(size()));
     }
     return starts_.size() - 1;

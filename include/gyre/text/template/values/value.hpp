@@ -24,8 +24,8 @@ struct Macro;
 using Integer = std::int64_t;
 using Items = CountedVector<Value>;
 
-/// What a missing variable, key or item gives. It prints as nothing, and is false and empty; any other use of it
-/// is an error.
+/// What a missing variable, key or item gives. It prints as nothing, and is false and empty; any other use of
+/// it is an error.
 struct Undefined {
   std::string what = "the value";
 };
@@ -51,7 +51,20 @@ struct Sequence {
 class Value {
  public:
   /// In the order of `data_`'s alternatives.
-  enum class Type { undefined, none, boolean, integer, real, string, sequence, dict, space, function, macro, loop };
+  enum class Type {
+    undefined,
+    none,
+    boolean,
+    integer,
+    real,
+    string,
+    sequence,
+    dict,
+    space,
+    function,
+    macro,
+    loop
+  };
 
   Value() = default;
   Value(Undefined undefined) : data_(std::move(undefined)) {}
@@ -188,8 +201,8 @@ class Dict {
   }
 
  private:
-  /// The same for keys that Python finds equal, such as 1, 1.0 and True. That of a string is its bytes; all others
-  /// start with a byte that UTF-8 lacks.
+  /// The same for keys that Python finds equal, such as 1, 1.0 and True. That of a string is its bytes; all
+  /// others start with a byte that UTF-8 lacks.
   static CountedString identity_of(const Value& key) {
     count_step();
     if (key.is(Type::string)) return CountedString(key.text().view());
@@ -197,7 +210,8 @@ class Dict {
     if (key.is_whole()) return identity += std::format("{}", key.integer());
     if (key.is(Type::real)) {
       const double number = key.real() + 0.0;  // which makes a negative zero positive
-      return identity += std::trunc(number) == number ? std::format("{:.0f}", number) : std::format("{}", number);
+      return identity +=
+             std::trunc(number) == number ? std::format("{:.0f}", number) : std::format("{}", number);
     }
     if (key.is(Type::none) || key.is(Type::undefined)) return identity += key.type_name();
     require(key.is(Sequence::Kind::tuple), "a {} cannot be a key", key.type_name());

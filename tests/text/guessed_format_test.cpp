@@ -1,4 +1,4 @@
-#include "gyre/text/chat/chat_template.hpp"
+#include "gyre/text/chat/guessed_format.hpp"
 
 #include "support/catch.hpp"
 #include "text/scratch_folder.hpp"
