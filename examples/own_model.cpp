@@ -16,8 +16,8 @@ int main() {
   // Layers read their tensors by name. For trained ones, pass gyre::named_weights(your_matrices).
   gyre::WeightReader<float> weights(gyre::random_weights(/*seed=*/1));
   const auto input = weights.linear("input", kWidth, kFeatures);
-  const gyre::Block<float> block({local, gyre::ffn_preset(gyre::FfnKind::swiglu, 96)}, kWidth, weights,
-                                 "first.");
+  const gyre::Block<float> block(gyre::pre_norm_block(local, gyre::ffn_preset(gyre::FfnKind::swiglu, 96)),
+                                 kWidth, weights, "first.");
   const auto norm = weights.norm("second.norm", kWidth);
   const gyre::Attention<float> attention(local, kWidth, weights, "second.attention.");
   const gyre::FeedForward<float> ffn(experts, kWidth, weights, "second.ffn.");

@@ -55,7 +55,7 @@ struct CompareCommand {
     const Throughput speed = time_model(model, work, options.cache, pool);
     return {{"name", name},
             {"d_model", config.d_model},
-            {"widths", config.blocks.empty() ? std::vector<Index>() : config.blocks.back().ffn.widths},
+            {"widths", config.blocks.empty() ? std::vector<Index>() : config.blocks.back().ffn().widths},
             {"parameter_counts", report_of(model.parameter_counts())},
             {"prompt", speed.prompt},
             {"decode", speed.decode}};

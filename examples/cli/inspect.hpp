@@ -74,7 +74,7 @@ struct InspectCommand {
     const Config& config = model.config();
     Report blocks = Report::array();
     for (const BlockConfig& block : config.blocks) {
-      blocks.push_back({{"attention", report_of(block.attention)}, {"ffn", report_of(block.ffn)}});
+      blocks.push_back({{"attention", report_of(block.attention())}, {"ffn", report_of(block.ffn())}});
     }
     Report parts;
     for (const auto& [part, count] : parameters_by_part(config)) parts[std::string(name_of(part))] = count;
@@ -105,10 +105,11 @@ struct InspectCommand {
 
   /// A row for each distinct description, with the number of layers that have it, unless all do.
   template <class Settings>
-  static void add_layers(Table& table, const std::string& label, const Config& config,
-                         Settings BlockConfig::* part) {
+  static void add_layers(Table& table, const std::string& label, const Config& config) {
     std::vector<std::string> all;
-    for (const BlockConfig& block : config.blocks) all.push_back(in_words(report_of(block.*part)));
+    for (const BlockConfig& block : config.blocks) {
+      if (const auto* settings = block.find<Settings>()) all.push_back(in_words(report_of(*settings)));
+    }
     for (auto words = all.begin(); words != all.end(); ++words) {
       if (std::find(all.begin(), words, *words) != words) continue;
       const Index count = std::count(words, all.end(), *words);
@@ -123,8 +124,8 @@ struct InspectCommand {
         {"width", grouped(config.d_model)},
         {"layers", grouped(config.layers())}};
     if (config.context_length) table.push_back({"context", grouped(*config.context_length)});
-    add_layers(table, "attention", config, &BlockConfig::attention);
-    add_layers(table, "feed-forward", config, &BlockConfig::ffn);
+    add_layers<AttentionConfig>(table, "attention", config);
+    add_layers<FfnConfig>(table, "feed-forward", config);
     print_table(table, Align::left);
   }
 

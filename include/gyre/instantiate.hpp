@@ -10,7 +10,8 @@ namespace gyre {
 
 namespace detail {
 GYRE_LOOPS(template);
-}
+template ModelLayers<float> read_layers(const Config&, WeightReader<float>&);
+}  // namespace detail
 
 template class Transformer<float>;
 template class Transformer<double>;

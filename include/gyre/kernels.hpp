@@ -5,10 +5,17 @@
 // Every kernel. Needs Eigen alone.
 
 #include "gyre/kernels/attention.hpp"
+#include "gyre/kernels/elementwise.hpp"
+#include "gyre/kernels/embedding.hpp"
+#include "gyre/kernels/experts.hpp"
+#include "gyre/kernels/layer_norm.hpp"
 #include "gyre/kernels/linear.hpp"
 #include "gyre/kernels/mlp.hpp"
+#include "gyre/kernels/projections.hpp"
 #include "gyre/kernels/rms_norm.hpp"
 #include "gyre/kernels/rope.hpp"
 #include "gyre/kernels/route.hpp"
 #include "gyre/kernels/softmax.hpp"
 #include "gyre/kernels/swiglu.hpp"
+#include "gyre/kernels/weights/sources.hpp"
+#include "gyre/kernels/weights/weight_reader.hpp"

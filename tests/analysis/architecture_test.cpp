@@ -20,6 +20,6 @@ TEST_CASE("the kinds of equal total give their budget back") {
   const FfnKind kind =
       GENERATE(FfnKind::dense, FfnKind::swiglu, FfnKind::top1, FfnKind::top2, FfnKind::shared);
   const Config config = with_ffn(dense, kind, 33);
-  CHECK(config.blocks.back().ffn == ffn_preset(kind, 33));
+  CHECK(config.blocks.back().ffn() == ffn_preset(kind, 33));
   CHECK(dense_equivalent_width(config) == 33);
 }

@@ -11,7 +11,7 @@ using namespace gyre::test;
 
 TEST_CASE("expert load counts what forward routes, in the layers that have a router") {
   Config config = tiny_model(GENERATE(FfnKind::top2, FfnKind::shared)).config();
-  config.blocks.front().ffn = ffn_preset(FfnKind::dense, 30);
+  config.blocks.front().ffn() = ffn_preset(FfnKind::dense, 30);
   const Transformer<float> model(config, 1);
   const Tokens tokens = some_tokens(200);
   const ExpertLoad load = expert_load(model, tokens, {.window = 100});
@@ -23,7 +23,7 @@ TEST_CASE("expert load counts what forward routes, in the layers that have a rou
   REQUIRE(load.layers.size() == 1);
   const LayerLoad& layer = load.layers.front();
   CHECK(layer.layer == 1);
-  REQUIRE(layer.experts() == config.blocks.back().ffn.routed_experts());
+  REQUIRE(layer.experts() == config.blocks.back().ffn().routed_experts());
   for (Token expert = 0; expert < layer.experts(); ++expert) {
     CHECK(layer.counts[to_size(expert)] == (routing.array() == expert).count());
   }

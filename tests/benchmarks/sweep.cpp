@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "gyre/kernels.hpp"
-#include "gyre/model/feed_forward.hpp"
-#include "gyre/model/sources.hpp"
+#include "gyre/kernels/weights/sources.hpp"
+#include "gyre/layers/feed_forward.hpp"
 #include "plain_eigen.hpp"
 #include "timing.hpp"
 
@@ -181,7 +181,7 @@ struct Cases {
     const Stored scores = random(shape.rows, shape.width);
     sweep.compare(
         scores.size(), [&] { return gyre::route(scores, shape.other, true).weights; },
-        [&] { return reference::route<Sum>(scores.template cast<Sum>(), shape.other, true).weights; });
+        [&] { return reference::route(scores.template cast<Sum>(), shape.other, true).weights; });
   }
 
   /// other: head_dim.

@@ -13,7 +13,7 @@ namespace {
 /// Nests scopes that each take more scratch than the last. True if every piece was aligned and kept intact.
 bool nest_scratch(Workspace& workspace, Index count, int depth) {
   if (depth == 0) return true;
-  detail::Scratch scratch(workspace);
+  Scratch scratch(workspace);
   const std::span<int> piece = scratch.array<int>(count);
   std::fill(piece.begin(), piece.end(), depth);
   return nest_scratch(workspace, 3 * count + 1, depth - 1) &&

@@ -56,7 +56,7 @@ TEST_CASE("a native config that is incomplete is refused by name") {
 
 TEST_CASE("a native config's optional keys override its preset") {
   const auto ffn_from = [](const std::string& changes) {
-    return config_from(kNative, changes).blocks.front().ffn;
+    return config_from(kNative, changes).blocks.front().ffn();
   };
   const FfnConfig top2 = ffn_preset(FfnKind::top2, 15);
   CHECK(ffn_from(R"({"lr": 0.1, "top_k": 40, "model_type": "mine", "hidden": 15.0})") == top2);
@@ -124,7 +124,7 @@ TEST_CASE("a family's config.json stands in for a missing generation_config.json
 
 TEST_CASE("a null count of KV heads means as many as heads") {
   const Config config = config_from(kFamilyFolders / "qwen2", R"({"num_key_value_heads": null})");
-  CHECK(config.blocks.front().attention.kv_heads == 2);
+  CHECK(config.blocks.front().attention().kv_heads == 2);
 }
 
 TEST_CASE("stop tokens come from both config files, as a number or a list") {

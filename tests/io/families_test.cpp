@@ -35,8 +35,8 @@ TEST_CASE("a family's absent sizes are transformers' defaults") {
     folder.write("config.json", R"({"model_type": )" + golden["family"].dump() + '}');
     const Config config = read_config(folder.path());
     CHECK(parameter_counts(config) == ParameterCounts{golden["total"], golden["active"], golden["active"]});
-    CHECK(config.blocks.front().attention.heads == golden["heads"].get<Index>());
-    CHECK(config.blocks.front().attention.window == optional_from<Index>(golden["window"]));
+    CHECK(config.blocks.front().attention().heads == golden["heads"].get<Index>());
+    CHECK(config.blocks.front().attention().window == optional_from<Index>(golden["window"]));
   }
 }
 

@@ -158,7 +158,7 @@ TEST_CASE("the count and widths of native experts come from the tensors") {
   router = {"F32", {3, 8}, router.data.substr(0, 3 * 8 * sizeof(float))};
   const std::string file = safetensors_of(tensors);
   const auto model = load_bytes(file, config_of(kNative, R"({"hidden": 100})"));
-  CHECK(model.config().blocks.front().ffn.widths == std::vector<Index>{4, 3, 3});
+  CHECK(model.config().blocks.front().ffn().widths == std::vector<Index>{4, 3, 3});
   CHECK_ERROR(load_bytes(file, config_of(kNative, R"({"experts": 4})")), "router");
 }
 

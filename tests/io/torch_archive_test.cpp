@@ -48,10 +48,10 @@ TEST_CASE("a training checkpoint brings its config, and its other objects stay i
 TEST_CASE("config.json adds keys to a checkpoint's own config, and the caller overrides both") {
   const ModelFolder folder(kNative);
   folder.write("config.json", R"({"ffn": "top1", "activation": "relu"})");
-  const FfnConfig ffn = read_config(folder.path() / "training.pt").blocks.front().ffn;
+  const FfnConfig ffn = read_config(folder.path() / "training.pt").blocks.front().ffn();
   CHECK((ffn.top_k == 2 && ffn.activation == Activation::relu));
   const Checkpoint overridden(folder.path() / "training.pt", {.config_json = R"({"ffn": "top1"})"});
-  CHECK(overridden.config().blocks.front().ffn.top_k == 1);
+  CHECK(overridden.config().blocks.front().ffn().top_k == 1);
 }
 
 TEST_CASE("among several state dicts the caller chooses") {

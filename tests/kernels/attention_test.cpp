@@ -1,5 +1,7 @@
 #include "gyre/kernels/attention.hpp"
 
+#include <array>
+#include <limits>
 #include <optional>
 
 #include "support/fixtures.hpp"
@@ -137,6 +139,63 @@ TEST_CASE("Attention stays finite when scores are far apart across pages") {
     KvCache<float> cache(1, 2, {.format = CacheFormat::f16});
     const Matrix<float> out = causal_attention(q, k, v, cache);
     CHECK(distance(out.row(259), cache.values().row(peak)) < kTolerance<float>);
+  });
+}
+
+TEMPLATE_TEST_CASE("Attention without the causal mask gives what PyTorch gives", "", float, double,
+                   long double) {
+  for (const auto& golden : fixture("kernels/bidirectional_attention")) {
+    const auto q = matrix_from<TestType>(golden.at("q"));
+    const auto k = matrix_from<TestType>(golden.at("k"));
+    const auto v = matrix_from<TestType>(golden.at("v"));
+    const Index head_dim = golden.at("head_dim");
+    const AttentionMask mask{
+        .options = {optional_from<Index>(golden.at("window")), optional_from<double>(golden.at("scale"))},
+        .causal = false};
+    on_each_instruction_set([&] {
+      CHECK(distance(attention(q, k, v, head_dim, mask), matrix_from<double>(golden.at("output"))) <
+            kTolerance<TestType>);
+    });
+  }
+}
+
+TEST_CASE("Attention without the causal mask equals plain Eigen over several pages and sequences") {
+  const AttentionMask mask{.options = {GENERATE(std::optional<Index>(), std::optional<Index>(70))},
+                           .causal = false};
+  const auto given = random_projections<float>({305, 2, 1, 5});
+  Matrix<float> expected(305, 10);
+  for (const auto& [first, rows] : {std::pair{0, 300}, {300, 5}}) {
+    expected.middleRows(first, rows) =
+        reference::attention(given.q.middleRows(first, rows), given.k.middleRows(first, rows),
+                             given.v.middleRows(first, rows), 5, mask);
+  }
+  KvCache<float> long_cache(1, 5);
+  KvCache<float> short_cache(1, 5);
+  const std::array runs{Run{&long_cache, 300}, Run{&short_cache, 5}};
+  check_real_time_form(given.q, expected, [&](const auto& q, auto& out, Workspace& workspace) {
+    long_cache.clear();
+    short_cache.clear();
+    attention(q, given.k, given.v, Runs<KvCache<float>>(runs), out, workspace, mask);
+  });
+}
+
+TEST_CASE("A NaN or an infinity reaches only the rows that see it") {
+  const CacheFormat format = GENERATE(CacheFormat::full, CacheFormat::f16);
+  const float bad = GENERATE(std::numeric_limits<float>::quiet_NaN(), std::numeric_limits<float>::infinity());
+  const auto given = random_projections<float>({20, 2, 1, 5});
+  auto spoiled = given;
+  spoiled.k.row(8).setConstant(bad);
+  spoiled.v.row(8).setConstant(bad);
+  on_each_instruction_set([&] {
+    const auto attend = [&](const Projections<float>& all) {
+      KvCache<float> cache(1, 5, {.format = format});
+      return causal_attention(all.q, all.k, all.v, cache, {.window = 3});
+    };
+    const Matrix<float> clean = attend(given);
+    const Matrix<float> out = attend(spoiled);
+    CHECK(same_bits(out.topRows(8), clean.topRows(8)));
+    CHECK(!is_finite(out(8, 0)));
+    CHECK(same_bits(out.bottomRows(9), clean.bottomRows(9)));
   });
 }
 

@@ -1,6 +1,8 @@
 #include "gyre/kernels/kv_cache.hpp"
 
+#include <thread>
 #include <utility>
+#include <vector>
 
 #include "gyre/kernels/attention.hpp"
 #include "support/failing.hpp"
@@ -61,6 +63,102 @@ TEST_CASE("Copies of a cache are independent, whatever they held before") {
   CHECK(same_bits(constructed.keys(), rows));
   CHECK(same_bits(assigned.values(), rows));
   CHECK(same_bits(moved.keys(), negated));
+}
+
+TEST_CASE("A short cache has room in proportion to its length, and keeps its contents as it grows") {
+  const Matrix<float> rows = Random(1).matrix<float>(300, 38);
+  const CacheOptions options{.format = GENERATE(CacheFormat::full, CacheFormat::f16)};
+  Workspace workspace;
+  KvCache<float> at_once(2, 19, options);
+  at_once.append(rows, -rows, workspace);
+  KvCache<float> cache(2, 19, options);
+  for (Index row = 0; row < rows.rows(); ++row) {
+    cache.append(rows.row(row), -rows.row(row), workspace);
+    REQUIRE(cache.capacity() <= 2 * cache.length());
+  }
+  CHECK(same_bits(cache.keys(), at_once.keys()));
+  CHECK(same_bits(cache.values(), at_once.values()));
+}
+
+TEST_CASE("A copy shares pages until it writes, and then copies only the page that it writes to") {
+  const Matrix<float> rows = Random(1).matrix<float>(700, 6);
+  const CacheOptions options{.format = GENERATE(CacheFormat::full, CacheFormat::f16)};
+  Workspace workspace;
+  KvCache<float> parent(2, 3, options);
+  parent.append(rows.topRows(601), rows.topRows(601), workspace);
+  const Matrix<float> before = parent.values();
+  KvCache<float> fork = parent;
+  const auto shares = [&](Index position) {
+    return fork.page(position, 0).data == parent.page(position, 0).data;
+  };
+  CHECK((shares(0) && shares(256) && shares(512)));
+  CHECK(fork.capacity() == 601);
+
+  fork.reserve(700);
+  CHECK((shares(0) && shares(256) && !shares(512)));
+  CHECK(parent.capacity() == 768);
+  CHECK(count_allocations([&] { fork.append(rows.bottomRows(99), rows.bottomRows(99), workspace); }) == 0);
+  CHECK(same_bits(fork.values().topRows(601), before));
+
+  fork.truncate(3);
+  fork.append(rows.bottomRows(400), rows.bottomRows(400), workspace);
+  CHECK(same_bits(fork.values().topRows(3), before.topRows(3)));
+  CHECK(same_bits(parent.values(), before));
+}
+
+TEST_CASE("Copies of caches follow a model of plain matrices through random edits") {
+  Random random(3);
+  Workspace workspace;
+  std::vector<KvCache<float>> caches(3, KvCache<float>(2, 3));
+  std::vector<Matrix<float>> expected(3, Matrix<float>(0, 6));
+  for (int edit = 0; edit < 300; ++edit) {
+    const auto one = to_size(random.below(3));
+    const auto other = to_size(random.below(3));
+    const Index kind = random.below(6);
+    if (kind == 0) {
+      caches[one] = caches[other];
+      expected[one] = expected[other];
+    } else if (kind == 1) {
+      caches[one] = KvCache<float>(caches[other]);
+      expected[one] = expected[other];
+    } else if (kind == 2) {
+      caches[one].truncate(random.below(caches[one].length() + 1));
+      expected[one].conservativeResize(caches[one].length(), 6);
+    } else if (kind == 3) {
+      caches[one].reserve(random.below(600));
+    } else {
+      const Matrix<float> rows = random.matrix<float>(random.below(kind == 4 ? 5 : 300), 6);
+      const bool fits = caches[one].length() + rows.rows() <= caches[one].capacity();
+      const Index allocations = count_allocations([&] { caches[one].append(rows, rows, workspace); });
+      REQUIRE((allocations == 0) == fits);
+      expected[one].conservativeResize(caches[one].length(), 6);
+      expected[one].bottomRows(rows.rows()) = rows;
+    }
+    for (const std::size_t each : {one, other}) {
+      REQUIRE(same_bits(caches[each].keys(), expected[each]));
+      REQUIRE(same_bits(caches[each].values(), expected[each]));
+    }
+  }
+}
+
+TEST_CASE("Copies that share a page write on different threads") {
+  const Matrix<float> rows = Random(1).matrix<float>(300, 6);
+  Workspace workspace;
+  std::vector<KvCache<float>> forks(1, KvCache<float>(2, 3));
+  forks[0].append(rows.topRows(101), rows.topRows(101), workspace);
+  forks.resize(4, KvCache<float>(forks[0]));
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(forks.size());
+    for (KvCache<float>& fork : forks) {
+      threads.emplace_back([&] {
+        Workspace own;
+        fork.truncate(50);
+        fork.append(rows.bottomRows(250), rows.bottomRows(250), own);
+      });
+    }
+  }
+  for (const KvCache<float>& fork : forks) CHECK(same_bits(fork.keys(), rows));
 }
 
 TEST_CASE("An f16 cache rounds each head by its own length, far beyond the range of IEEE halves") {

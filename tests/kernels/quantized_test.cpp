@@ -2,7 +2,6 @@
 #include <cmath>
 #include <limits>
 
-#include "gyre/kernels/kv_cache.hpp"
 #include "gyre/kernels/linear.hpp"
 #include "support/real_time.hpp"
 
@@ -69,16 +68,6 @@ TEST_CASE("Integer sums do not saturate on extreme weights and inputs") {
     }
     if (weights == Weights::q8) CHECK(distance(product, exact) < rounding_allowance(weights));
   });
-}
-
-TEST_CASE("A format option converts to the value that it was given") {
-  BuildOptions options;
-  CHECK((options.weights == Weights::stored));
-  options.weights = Weights::q4;
-  const Weights weights = options.weights;
-  CHECK(weights == Weights::q4);
-  CHECK((CacheOptions{}.format == CacheFormat::full));
-  CHECK(KvCache<float>(1, 1, {CacheFormat::f16}).format() == CacheFormat::f16);
 }
 
 TEST_CASE("Quantized products keep zeros, and do not hide a NaN") {

@@ -37,7 +37,7 @@ TEMPLATE_TEST_CASE("rms_norm equals plain Eigen on odd sizes", "", float, double
 TEST_CASE("rms_norm takes an expression, a column of gains, and halves whose squares overflow") {
   const Matrix<float> x = Random(1).matrix<float>(3, 5);
   const Eigen::VectorXf gain = Eigen::VectorXf::LinSpaced(5, 1, 2);
-  const Matrix<float> expected = reference::rms_norm<float>(1000 * x, gain.transpose());
+  const Matrix<float> expected = reference::rms_norm(1000 * x, gain.transpose());
   const Eigen::MatrixXf result = rms_norm(1000 * x, gain);
   CHECK(distance(result, expected) < kTolerance<float>);
   CHECK(distance(rms_norm((1000 * x).cast<Eigen::half>(), gain), expected) < 0x1p-9);

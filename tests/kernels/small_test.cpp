@@ -4,8 +4,8 @@
 #include "gyre/kernels/swiglu.hpp"
 #include "support/real_time.hpp"
 
-// Small calls take loops of their own. The first rows of a long input, called alone, must give the bits that
-// the tiles give them.
+// Small products take loops of their own, and short caches have narrow pages. The first rows of a long input,
+// called alone, must give the bits that the tiles give them.
 
 namespace gyre::test {
 namespace {
@@ -46,7 +46,7 @@ TEMPLATE_TEST_CASE("Small products equal the tiles' bit for bit", "", float, dou
   }
 }
 
-TEMPLATE_TEST_CASE("Small attention equals the tiles' bit for bit, with a cache and without", "", float,
+TEMPLATE_TEST_CASE("Attention over a short cache equals that over a long one bit for bit", "", float,
                    double) {
   Random random(1);
   for (int trial = 0; trial < 16; ++trial) {

@@ -94,8 +94,8 @@ TEMPLATE_TEST_CASE("swiglu equals plain Eigen on odd sizes, in any mix of orders
 
 TEST_CASE("budget_swiglu takes blocks and expressions, and reads nothing past its width") {
   auto given = swiglu_case<float>(5, 7, 21);
-  const Matrix<float> expected = reference::swiglu<float>(-given.x.topRows(3), given.gate.leftCols(9),
-                                                          given.value.leftCols(9), given.out.topRows(9));
+  const Matrix<float> expected = reference::swiglu(-given.x.topRows(3), given.gate.leftCols(9),
+                                                   given.value.leftCols(9), given.out.topRows(9));
   given.gate.rightCols(12).setConstant(std::numeric_limits<float>::quiet_NaN());
   given.out.bottomRows(12).setConstant(std::numeric_limits<float>::quiet_NaN());
   const ColumnMajor<float> out = given.out;

@@ -52,8 +52,8 @@ TEST_CASE("With no layers, a model is its norm between an embedding and a head")
   const Matrix<float>& embedding = matrices.at("embedding.weight");
   TokenMatrix ids(1, 3);
   ids << 4110, 0, 3905;
-  const Matrix<float> hidden = reference::rms_norm<float>(
-      embedding(ids.row(0), Eigen::seqN(0, config.d_model)), matrices.at("norm.weight").transpose());
+  const Matrix<float> hidden = reference::rms_norm(embedding(ids.row(0), Eigen::seqN(0, config.d_model)),
+                                                   matrices.at("norm.weight").transpose());
   const Transformer<float> model(config, matrices);
   CHECK(model.weight_bytes() < 4 * model.parameter_counts().total * 101 / 100);
   Cache<float> cache = model.make_cache();
@@ -98,20 +98,24 @@ TEST_CASE("The public layers compose into the same model") {
   Workspace workspace;
 
   const Block<float> block(config.blocks[0], config.d_model, weights, "blocks.0.");
-  KvCache<float> cache = block.make_cache();
-  block.apply(x, cache, workspace);
+  BlockCache first_cache = block.make_cache();
+  block.apply(x, first_cache, workspace);
 
   // The second block from its parts, each writing over its input.
-  const Attention<float> attention(config.blocks[1].attention, config.d_model, weights,
+  const Attention<float> attention(config.blocks[1].attention(), config.d_model, weights,
                                    "blocks.1.attention.");
-  const FeedForward<float> ffn(config.blocks[1].ffn, config.d_model, weights, "blocks.1.ffn.");
-  cache = attention.make_cache();
+  const FeedForward<float> ffn(config.blocks[1].ffn(), config.d_model, weights, "blocks.1.ffn.");
+  KvCache<float> cache = attention.make_cache();
   Matrix<float> branch = rms_norm(x, matrices.at("blocks.1.norm1.weight"));
   attention.apply(branch, cache, branch, workspace);
   x += branch;
   branch = rms_norm(x, matrices.at("blocks.1.norm2.weight"));
   LayerRouting log;
-  ffn.apply(branch, branch, workspace, &log);
+  const auto record = [&](View<const std::int32_t> experts, View<const float> probabilities) {
+    log.record(experts, probabilities);
+  };
+  const RoutingObserver<float> observer(record);
+  ffn.apply(branch, branch, workspace, &observer);
   x += branch;
 
   const auto expected =
@@ -120,7 +124,7 @@ TEST_CASE("The public layers compose into the same model") {
   CHECK(same_bits(view_of(log.chosen.data(), log.tokens, 1), expected.routing[1]));
   CHECK_ERROR(ffn.apply(x.leftCols(5), branch, workspace), "x is 7 x 5, not 7 x 18");
   CHECK_ERROR(attention.apply(x, cache, branch.topRows(2), workspace), "out is 2 x 18, not 7 x 18");
-  const std::vector<Run<float>> twice{{&cache, 3}, {&cache, 4}};
+  const std::vector<Run<KvCache<float>>> twice{{&cache, 3}, {&cache, 4}};
   CHECK_ERROR(attention.apply(x, twice, branch, workspace), "two runs share a cache");
 }
 

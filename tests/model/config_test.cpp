@@ -42,7 +42,7 @@ TEST_CASE("Kinds are found by name") {
 
 TEST_CASE("Active counts leave out the experts that a token skips, with their biases") {
   Config config = varied_config();
-  config.blocks[1].ffn.bias = true;
+  config.blocks[1].ffn().bias = true;
   const auto expert = [&](Index width) { return 3 * config.d_model * width + 2 * width + config.d_model; };
   const ParameterCounts counts = parameter_counts(config);
   CHECK(counts.active_min == counts.total - expert(33) - expert(7));
@@ -85,13 +85,13 @@ TEST_CASE("Bad settings are refused by value") {
       {[](Config& config) { config.norm_epsilon = -1; }, "epsilon is -1"},
       {[](Config& config) { config.logit_scale = kInfinity; }, "logit scale is inf"},
       {[](Config& config) { config.context_length = 0; }, "context length must be positive, not 0"},
-      {[](Config& config) { config.blocks[0].attention.kv_heads = 3; }, "kv_heads is 3"},
-      {[](Config& config) { config.blocks[0].attention.window = 0; }, "window must be positive, not 0"},
-      {[](Config& config) { config.blocks[0].attention.rope = RopeConfig{.base = -2}; }, "not -2"},
-      {[](Config& config) { config.blocks[0].ffn.widths = {}; }, "experts is 0"},
-      {[](Config& config) { config.blocks[1].ffn.widths[2] = -4; }, "width is -4"},
-      {[](Config& config) { config.blocks[1].ffn.top_k = 0; }, "top_k is 0"},
-      {[](Config& config) { config.blocks[1].ffn.top_k = 6; }, "top_k is 6"}};
+      {[](Config& config) { config.blocks[0].attention().kv_heads = 3; }, "kv_heads is 3"},
+      {[](Config& config) { config.blocks[0].attention().window = 0; }, "window must be positive, not 0"},
+      {[](Config& config) { config.blocks[0].attention().rope = RopeConfig{.base = -2}; }, "not -2"},
+      {[](Config& config) { config.blocks[0].ffn().widths = {}; }, "experts is 0"},
+      {[](Config& config) { config.blocks[1].ffn().widths[2] = -4; }, "width is -4"},
+      {[](Config& config) { config.blocks[1].ffn().top_k = 0; }, "top_k is 0"},
+      {[](Config& config) { config.blocks[1].ffn().top_k = 6; }, "top_k is 6"}};
   for (const auto& mistake : mistakes) {
     Config config = varied_config();
     mistake.first(config);

@@ -131,7 +131,7 @@ TEST_CASE("An f16 cache holds values that would overflow IEEE halves") {
   const TokenMatrix ids = random_ids(1, 9);
   Cache<float> cache = model.make_cache(1, {.format = CacheFormat::f16});
   CHECK(distance(model.forward(ids, {.cache = &cache}).logits, model.forward(ids).logits) < 1e-3);
-  CHECK(cache[0].layers()[1].values().maxCoeff() > 1e7);
+  CHECK(cache[0].of<KvCache<float>>(1).values().maxCoeff() > 1e7);
 }
 
 TEST_CASE("Threads share a model and a pool") {

@@ -22,7 +22,7 @@ Config golden_config(const nlohmann::json& golden) {
   const nlohmann::json& settings = golden.at("settings");
   REQUIRE(settings.at("activation") == "relu");
   for (BlockConfig& block : config.blocks) {
-    block.ffn = {
+    block.ffn() = {
         .widths = settings.at("widths"),
         .activation = Activation::relu,
         .gated = settings.at("gated"),
@@ -34,7 +34,7 @@ Config golden_config(const nlohmann::json& golden) {
   return config;
 }
 
-TEMPLATE_TEST_CASE("Each FFN kind gives what PyTorch gives", "", float, double) {
+TEMPLATE_TEST_CASE("Each FFN kind gives what PyTorch gives", "", float, double, long double) {
   const std::string kind = GENERATE("dense", "swiglu", "top1", "top2", "shared", "top2_active", "custom");
   CAPTURE(kind);
   constexpr double kModelTolerance = 10 * kTolerance<TestType>;  // a dozen kernels in a row
@@ -55,7 +55,8 @@ TEMPLATE_TEST_CASE("Each FFN kind gives what PyTorch gives", "", float, double) 
   on_each_instruction_set([&] {
     const auto output = model.forward(ids, {.mask = mask, .collect_routing = true});
     CHECK(distance(output.logits, matrix_from<double>(golden.at("logits"))) < kModelTolerance);
-    CHECK(std::abs(output.aux_loss - golden.at("aux_loss").get<double>()) < kModelTolerance);
+    CHECK(std::abs(static_cast<double>(output.aux_loss) - golden.at("aux_loss").get<double>()) <
+          kModelTolerance);
     REQUIRE(output.routing.size() == golden.at("routing").size());
     for (std::size_t layer = 0; layer < output.routing.size(); ++layer) {
       CHECK(same_bits(output.routing[layer], matrix_from<Token>(golden.at("routing").at(layer))));
@@ -66,7 +67,8 @@ TEMPLATE_TEST_CASE("Each FFN kind gives what PyTorch gives", "", float, double) 
 
   if (golden.contains("pooled_imbalance")) {  // from transformers, which computes it in float
     config.aux_loss = AuxLoss::pooled;
-    const double loss = Transformer<TestType>(config, matrices).forward(ids, {.mask = mask}).aux_loss;
+    const auto loss =
+        static_cast<double>(Transformer<TestType>(config, matrices).forward(ids, {.mask = mask}).aux_loss);
     CHECK(std::abs(loss - config.aux_coefficient * golden.at("pooled_imbalance").get<double>()) < 1e-5);
   }
 }

@@ -157,7 +157,7 @@ def rope_scaling_cases() -> Iterator[Case]:
         yield {**parameters, "frequencies": rope.inv_freq, "magnitude": rope.attention_scaling}
 
 
-def attention_cases() -> Iterator[Case]:
+def masked_attention_cases(*, causal: bool) -> Iterator[Case]:
     for time, heads, kv_heads, head_dim, window, scale in [
         (1, 1, 1, 1, None, None),
         (6, 2, 2, 3, None, None),
@@ -166,7 +166,8 @@ def attention_cases() -> Iterator[Case]:
         (4, 1, 1, 4, None, 100.0),  # scores that overflow a plain exp
     ]:
         q, k, v = (sample(count, time, head_dim, bound=2) for count in (heads, kv_heads, kv_heads))
-        allowed = torch.ones(time, time, dtype=torch.bool).tril().triu(1 - (window or time))
+        reach = (window or time) - 1
+        allowed = torch.ones(time, time, dtype=torch.bool).tril(0 if causal else reach).triu(-reach)
         output = functional.scaled_dot_product_attention(q, k, v, allowed, scale=scale, enable_gqa=True)
         arrays = {"q": q, "k": k, "v": v, "output": output}
         yield {
@@ -177,6 +178,21 @@ def attention_cases() -> Iterator[Case]:
             "scale": scale,
             **{name: array.transpose(0, 1).flatten(1) for name, array in arrays.items()},
         }
+
+
+def attention_cases() -> Iterator[Case]:
+    return masked_attention_cases(causal=True)
+
+
+def bidirectional_attention_cases() -> Iterator[Case]:
+    return masked_attention_cases(causal=False)
+
+
+def layer_norm_cases() -> Iterator[Case]:
+    for rows, width, mean, epsilon in [(1, 1, 0, None), (3, 19, 0, 0.5), (2, 32, 64, None)]:
+        x, gain, bias = sample(rows, width, bound=4) + mean, sample(width), sample(width)
+        output = functional.layer_norm(x, [width], gain, bias, epsilon or 1e-5)
+        yield {"x": x, "gain": gain, "bias": bias, "epsilon": epsilon, "output": output}
 
 
 def swiglu_cases() -> Iterator[Case]:
@@ -213,6 +229,8 @@ def main() -> None:
         rope_cases,
         rope_scaling_cases,
         attention_cases,
+        bidirectional_attention_cases,
+        layer_norm_cases,
         swiglu_cases,
         activation_cases,
         route_cases,

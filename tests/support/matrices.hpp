@@ -13,7 +13,7 @@ namespace gyre::test {
 
 /// A few dozen roundings: what `distance` may be after one kernel. In double, the fixtures' digits set it.
 template <class Scalar>
-inline constexpr double kTolerance = std::is_same_v<Scalar, double> ? 1e-12 : 5e-6;
+inline constexpr double kTolerance = sizeof(Scalar) >= sizeof(double) ? 1e-12 : 5e-6;
 
 /// Seeded test data, the same with any standard library.
 class Random {

@@ -26,29 +26,29 @@ inline Config odd_config(FfnKind kind) {
 
 /// Two unlike blocks that between them use every setting that the native model does not.
 inline Config varied_config() {
-  const BlockConfig first{
-      .attention = {.heads = 4,
-                    .kv_heads = 2,
-                    .head_dim = 6,
-                    .rope = RopeConfig{.pairs = RopePairs::halves},
-                    .window = 21,
-                    .qk_norm = QkNorm::per_head,
-                    .qkv_bias = true},
-      .ffn = {.widths = {35}, .activation = Activation::silu, .gated = true, .bias = true}};
-  const BlockConfig second{.attention = {.heads = 3,
-                                         .kv_heads = 1,
-                                         .head_dim = 17,
-                                         .rope = std::nullopt,
-                                         .scale = 0.5,
-                                         .clip = 1.5,
-                                         .qk_norm = QkNorm::all_heads,
-                                         .output_bias = true},
-                           .ffn = {.widths = {5, 1, 33, 7, 2, 9},
-                                   .activation = Activation::gelu_tanh,
-                                   .gated = true,
-                                   .top_k = 3,
-                                   .shared_expert = true},
-                           .residual_scale = 0.75};
+  const BlockConfig first =
+      pre_norm_block({.heads = 4,
+                      .kv_heads = 2,
+                      .head_dim = 6,
+                      .rope = RopeConfig{.pairs = RopePairs::halves},
+                      .window = 21,
+                      .qk_norm = QkNorm::per_head,
+                      .qkv_bias = true},
+                     {.widths = {35}, .activation = Activation::silu, .gated = true, .bias = true});
+  const BlockConfig second = pre_norm_block({.heads = 3,
+                                             .kv_heads = 1,
+                                             .head_dim = 17,
+                                             .rope = std::nullopt,
+                                             .scale = 0.5,
+                                             .clip = 1.5,
+                                             .qk_norm = QkNorm::all_heads,
+                                             .output_bias = true},
+                                            {.widths = {5, 1, 33, 7, 2, 9},
+                                             .activation = Activation::gelu_tanh,
+                                             .gated = true,
+                                             .top_k = 3,
+                                             .shared_expert = true},
+                                            /*scale=*/0.75);
   return {.vocab_size = kOddVocabulary,
           .d_model = 21,
           .blocks = {first, second},

@@ -12,7 +12,7 @@
 namespace gyre {
 
 constexpr std::string_view name_of(Part part) {
-  constexpr std::array kNames{"embedding", "attention", "router", "experts", "norms", "head"};
+  constexpr std::array kNames{"embedding", "attention", "router", "experts", "norms", "head", "other"};
   return kNames.at(static_cast<std::size_t>(part));
 }
 
@@ -33,7 +33,9 @@ inline Index dense_equivalent_width(const Config& config) {
 
 /// The same model with every feed-forward layer replaced by `kind`, at the budget of a dense one of `hidden`.
 inline Config with_ffn(Config config, FfnKind kind, Index hidden) {
-  for (BlockConfig& block : config.blocks) block.ffn = ffn_preset(kind, hidden);
+  for (BlockConfig& block : config.blocks) {
+    if (FfnConfig* ffn = block.find<FfnConfig>()) *ffn = ffn_preset(kind, hidden);
+  }
   return config;
 }
 

@@ -53,8 +53,8 @@ ExpertLoad expert_load(const Transformer<Scalar>& model, std::span<const Token> 
   const Config& config = model.config();
   ExpertLoad load{.window = detail::window_of(options, config)};
   for (Index layer = 0; layer < config.layers(); ++layer) {
-    const FfnConfig& ffn = config.blocks[to_size(layer)].ffn;
-    if (ffn.sparse()) load.layers.push_back({layer, std::vector<Index>(to_size(ffn.routed_experts()))});
+    const FfnConfig* ffn = config.blocks[to_size(layer)].sparse_ffn();
+    if (ffn != nullptr) load.layers.push_back({layer, std::vector<Index>(to_size(ffn->routed_experts()))});
   }
   require(!load.layers.empty(), "the model has no router: all its layers are dense");
   require(!tokens.empty(), "there are no tokens to route");

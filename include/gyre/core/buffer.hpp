@@ -16,10 +16,13 @@ namespace gyre::detail {
 
 inline constexpr Index kCacheLine = 64;
 
-/// Uninitialised bytes that start on a cache line. Copies and pieces share them.
+/// Uninitialised bytes that start on a cache line. Copies and pieces share them. A move is a copy, so that
+/// whatever holds weights stays whole when it is moved from.
 class Buffer {
  public:
   Buffer() = default;
+  Buffer(const Buffer&) = default;
+  Buffer& operator=(const Buffer&) = default;
 
   explicit Buffer(Index size) : size_(size) {
     const std::align_val_t alignment{to_size(size >= kHugePage ? kHugePage : kCacheLine)};
@@ -32,7 +35,7 @@ class Buffer {
   }
 
   [[nodiscard]] std::byte* data() const { return bytes_.get(); }
-  [[nodiscard]] Index size() const { return data() != nullptr ? size_ : 0; }
+  [[nodiscard]] Index size() const { return size_; }
 
   [[nodiscard]] Buffer piece(Index offset, Index size) const {
     Buffer part;
@@ -53,6 +56,14 @@ class Arena {
  public:
   explicit Arena(Index buffer_size = 0) : buffer_size_(buffer_size) {}
 
+  Arena(Arena&& other) noexcept { *this = std::move(other); }
+  Arena& operator=(Arena&& other) noexcept {  // two arenas must not hand out the same bytes
+    buffer_size_ = other.buffer_size_;
+    buffer_ = std::exchange(other.buffer_, {});
+    used_ = other.used_;
+    return *this;
+  }
+
   void set_buffer_size(Index size) { buffer_size_ = size; }
 
   Buffer allocate(Index size) {
@@ -64,7 +75,7 @@ class Arena {
   }
 
  private:
-  Index buffer_size_;
+  Index buffer_size_ = 0;
   Buffer buffer_;
   Index used_ = 0;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <limits>
 #include <type_traits>
 
 #include "gyre/core/inlining.hpp"
@@ -17,28 +18,28 @@ enum class Weights { stored, q8, q4 };
 /// The format of cached keys and values: the model's own scalar, or 16-bit block floating point.
 enum class CacheFormat { full, f16 };
 
-namespace detail {
-/// The inner loops for the lossy values of one of those two; see simd/lossy_loops.hpp.
-template <class Kind>
-struct LossyLoops;
-}  // namespace detail
-
+/// The 16-bit floating-point types.
 template <class T>
 concept Half = std::is_same_v<T, Eigen::half> || std::is_same_v<T, Eigen::bfloat16>;
 
-/// The scalar types that kernels take.
+/// The scalar types that kernels take: any floating-point type that Eigen knows.
 template <class T>
-concept Real = std::is_same_v<T, float> || std::is_same_v<T, double> || Half<T>;
+concept Real = std::numeric_limits<T>::is_specialized && !std::numeric_limits<T>::is_integer;
+
+/// The scalars that have tuned loops. With any other, a kernel runs its definition in plain Eigen.
+template <class T>
+concept Tuned = std::is_same_v<T, float> || std::is_same_v<T, double>;
 
 /// The type in which sums over T are formed.
 template <Real T>
 using Wide = std::conditional_t<Half<T>, float, T>;
 
+/// The format of T or, for a scalar that no file holds, the nearest.
 template <Real T>
-inline constexpr Format kFormatOf = std::is_same_v<T, double>        ? Format::f64
-                                    : std::is_same_v<T, float>       ? Format::f32
-                                    : std::is_same_v<T, Eigen::half> ? Format::f16
-                                                                     : Format::bf16;
+inline constexpr Format kFormatOf = std::is_same_v<T, float>             ? Format::f32
+                                    : std::is_same_v<T, Eigen::half>     ? Format::f16
+                                    : std::is_same_v<T, Eigen::bfloat16> ? Format::bf16
+                                                                         : Format::f64;
 
 constexpr bool is_quantized(Format format) { return format == Format::q8 || format == Format::q4; }
 

@@ -3,6 +3,7 @@
 #include <Eigen/Core>
 #include <type_traits>
 
+#include "gyre/core/error.hpp"
 #include "gyre/core/types.hpp"
 
 namespace gyre {
@@ -33,10 +34,10 @@ class View : public ViewMap<T> {
   template <class Rows>
     requires ContiguousRows<std::remove_cvref_t<Rows>> &&
              std::is_convertible_v<decltype(std::declval<Rows&>().data()), T*>
-  View(Rows&& source)  // NOLINT(bugprone-forwarding-reference-overload): constrained above
-      : View(source.data(), source.rows(), source.cols(), source.outerStride()) {}
+  View(Rows&& source) : View(source.data(), source.rows(), source.cols(), source.outerStride()) {}
 
   View(const View&) = default;
+  View& operator=(const View&) = default;
   using ViewMap<T>::operator=;
 
   /// Like a span, a const view still writes.
@@ -53,6 +54,7 @@ class View : public ViewMap<T> {
   }
 };
 
+/// A plain buffer as [rows, cols].
 template <class T>
 View<T> view_of(T* data, Index rows, Index cols) {
   return {data, rows, cols, cols};
@@ -61,6 +63,13 @@ View<T> view_of(T* data, Index rows, Index cols) {
 template <class Rows>
 auto view_of(Rows&& rows) {
   return View<std::remove_pointer_t<decltype(rows.data())>>(rows);
+}
+
+/// Throws an Error that calls x `name`, unless it is [rows, cols].
+template <class X>
+void require_shape(const X& x, Index rows, Index cols, const char* name) {
+  require(x.rows() == rows && x.cols() == cols, "{} is {} x {}, not {} x {}", name, x.rows(), x.cols(), rows,
+          cols);
 }
 
 }  // namespace gyre

@@ -60,7 +60,6 @@ struct WeightView {
   Index inputs = 0;
   Index outputs = 0;
   Index stride = 0;  // elements from one value of the other index to the next, in the first panel
-  const LossyLoops<Weights>* quantized = nullptr;  // set for q8 and q4
 
   /// In panels: the weights from input `in`, the first of a group, of the panel that starts at output `out`.
   [[nodiscard]] const std::byte* panel_at(Index in, Index out) const {

@@ -16,6 +16,9 @@ using Token = std::int32_t;
 /// The widest layer, far above real models.
 inline constexpr Index kMaxWidth = Index{1} << 20;
 
+/// The most rows of an embedding, and so the longest side of any parameter.
+inline constexpr Index kMaxVocabulary = Index{1} << 24;
+
 /// The longest sequence. A float counts exactly this far.
 inline constexpr Index kMaxPositions = Index{1} << 24;
 

@@ -12,9 +12,6 @@
 #include "gyre/core/thread_pool.hpp"
 
 namespace gyre {
-namespace detail {
-class Scratch;
-}
 
 /// What one caller brings to a kernel: scratch memory and, if it likes, threads. The memory is kept between
 /// calls, so only a call larger than any before allocates. Not for two threads at once.
@@ -49,7 +46,7 @@ class Workspace {
   }
 
  private:
-  friend class detail::Scratch;
+  friend class Scratch;
 
   /// The top of the stack that the buffers form. Buffer 0 is `first_`.
   struct Mark {
@@ -77,9 +74,8 @@ class Workspace {
   Mark top_;
 };
 
-namespace detail {
-
-/// Uninitialised memory from a workspace, given back at the end of the scope.
+/// Uninitialised memory from a workspace, given back at the end of the scope. Take from the innermost one
+/// only.
 class Scratch {
  public:
   explicit Scratch(Workspace& workspace) : workspace_(workspace), start_(workspace.top_) {}
@@ -98,7 +94,7 @@ class Scratch {
   /// Rows lie an odd number of cache lines apart, so that a column does not crowd into one cache set.
   template <class Scalar>
   View<Scalar> matrix(Index rows, Index cols) {
-    constexpr Index kPerLine = kCacheLine / Index{sizeof(Scalar)};
+    constexpr Index kPerLine = divide_up(detail::kCacheLine, sizeof(Scalar));
     const Index stride = cols < kPerLine ? cols : (divide_up(cols, kPerLine) | 1) * kPerLine;
     return {array<Scalar>(rows * stride).data(), rows, cols, stride};
   }
@@ -108,5 +104,4 @@ class Scratch {
   Workspace::Mark start_;
 };
 
-}  // namespace detail
 }  // namespace gyre

@@ -27,10 +27,6 @@ struct SessionOptions {
   std::optional<Index> context_length = {};  // the most tokens held; if not given, the model's own limit
 };
 
-inline void require_in_vocabulary(std::span<const Token> tokens, Index vocab_size) {
-  for (const Token token : tokens) require_in_range(token, 0, vocab_size - 1, "a token id");
-}
-
 namespace detail {
 
 /// The state behind a Session, which documents the calls that it passes on. Tokens join in two moves: they
@@ -160,7 +156,8 @@ class Sequence {
 
   /// Grows the cache, and the list of tokens with it. Returns the old list if that was outgrown.
   std::vector<Token> make_room(Index end) {
-    cache_.reserve(end);
+    constexpr Index kLeastRoom = 16;  // lets even a short text draft
+    cache_.reserve((std::max)(end, kLeastRoom));
     const bool never_fills = cache_.capacity() >= kMaxPositions;  // a model without state
     const std::size_t size =
         never_fills ? std::bit_ceil(to_size((std::max)(end, reserved_))) : to_size(cache_.capacity());

@@ -14,7 +14,7 @@
 #include "gyre/io/tensors/placement.hpp"
 #include "gyre/io/tensors/rename.hpp"
 #include "gyre/io/weight_files.hpp"
-#include "gyre/model/tensor_source.hpp"
+#include "gyre/kernels/weights/tensor_source.hpp"
 
 namespace gyre {
 

@@ -5,14 +5,13 @@
 #include <string>
 
 #include "gyre/model/config.hpp"
-#include "gyre/simd/lossy_loops.hpp"
 
 namespace gyre {
 
 class ThreadPool;
 
 struct LoadOptions {
-  FormatOption<Weights> weights = {};
+  Weights weights = Weights::stored;
   ThreadPool* pool = nullptr;  // packs the weights
   /// Replaces any config that the checkpoint has.
   std::optional<Config> config = {};

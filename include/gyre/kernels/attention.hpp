@@ -1,7 +1,9 @@
 #pragma once
 
-#include "gyre/kernels/attend.hpp"
-#include "gyre/kernels/small_attention.hpp"
+#include <array>
+#include <type_traits>
+
+#include "gyre/kernels/detail/attend.hpp"
 #include "gyre/kernels/softmax.hpp"
 
 // q is [rows, heads * head_dim]; k and v are [rows, kv_heads * head_dim]. Consecutive query heads share a
@@ -11,94 +13,137 @@ namespace gyre {
 
 namespace reference {
 
-template <class Scalar>
-Matrix<Scalar> causal_attention(const Matrix<Scalar>& q, const Matrix<Scalar>& k, const Matrix<Scalar>& v,
-                                Index head_dim, const AttentionOptions& options = {}) {
-  const auto scale = static_cast<Scalar>(options.scale_for(head_dim));
+/// k and v may have more rows than q, whose rows then stand at their last positions.
+template <class Q, class K, class V>
+Matrix<typename Q::Scalar> attention(const Q& q, const K& k, const V& v, Index head_dim,
+                                     const AttentionMask& mask) {
+  using Scalar = typename Q::Scalar;
+  const auto scale = static_cast<Scalar>(mask.options.scale_for(head_dim));
   Matrix<Scalar> out(q.rows(), q.cols());
   for (Index head = 0; head < q.cols() / head_dim; ++head) {
     const Index kv_head = head / (q.cols() / k.cols());
     for (Index row = 0; row < q.rows(); ++row) {
-      const Index first = options.first_seen_from(row);
-      const auto keys = k.block(first, kv_head * head_dim, row + 1 - first, head_dim);
-      const auto values = v.block(first, kv_head * head_dim, row + 1 - first, head_dim);
-      const auto query = q.row(row).segment(head * head_dim, head_dim);
-      out.row(row).segment(head * head_dim, head_dim) =
-          softmax<Scalar>(scale * query * keys.transpose()).row(0) * values;
+      const Index position = k.rows() - q.rows() + row;
+      const Index first = mask.first_seen(position);
+      const Index count = mask.end_seen(position, k.rows()) - first;
+      const Matrix<Scalar> keys = k.block(first, kv_head * head_dim, count, head_dim).template cast<Scalar>();
+      const Matrix<Scalar> values =
+          v.block(first, kv_head * head_dim, count, head_dim).template cast<Scalar>();
+      const Matrix<Scalar> query = q.block(row, head * head_dim, 1, head_dim);
+      out.block(row, head * head_dim, 1, head_dim) =
+          reference::softmax(scale * query * keys.transpose()) * values;
     }
   }
   return out;
 }
 
-}  // namespace reference
-
-namespace detail {
-
-template <Dense Q, Dense K, Dense V>
-void validate_attention(const Q& q, const K& k, const V& v, Index kv_width, const AttentionOptions& options) {
-  validate(options);
-  require(q.cols() > 0 && q.cols() % kv_width == 0, "q has {} columns, not a multiple of the keys' {}",
-          q.cols(), kv_width);
-  require_shape(k, q.rows(), kv_width, "k");
-  require_shape(v, q.rows(), kv_width, "v");
+template <class Q, class K, class V>
+Matrix<typename Q::Scalar> causal_attention(const Q& q, const K& k, const V& v, Index head_dim,
+                                            const AttentionOptions& options = {}) {
+  return reference::attention(q, k, v, head_dim, {options});
 }
 
-}  // namespace detail
+}  // namespace reference
 
-/// The real-time form: appends k and v to the cache, and lets each row of q attend to all up to its own.
-template <Dense Q, Dense K, Dense V, class Scalar, class Out>
-void causal_attention(const Q& q, const K& k, const V& v, KvCache<Scalar>& cache, Out&& out,
-                      Workspace& workspace, const AttentionOptions& options = {}) {
-  detail::validate_attention(q, k, v, cache.kv_heads() * cache.head_dim(), options);
-  detail::require_shape(out, q.rows(), q.cols(), "out");
-  const auto kernel = [&](View<Scalar> result, const View<const Scalar>& queries) {
-    // Only without threads do both ways take the same scratch, so that a short cache warms up for a long one.
-    if (workspace.threads() == 1 && detail::is_small_attention(q, cache))
-      return detail::attend_small(queries, k, v, cache, options, result, workspace);
-    cache.append(k, v, workspace);
-    const Run<Scalar> run{&cache, queries.rows()};
-    detail::attend<Scalar>(queries, {&run, 1}, options, result, workspace);
-  };
-  const Index length = cache.length();
+/// Adds each run's rows of k and v to its cache. If it throws, it has added none.
+template <Dense K, Dense V, Real Scalar>
+void append(const K& k, const V& v, Runs<KvCache<Scalar>> runs, Workspace& workspace) {
+  validate(runs, k.rows());
+  require_shape(v, k.rows(), k.cols(), "v");
+  Scratch scratch(workspace);
+  const View<const Scalar> keys = detail::rows_of<Scalar>(k, scratch);
+  const View<const Scalar> values = detail::rows_of<Scalar>(v, scratch);
+  const std::span lengths = scratch.array<Index>(std::ssize(runs));
+  for (std::size_t i = 0; i < runs.size(); ++i) lengths[i] = runs[i].cache->length();
   try {
-    detail::on_rows<Scalar>(workspace, out, kernel, q);
+    Index first = 0;
+    for (std::size_t i = 0; i < runs.size(); first += runs[i++].rows) {
+      const auto& [cache, rows] = runs[i];
+      require(cache->length() == lengths[i], "two runs share a cache");
+      cache->append(keys.slice(first, rows), values.slice(first, rows), workspace);
+    }
   } catch (...) {
-    cache.truncate(length);
+    for (std::size_t i = 0; i < runs.size(); ++i) runs[i].cache->truncate(lengths[i]);
     throw;
   }
 }
 
+/// The general real-time form: appends each run's k and v to its cache, and lets its rows of q attend to what
+/// the mask shows them of that cache. If it throws, the caches are as they were.
+template <Dense Q, Dense K, Dense V, Real Scalar, class Out>
+void attention(const Q& q, const K& k, const V& v, Runs<KvCache<Scalar>> runs, Out&& out,
+               Workspace& workspace, const AttentionMask& mask) {
+  validate(mask.options);
+  validate(runs, q.rows());
+  require_shape(out, q.rows(), q.cols(), "out");
+  if (runs.empty()) return;
+  const Index kv_heads = runs.front().cache->kv_heads();
+  const Index head_dim = runs.front().cache->head_dim();
+  for (const auto& run : runs) run.cache->require_heads(kv_heads, head_dim);
+  require(q.cols() > 0 && q.cols() % (kv_heads * head_dim) == 0,
+          "q has {} columns, not a multiple of the keys' {}", q.cols(), kv_heads * head_dim);
+  require_shape(k, q.rows(), kv_heads * head_dim, "k");
+
+  const auto kernel = [&](View<Scalar> result, const View<const Scalar>& queries) {
+    if constexpr (Tuned<Scalar>) {
+      detail::attend<Scalar>(queries, runs, mask, result, workspace);
+    } else {
+      Index first = 0;
+      for (const auto& [cache, rows] : runs) {
+        result.slice(first, rows) =
+            reference::attention(queries.slice(first, rows), cache->keys(), cache->values(), head_dim, mask);
+        first += rows;
+      }
+    }
+  };
+  append(k, v, runs, workspace);
+  try {
+    detail::on_rows<Scalar>(workspace, out, kernel, q);
+  } catch (...) {
+    for (const auto& [cache, rows] : runs) cache->truncate(cache->length() - rows);
+    throw;
+  }
+}
+
+/// A whole sequence at once.
+template <Dense Q, Dense K, Dense V>
+Matrix<typename Q::Scalar> attention(const Q& q, const K& k, const V& v, Index head_dim,
+                                     const AttentionMask& mask, ThreadPool* pool = nullptr) {
+  using Cache = KvCache<Wide<typename Q::Scalar>>;
+  require(head_dim > 0 && k.cols() > 0 && k.cols() % head_dim == 0, "k has {} columns, not whole heads of {}",
+          k.cols(), head_dim);
+  Cache cache(k.cols() / head_dim, head_dim);
+  const Run<Cache> run{&cache, q.rows()};
+  Matrix<typename Q::Scalar> out(q.rows(), q.cols());
+  Workspace workspace(pool);
+  attention(q, k, v, Runs<Cache>(&run, 1), out, workspace, mask);
+  return out;
+}
+
+/// A whole sequence, in which each row attends to all up to its own.
+template <Dense Q, Dense K, Dense V>
+Matrix<typename Q::Scalar> causal_attention(const Q& q, const K& k, const V& v, Index head_dim,
+                                            const AttentionOptions& options = {},
+                                            ThreadPool* pool = nullptr) {
+  return attention(q, k, v, head_dim, {options}, pool);
+}
+
+/// The real-time form for one sequence.
+template <Dense Q, Dense K, Dense V, Real Scalar, class Out>
+void causal_attention(const Q& q, const K& k, const V& v, KvCache<Scalar>& cache, Out&& out,
+                      Workspace& workspace, const AttentionOptions& options = {}) {
+  const Run<KvCache<Scalar>> run{&cache, q.rows()};
+  attention(q, k, v, Runs<KvCache<Scalar>>(&run, 1), out, workspace, {options});
+}
+
 /// Continues the sequence in `cache`.
-template <Dense Q, Dense K, Dense V, class Scalar>
+template <Dense Q, Dense K, Dense V, Real Scalar>
 Matrix<typename Q::Scalar> causal_attention(const Q& q, const K& k, const V& v, KvCache<Scalar>& cache,
                                             const AttentionOptions& options = {},
                                             ThreadPool* pool = nullptr) {
   Matrix<typename Q::Scalar> out(q.rows(), q.cols());
   Workspace workspace(pool);
-  if (detail::is_small_attention(q, cache)) {
-    detail::validate_attention(q, k, v, cache.kv_heads() * cache.head_dim(), options);
-    detail::attend_small(q, k, v, cache, options, out, workspace);
-  } else {
-    causal_attention(q, k, v, cache, out, workspace, options);
-  }
-  return out;
-}
-
-/// A whole sequence at once.
-template <Dense Q, Dense K, Dense V>
-Matrix<typename Q::Scalar> causal_attention(const Q& q, const K& k, const V& v, Index head_dim,
-                                            const AttentionOptions& options = {},
-                                            ThreadPool* pool = nullptr) {
-  using Scalar = Wide<typename Q::Scalar>;
-  require(head_dim > 0 && k.cols() > 0 && k.cols() % head_dim == 0, "k has {} columns, not whole heads of {}",
-          k.cols(), head_dim);
-  if (!detail::is_small_attention<Scalar>(q, head_dim, q.rows())) {
-    KvCache<Scalar> cache(k.cols() / head_dim, head_dim);
-    return causal_attention(q, k, v, cache, options, pool);
-  }
-  detail::validate_attention(q, k, v, k.cols(), options);
-  Matrix<typename Q::Scalar> out(q.rows(), q.cols());
-  detail::attend_small<Scalar>(q, k, v, head_dim, options, out);
+  causal_attention(q, k, v, cache, out, workspace, options);
   return out;
 }
 

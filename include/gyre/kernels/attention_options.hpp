@@ -10,16 +10,29 @@
 
 namespace gyre {
 
+/// What shapes attention, besides its mask.
 struct AttentionOptions {
-  std::optional<Index> window = {};  // a token sees this many, itself included
+  std::optional<Index> window =
+      {};  // a token sees those fewer than this many positions away, itself included
   std::optional<double> scale = {};  // of the scores; empty: 1 / sqrt(head_dim)
 
   [[nodiscard]] double scale_for(Index head_dim) const {
     return scale.value_or(1 / std::sqrt(static_cast<double>(head_dim)));
   }
-  [[nodiscard]] Index first_seen_from(Index position) const {
-    return window ? (std::max)(position + 1 - *window, Index{0}) : 0;
+};
+
+/// The positions [first, end) that a token sees.
+struct AttentionMask {
+  AttentionOptions options = {};
+  bool causal = true;
+
+  [[nodiscard]] Index first_seen(Index position) const { return position + 1 - reach(position + 1); }
+  [[nodiscard]] Index end_seen(Index position, Index length) const {
+    return position + (causal ? 1 : reach(length - position));
   }
+
+ private:
+  [[nodiscard]] Index reach(Index most) const { return (std::min)(options.window.value_or(most), most); }
 };
 
 inline void validate(const AttentionOptions& options) {

@@ -1,113 +1,116 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
-#include <vector>
 
-#include "gyre/kernels/operands.hpp"
-#include "gyre/simd/lossy_loops.hpp"
+#include "gyre/kernels/detail/operands.hpp"
+#include "gyre/kernels/detail/page_table.hpp"
 
 namespace gyre {
 
+/// How a sequence's cache is made.
 struct CacheOptions {
-  FormatOption<CacheFormat> format = {};
-  Index capacity = 0;  // positions to reserve
+  CacheFormat format = CacheFormat::full;
+  Index capacity = 0;  // positions to reserve, in copies too
 };
 
-/// The keys and values of one sequence in one layer. It grows a page of 256 positions at a time, and never
-/// moves what it holds. Not for two threads at once.
-template <class Scalar>
+/// The keys and values of one sequence in one layer. Its room doubles up to a page of 256 positions, and then
+/// grows by pages. A copy shares the pages until one side writes to them. One cache is not for two threads at
+/// once, but its copies are independent.
+template <Real Scalar>
 class KvCache {
  public:
   KvCache(Index kv_heads, Index head_dim, const CacheOptions& options = {})
-      : kv_heads_(kv_heads), head_dim_(head_dim), format_(options.format) {
+      : pages_(kv_heads, head_dim, options.format == CacheFormat::f16), reserved_(options.capacity) {
     require_in_range(kv_heads, 1, kMaxWidth, "kv_heads");
     require_in_range(head_dim, 1, kMaxWidth / kv_heads, "head_dim");
-    require(format_ != CacheFormat::f16 || std::is_same_v<Scalar, float>,
-            "an f16 cache runs in float, not in double");
-    reserve(options.capacity);
+    require(options.format != CacheFormat::f16 || std::is_same_v<Scalar, float>,
+            "an f16 cache runs in float, not in double or any other scalar");
+    reserve(reserved_);
   }
 
   KvCache(const KvCache& other)
-      : kv_heads_(other.kv_heads_), head_dim_(other.head_dim_), format_(other.format_) {
-    reserve(other.capacity());
-    copy_positions(other);
+      : pages_(other.pages_, other.length_), length_(other.length_), reserved_(other.reserved_) {
+    reserve(reserved_);
   }
 
-  /// Allocates nothing if this cache has the other's shape and format, and room for its positions.
+  /// Allocates nothing if this cache has the other's shape and format, and room of its own for its positions.
   KvCache& operator=(const KvCache& other) {
-    if (kv_heads_ != other.kv_heads_ || head_dim_ != other.head_dim_ || format_ != other.format_) {
-      *this = KvCache(other);
-    } else if (this != &other) {
-      copy_positions(other);
+    if (this == &other) return *this;
+    if (kv_heads() != other.kv_heads() || head_dim() != other.head_dim() || format() != other.format() ||
+        pages_.writable_until(0) < other.length_) {
+      return *this = KvCache(other);
     }
+    pages_.copy_from(other.pages_, other.length_);
+    length_ = other.length_;
     return *this;
   }
 
-  KvCache(KvCache&& other) noexcept { *this = std::move(other); }
+  /// Leaves the other empty.
+  KvCache(KvCache&& other) noexcept
+      : pages_(std::move(other.pages_)),
+        length_(std::exchange(other.length_, 0)),
+        reserved_(other.reserved_) {}
   KvCache& operator=(KvCache&& other) noexcept {
-    kv_heads_ = other.kv_heads_;
-    head_dim_ = other.head_dim_;
-    format_ = other.format_;
+    if (this == &other) return *this;
+    pages_ = std::move(other.pages_);
     length_ = std::exchange(other.length_, 0);
-    arena_ = std::move(other.arena_);
-    pages_ = std::exchange(other.pages_, {});
+    reserved_ = other.reserved_;
     return *this;
   }
   ~KvCache() = default;
 
-  [[nodiscard]] Index kv_heads() const { return kv_heads_; }
-  [[nodiscard]] Index head_dim() const { return head_dim_; }
-  [[nodiscard]] CacheFormat format() const { return format_; }
+  [[nodiscard]] Index kv_heads() const { return pages_.heads(); }
+  [[nodiscard]] Index head_dim() const { return pages_.head_dim(); }
+  [[nodiscard]] CacheFormat format() const { return pages_.rounded() ? CacheFormat::f16 : CacheFormat::full; }
   [[nodiscard]] Index length() const { return length_; }
-  [[nodiscard]] Index capacity() const { return std::ssize(pages_) * detail::kPage; }
-  [[nodiscard]] Index bytes_per_position() const { return kv_heads_ * head_at(nullptr).bytes_per_position(); }
+  [[nodiscard]] Index bytes_per_position() const { return pages_.bytes_per_position(); }
+
+  /// The length that it can reach without allocating. A page that is shared offers no room.
+  [[nodiscard]] Index capacity() const { return pages_.writable_until(length_); }
 
   void reserve(Index positions) {
     require_in_range(positions, 0, kMaxPositions, "the cache's length");
-    const Index page_bytes = detail::kPage * bytes_per_position();
-    while (capacity() < positions) {
-      // Buffers double, so that a long cache gets huge pages. What is not yet used is not yet touched.
-      const Index pages = (std::max)(std::ssize(pages_), divide_up(positions - capacity(), detail::kPage));
-      arena_.set_buffer_size(pages * page_bytes);
-      pages_.push_back(arena_.allocate(page_bytes));
-    }
+    pages_.make_writable(length_, positions);
   }
 
-  /// Keeps the first `positions`, and all the capacity.
+  /// Keeps the first `positions`, and all the memory.
   void truncate(Index positions) {
     require_in_range(positions, 0, length_, "the length to truncate to");
     length_ = positions;
   }
   void clear() { length_ = 0; }
 
+  void require_heads(Index count, Index width) const {
+    require(kv_heads() == count && head_dim() == width, "the cache has {} heads of {}, not {} of {}",
+            kv_heads(), head_dim(), count, width);
+  }
+
   /// Adds keys and values [rows, kv_heads * head_dim], or nothing if it throws.
   template <Dense Keys, Dense Values>
   void append(const Keys& keys, const Values& values, Workspace& workspace) {
-    detail::require_shape(keys, keys.rows(), kv_heads_ * head_dim_, "k");
-    detail::require_shape(values, keys.rows(), keys.cols(), "v");
-    detail::Scratch scratch(workspace);
+    require_shape(keys, keys.rows(), kv_heads() * head_dim(), "k");
+    require_shape(values, keys.rows(), keys.cols(), "v");
+    if (keys.rows() == 0) return;
+    Scratch scratch(workspace);
     const View<const Scalar> key_rows = detail::rows_of<Scalar>(keys, scratch);
     const View<const Scalar> value_rows = detail::rows_of<Scalar>(values, scratch);
     const Index end = length_ + keys.rows();
-    make_room(end);
+    reserve(end);
+    if (const Index last_panel = end - end % detail::kPanelWidth; last_panel >= length_ && last_panel < end) {
+      for (Index head = 0; head < kv_heads(); ++head)
+        page(last_panel, head).clear_panel(last_panel % detail::kPage);
+    }
     // Threads take whole stretches of positions, since neighbours share cache lines and even words.
     constexpr Index kStretch = 16;
     const Index skipped = length_ / kStretch;
-    const Index stretches = keys.rows() > 0 ? divide_up(end, kStretch) - skipped : 0;
-    workspace.for_each(stretches, (std::min)(keys.rows(), kStretch) * keys.cols(), [&](Index stretch) {
-      const Index first = (std::max)((skipped + stretch) * kStretch, length_);
-      const Index count = (std::min)((skipped + stretch + 1) * kStretch, end) - first;
-      for (Index head = 0; head < kv_heads_; ++head) {
-        detail::dispatch(detail::RememberJob<Scalar>{page(first, head), first % detail::kPage, count,
-                                                     key_rows.row_data(first - length_) + head * head_dim_,
-                                                     key_rows.outerStride(),
-                                                     value_rows.row_data(first - length_) + head * head_dim_,
-                                                     value_rows.outerStride()},
-                         rounded_loops());
-      }
-    });
+    workspace.for_each(divide_up(end, kStretch) - skipped, (std::min)(keys.rows(), kStretch) * keys.cols(),
+                       [&](Index stretch) {
+                         const Index first = (std::max)((skipped + stretch) * kStretch, length_);
+                         const Index count = (std::min)((skipped + stretch + 1) * kStretch, end) - first;
+                         store(first, key_rows.slice(first - length_, count),
+                               value_rows.slice(first - length_, count));
+                       });
     length_ = end;
   }
 
@@ -122,70 +125,57 @@ class KvCache {
   }
 
   [[nodiscard]] Matrix<Scalar> keys() const {
-    Matrix<Scalar> out(length_, kv_heads_ * head_dim_);
+    Matrix<Scalar> out(length_, kv_heads() * head_dim());
     read_keys(out);
     return out;
   }
   [[nodiscard]] Matrix<Scalar> values() const {
-    Matrix<Scalar> out(length_, kv_heads_ * head_dim_);
+    Matrix<Scalar> out(length_, kv_heads() * head_dim());
     read_values(out);
     return out;
   }
 
-  /// One head's part of the page that holds a position.
+  /// For gyre's own kernels: one head's part of the page that holds a position.
   [[nodiscard]] detail::HeadPage<Scalar> page(Index position, Index head) const {
-    const Index head_bytes = detail::kPage * head_at(nullptr).bytes_per_position();
-    return head_at(pages_[to_size(position / detail::kPage)].data() + head * head_bytes);
+    return pages_.at(position, head);
   }
-
-  /// For gyre's own kernels. Null unless the format is f16.
-  [[nodiscard]] const detail::LossyLoops<CacheFormat>* rounded_loops() const { return format_.lossy_loops(); }
 
  private:
-  [[nodiscard]] detail::HeadPage<Scalar> head_at(std::byte* data) const {
-    return {data, head_dim_, format_ == CacheFormat::f16};
-  }
-
-  /// Attention multiplies a little past the last key, and stray denormals there would be slow. So a panel of
-  /// float keys that is begun but not filled starts as zeros.
-  void make_room(Index end) {
-    if (end > capacity()) reserve(end);
-    const Index last_panel = end - end % detail::kPanelWidth;
-    if (format_ != CacheFormat::full || last_panel < length_ || last_panel == end) return;
-    for (Index head = 0; head < kv_heads_; ++head) {
-      std::fill_n(page(last_panel, head).template keys<Scalar>(last_panel % detail::kPage),
-                  head_dim_ * detail::kPanelWidth, Scalar{0});
+  /// Writes positions from `first` on, which stay within one panel.
+  void store(Index first, const View<const Scalar>& keys, const View<const Scalar>& values) const {
+    const Index at = first % detail::kPage;
+    for (Index head = 0; head < kv_heads(); ++head) {
+      const detail::HeadPage<Scalar> to = page(first, head);
+      const View<const Scalar> k = keys.columns(head * head_dim(), head_dim());
+      const View<const Scalar> v = values.columns(head * head_dim(), head_dim());
+      if constexpr (Tuned<Scalar>) {
+        detail::dispatch(
+            detail::AppendJob<Scalar>{to, at, k.rows(), k.data(), k.outerStride(), v.data(), v.outerStride()},
+            to.rounded);
+      } else {
+        View<Scalar>(to.template keys<Scalar>(at), k.cols(), k.rows(), to.panel()) = k.transpose();
+        View<Scalar>(to.template values<Scalar>(at), v.rows(), v.cols(), to.padded()) = v;
+      }
     }
   }
 
   template <class Out, class Member>
   void read(Out& out, Member number) const {
-    detail::require_shape(out, length_, kv_heads_ * head_dim_, "out");
+    require_shape(out, length_, kv_heads() * head_dim(), "out");
     for (Index position = 0; position < length_; ++position) {
-      for (Index head = 0; head < kv_heads_; ++head) {
+      for (Index head = 0; head < kv_heads(); ++head) {
         const detail::HeadPage<Scalar> held = page(position, head);
-        for (Index feature = 0; feature < head_dim_; ++feature) {
-          out(position, head * head_dim_ + feature) =
+        for (Index feature = 0; feature < head_dim(); ++feature) {
+          out(position, head * head_dim() + feature) =
               static_cast<typename Out::Scalar>((held.*number)(position % detail::kPage, feature));
         }
       }
     }
   }
 
-  void copy_positions(const KvCache& other) {
-    reserve(other.length_);
-    for (std::size_t i = 0; i < to_size(divide_up(other.length_, detail::kPage)); ++i) {
-      std::memcpy(pages_[i].data(), other.pages_[i].data(), to_size(detail::kPage * bytes_per_position()));
-    }
-    length_ = other.length_;
-  }
-
-  Index kv_heads_ = 0;
-  Index head_dim_ = 0;
-  FormatOption<CacheFormat> format_;
+  detail::PageTable<Scalar> pages_;
   Index length_ = 0;
-  detail::Arena arena_;
-  std::vector<detail::Buffer> pages_;  // each [kv_heads] as core/pages.hpp lays them out
+  Index reserved_;  // positions, by the options
 };
 
 }  // namespace gyre

@@ -1,75 +1,57 @@
 #pragma once
 
-#include <cstring>
-#include <span>
+#include <type_traits>
 #include <utility>
 
 #include "gyre/core/finite.hpp"
-#include "gyre/kernels/operands.hpp"
-#include "gyre/kernels/packed.hpp"
-#include "gyre/kernels/product.hpp"
-#include "gyre/kernels/small.hpp"
+#include "gyre/core/shared.hpp"
+#include "gyre/kernels/detail/packed.hpp"
+#include "gyre/kernels/detail/product.hpp"
 
 namespace gyre {
 
 namespace reference {
 
-template <class Scalar>
-Matrix<Scalar> linear(const Matrix<Scalar>& x, const Matrix<Scalar>& weight) {
-  return x * weight.transpose();
+/// x is [rows, in] and weight [out, in].
+template <class X, class W>
+Matrix<typename X::Scalar> linear(const X& x, const W& weight) {
+  return x.matrix() * weight.matrix().transpose().template cast<typename X::Scalar>();
 }
 
 }  // namespace reference
 
-namespace detail {
+template <Real Scalar>
+class WeightReader;
 
-/// `out` must not overlap x.
-template <class Scalar>
-void multiply_rows(const Affine<Scalar>& affine, const View<const Scalar>& x, const Destination<Scalar>& out,
-                   Workspace& workspace) {
-  Scratch scratch(workspace);
-  multiply<Scalar>({.x = prepare(x, affine.weights, scratch), .linear = affine, .out = out}, workspace);
-}
-
-template <class Scalar, Dense X, class Out>
-GYRE_INLINE void apply_affine(const Affine<Scalar>& affine, const X& x, Out& out, Workspace& workspace) {
-  if (is_small<Scalar>(x.rows(), affine.weights)) {
-    Scratch scratch(workspace);
-    SmallResult<Scalar> result;
-    dispatch(SmallProductJob<Scalar>{table_of<Scalar>(x, scratch), &affine, result.numbers});
-    return result.copy_to(out);
-  }
-  const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
-    multiply_rows(affine, rows, into(result), workspace);
-  };
-  on_rows<Scalar>(workspace, out, kernel, x);
-}
-
-}  // namespace detail
-
-/// x W + bias, with W packed once. Immutable; copies share the weights.
-template <class Scalar>
+/// x W + bias, with W packed once. Immutable; copies share the weights. A default one has no inputs or
+/// outputs.
+template <Real Scalar>
 class Linear {
  public:
-  explicit Linear(detail::Packed weights, std::span<const Scalar> bias = {}) : weights_(std::move(weights)) {
-    if (bias.empty()) return;
-    bias_ = detail::Buffer(static_cast<Index>(bias.size_bytes()));
-    std::memcpy(bias_.data(), bias.data(), bias.size_bytes());
-  }
+  /// Panels for the tuned loops, or else a matrix [out, in].
+  using Storage = std::conditional_t<Tuned<Scalar>, detail::Packed, detail::Shared<Matrix<Scalar>>>;
+
+  Linear() = default;
 
   /// From weight [in, out], as in x W.
   template <Dense W>
   static Linear from_in_out(const W& weight, const BuildOptions& options = {}) {
     require(weight.size() > 0, "the weight is empty: {} inputs, {} outputs", weight.rows(), weight.cols());
-    Workspace workspace(options.pool);
-    detail::Scratch scratch(workspace);
-    const detail::WeightView source = detail::weights_of<Scalar>(weight, scratch);
-    const Format format = detail::packed_format<Scalar>(options.weights, source.format);
-    if (is_quantized(format)) require_finite(source);
-    detail::Arena arena;
-    detail::Packed packed(format, source.inputs, source.outputs, options.weights.lossy_loops(), arena);
-    packed.fill<Scalar>(source, 0, workspace);
-    return Linear(std::move(packed));
+    if constexpr (Tuned<Scalar>) {
+      Workspace workspace(options.pool);
+      Scratch scratch(workspace);
+      const detail::WeightView source = detail::weights_of<Scalar>(weight, scratch);
+      const Format format = detail::packed_format<Scalar>(options.weights, source.format);
+      if (is_quantized(format)) require_finite(source);
+      detail::Arena arena;
+      detail::Packed packed(format, source.inputs, source.outputs, arena);
+      packed.fill<Scalar>(source, 0, workspace);
+      return Linear(packed, source.inputs, source.outputs);
+    } else {
+      detail::require_runs_in<Scalar>(options.weights);
+      return Linear(Storage(weight.matrix().transpose().template cast<Scalar>()), weight.rows(),
+                    weight.cols());
+    }
   }
 
   /// From weight [out, in], as PyTorch stores it.
@@ -81,41 +63,65 @@ class Linear {
   template <Dense B>
   [[nodiscard]] Linear with_bias(const B& bias) const {
     require(bias.size() == outputs(), "the bias has {} numbers for {} outputs", bias.size(), outputs());
-    return Linear(weights_, detail::vector_of<Scalar>(bias, "the bias"));
+    Linear biased = *this;
+    biased.bias_ = detail::Shared(detail::row_of<Scalar>(bias, "the bias"));
+    return biased;
   }
 
-  [[nodiscard]] Index inputs() const { return weights_.view().inputs; }
-  [[nodiscard]] Index outputs() const { return weights_.view().outputs; }
-  [[nodiscard]] Format format() const { return weights_.view().format; }
-  [[nodiscard]] Index parameter_count() const { return (inputs() + (bias_.size() > 0 ? 1 : 0)) * outputs(); }
+  [[nodiscard]] Index inputs() const { return inputs_; }
+  [[nodiscard]] Index outputs() const { return outputs_; }
+  [[nodiscard]] Index parameter_count() const { return inputs() * outputs() + (bias_ ? bias_->size() : 0); }
+  [[nodiscard]] Format format() const {
+    if constexpr (Tuned<Scalar>)
+      return weights_.view().format;
+    else
+      return kFormatOf<Scalar>;
+  }
 
-  /// x [rows, in] to out [rows, out].
+  /// x [rows, in] to out [rows, out], a matrix or a Target.
   template <Dense X, class Out>
   void apply(const X& x, Out&& out, Workspace& workspace) const {
-    detail::require_shape(x, x.rows(), inputs(), "x");
-    detail::require_shape(out, x.rows(), outputs(), "out");
-    detail::apply_affine(affine(), x, out, workspace);
+    require(inputs() > 0, "this Linear has no weights");
+    require_shape(x, x.rows(), inputs(), "x");
+    require_shape(out, x.rows(), outputs(), "out");
+    if constexpr (Tuned<Scalar>) {
+      detail::apply_affine(affine(), x, out, workspace);
+    } else {
+      Matrix<Scalar> result = reference::linear(x.template cast<Scalar>(), *weights_);
+      if (bias_) result.rowwise() += bias_->row(0);
+      detail::deliver(result, out);
+    }
   }
 
-  /// For gyre's own layers.
-  [[nodiscard]] detail::Affine<Scalar> affine() const {
-    return {weights_.view(), reinterpret_cast<const Scalar*>(bias_.data())};
+  /// For gyre's own kernels.
+  [[nodiscard]] const Storage& storage() const { return weights_; }
+  [[nodiscard]] detail::Affine<Scalar> affine() const
+    requires Tuned<Scalar>
+  {
+    return {weights_.view(), bias_ ? bias_->data() : nullptr};
   }
 
  private:
+  friend class WeightReader<Scalar>;
+
+  Linear(const Storage& weights, Index inputs, Index outputs)
+      : weights_(weights), inputs_(inputs), outputs_(outputs) {}
+
   /// Rounding would turn a NaN into an ordinary number.
   static void require_finite(const detail::WeightView& source) {
     const bool by_input = source.layout == detail::Layout::outputs_contiguous;
     for (Index line = 0; line < (by_input ? source.inputs : source.outputs); ++line) {
       const std::byte* numbers = source.data + line * source.stride * element_bytes(source.format);
       require(all_finite(source.format, numbers, by_input ? source.outputs : source.inputs),
-              "a weight of {}{} is NaN or infinite and cannot be quantized", by_input ? "input " : "output ",
+              "a weight of {} {} is NaN or infinite and cannot be quantized", by_input ? "input" : "output",
               line);
     }
   }
 
-  detail::Packed weights_;
-  detail::Buffer bias_;  // [outputs], or empty
+  Storage weights_;
+  detail::Shared<Matrix<Scalar>> bias_;  // [1, outputs], or none
+  Index inputs_ = 0;
+  Index outputs_ = 0;
 };
 
 /// x [rows, in] times the transpose of weight [out, in], which is read where it lies.
@@ -123,17 +129,17 @@ template <Dense X, Dense W>
 Matrix<typename X::Scalar> linear(const X& x, const W& weight, ThreadPool* pool = nullptr) {
   using Scalar = Wide<typename X::Scalar>;
   require(x.cols() > 0, "x has 0 columns");
-  detail::require_shape(weight, weight.rows(), x.cols(), "the weight");
-  if constexpr (detail::RowsOf<X, Scalar> && detail::RowsOf<W, Scalar>) {
-    // So few dot products are done before a job could be handed over.
-    if (x.rows() <= detail::kFewRows && weight.size() <= 24)
-      return x.matrix().lazyProduct(weight.matrix().transpose());
+  require_shape(weight, weight.rows(), x.cols(), "the weight");
+  if constexpr (Tuned<Scalar>) {
+    Matrix<typename X::Scalar> out(x.rows(), weight.rows());
+    Workspace workspace(pool);
+    Scratch scratch(workspace);
+    detail::apply_affine<Scalar>({detail::weights_of<Scalar>(weight.transpose(), scratch)}, x, out,
+                                 workspace);
+    return out;
+  } else {
+    return reference::linear(x, weight);
   }
-  Matrix<typename X::Scalar> out(x.rows(), weight.rows());
-  Workspace workspace(pool);
-  detail::Scratch scratch(workspace);
-  detail::apply_affine(detail::in_place<Scalar>(weight.transpose(), scratch), x, out, workspace);
-  return out;
 }
 
 }  // namespace gyre

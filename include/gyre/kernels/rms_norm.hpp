@@ -1,42 +1,53 @@
 #pragma once
 
 #include <limits>
-#include <vector>
 
 #include "gyre/core/finite.hpp"
-#include "gyre/kernels/operands.hpp"
+#include "gyre/core/shared.hpp"
+#include "gyre/kernels/detail/operands.hpp"
 
 namespace gyre {
 
 /// PyTorch's default: 2^-23, or 2^-52 for double.
 template <class Scalar>
-inline constexpr double kNormEpsilon = std::numeric_limits<Wide<Scalar>>::epsilon();
+inline constexpr auto kNormEpsilon = static_cast<double>(std::numeric_limits<Wide<Scalar>>::epsilon());
 
 namespace reference {
 
-/// gain is [1, width].
-template <class Scalar>
-Matrix<Scalar> rms_norm(const Matrix<Scalar>& x, const Matrix<Scalar>& gain,
-                        double epsilon = kNormEpsilon<Scalar>) {
+/// x is [rows, width]; gain is a row or a column.
+template <class X, class Gain>
+Matrix<typename X::Scalar> rms_norm(const X& x, const Gain& gain,
+                                    double epsilon = kNormEpsilon<typename X::Scalar>) {
+  using Scalar = typename X::Scalar;
   const Matrix<Scalar> scales = (x.array().square().rowwise().mean() + static_cast<Scalar>(epsilon)).rsqrt();
-  return scales.col(0).asDiagonal() * x * gain.row(0).asDiagonal();
+  return scales.col(0).asDiagonal() * x.matrix() *
+         gain.matrix().template cast<Scalar>().reshaped().asDiagonal();
 }
 
 }  // namespace reference
-
-namespace detail {
 
 inline void validate_norm(Index width, double epsilon) {
   require(width > 0, "the gain has 0 numbers");
   require(is_finite(epsilon) && epsilon >= 0, "the norm's epsilon is {}", epsilon);
 }
 
+namespace detail {
+
+/// Normalises each stretch of a row that is as long as the gain.
 template <class Scalar, Dense X, class Out>
-void normalize(const X& x, const Scalar* gain, Scalar epsilon, Out& out, Workspace& workspace) {
-  const Index width = x.cols();
-  const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
-    workspace.for_each(rows.rows(), 30 + width / 4, [&](Index row) {
-      dispatch(NormJob<Scalar>{rows.row_data(row), gain, width, epsilon, result.row_data(row)});
+void normalize(const X& x, std::span<const Scalar> gain, double epsilon, Out& out, Workspace& workspace) {
+  const Index width = std::ssize(gain);
+  const auto kernel = [&](View<Scalar> result, const View<const Scalar>& rows) {
+    workspace.for_each(rows.rows(), 30 * rows.cols() / width + rows.cols() / 4, [&](Index row) {
+      for (Index first = 0; first < rows.cols(); first += width) {
+        if constexpr (Tuned<Scalar>) {
+          dispatch(NormJob<Scalar>{rows.row_data(row) + first, gain.data(), width,
+                                   static_cast<Scalar>(epsilon), result.row_data(row) + first});
+        } else {
+          result.block(row, first, 1, width) =
+              reference::rms_norm(rows.block(row, first, 1, width), view_of(gain.data(), 1, width), epsilon);
+        }
+      }
     });
   };
   on_rows<Scalar, InPlace::yes>(workspace, out, kernel, x);
@@ -44,34 +55,39 @@ void normalize(const X& x, const Scalar* gain, Scalar epsilon, Out& out, Workspa
 
 }  // namespace detail
 
-/// x / sqrt(mean(x^2) + epsilon) * gain, row by row.
-template <class Scalar>
+/// x / sqrt(mean(x^2) + epsilon) * gain, row by row. Immutable. A default one has no gain.
+template <Real Scalar>
 class RmsNorm {
  public:
+  RmsNorm() = default;
+
   template <Dense Gain>
   explicit RmsNorm(const Gain& gain, double epsilon = kNormEpsilon<Scalar>)
-      : gain_(detail::vector_of<Scalar>(gain, "the gain")), epsilon_(static_cast<Scalar>(epsilon)) {
-    detail::validate_norm(width(), epsilon);
+      : gain_(detail::row_of<Scalar>(gain, "the gain")), epsilon_(epsilon) {
+    validate_norm(width(), epsilon);
   }
 
-  [[nodiscard]] Index width() const { return std::ssize(gain_); }
+  [[nodiscard]] Index width() const { return gain_ ? gain_->size() : 0; }
 
   /// x and out are [rows, width].
   template <Dense X, class Out>
   void apply(const X& x, Out&& out, Workspace& workspace) const {
-    detail::require_shape(x, x.rows(), width(), "x");
-    detail::require_shape(out, x.rows(), width(), "out");
-    detail::normalize(x, gain_.data(), epsilon_, out, workspace);
+    require_shape(x, x.rows(), width(), "x");
+    apply_to_heads(x, out, workspace);
   }
 
-  /// One row of `width` numbers. `out` is x, or lies apart from it.
-  void apply_row(const Scalar* x, Scalar* out) const {
-    detail::dispatch(detail::NormJob<Scalar>{x, gain_.data(), width(), epsilon_, out});
+  /// x and out are [rows, heads * width], and each head is normalised on its own.
+  template <Dense X, class Out>
+  void apply_to_heads(const X& x, Out&& out, Workspace& workspace) const {
+    require(width() > 0 && x.cols() % width() == 0, "x has {} columns, not whole heads of {}", x.cols(),
+            width());
+    require_shape(out, x.rows(), x.cols(), "out");
+    detail::normalize<Scalar>(x, {gain_->data(), to_size(width())}, epsilon_, out, workspace);
   }
 
  private:
-  std::vector<Scalar> gain_;
-  Scalar epsilon_;
+  detail::Shared<Matrix<Scalar>> gain_;  // [1, width]
+  double epsilon_ = 0;
 };
 
 template <Dense X, Dense Gain>
@@ -80,12 +96,12 @@ Matrix<typename X::Scalar> rms_norm(const X& x, const Gain& gain,
                                     ThreadPool* pool = nullptr) {
   using Scalar = Wide<typename X::Scalar>;
   Workspace workspace(pool);
-  detail::Scratch scratch(workspace);
+  Scratch scratch(workspace);
   const std::span numbers = detail::numbers_of<Scalar>(gain, "the gain", scratch);
-  detail::validate_norm(gain.size(), epsilon);
-  detail::require_shape(x, x.rows(), gain.size(), "x");
+  validate_norm(gain.size(), epsilon);
+  require_shape(x, x.rows(), gain.size(), "x");
   return detail::into_new_matrix(x, workspace, [&](const auto& rows, auto& out, Index /*first_row*/) {
-    detail::normalize(rows, numbers.data(), static_cast<Scalar>(epsilon), out, workspace);
+    detail::normalize(rows, numbers, epsilon, out, workspace);
   });
 }
 

@@ -4,16 +4,21 @@
 #include <span>
 #include <vector>
 
-#include "gyre/kernels/operands.hpp"
+#include "gyre/core/shared.hpp"
+#include "gyre/kernels/detail/operands.hpp"
 #include "gyre/kernels/rope_config.hpp"
 
 namespace gyre {
 
 namespace reference {
 
-template <class Scalar>
-Matrix<Scalar> rope(Matrix<Scalar> x, Index head_dim, Index first_position = 0,
-                    const RopeConfig& config = {}) {
+/// `input` is [rows, heads * head_dim], at consecutive positions.
+template <class X>
+Matrix<typename X::Scalar> rope(const X& input, Index head_dim, Index first_position = 0,
+                                const RopeConfig& config = {}) {
+  using Scalar = typename X::Scalar;
+  using std::cos, std::sin;
+  Matrix<Scalar> x = input.matrix();
   const bool halves = config.pairs == RopePairs::halves;
   for (Index row = 0; row < x.rows(); ++row) {
     for (Index pair = 0; pair < head_dim / 2; ++pair) {
@@ -21,8 +26,8 @@ Matrix<Scalar> rope(Matrix<Scalar> x, Index head_dim, Index first_position = 0,
                            static_cast<Scalar>(rope_frequency(config, head_dim, pair));
       auto a = x(row, Eigen::seq(halves ? pair : 2 * pair, x.cols() - 1, head_dim));
       auto b = x(row, Eigen::seq(halves ? pair + head_dim / 2 : 2 * pair + 1, x.cols() - 1, head_dim));
-      const Matrix<Scalar> turned_a = a * std::cos(angle) - b * std::sin(angle);
-      b = b * std::cos(angle) + a * std::sin(angle);
+      const Matrix<Scalar> turned_a = a * cos(angle) - b * sin(angle);
+      b = b * cos(angle) + a * sin(angle);
       a = turned_a;
     }
   }
@@ -32,28 +37,13 @@ Matrix<Scalar> rope(Matrix<Scalar> x, Index head_dim, Index first_position = 0,
 }  // namespace reference
 
 /// Rotary position embedding: turns each pair of a head's features by its frequency times the position.
-template <class Scalar>
+/// Immutable.
+template <Real Scalar>
 class Rope {
  public:
-  explicit Rope(Index head_dim, const RopeConfig& config = {})
-      : head_dim_(head_dim),
-        halves_(config.pairs == RopePairs::halves),
-        magnitude_(static_cast<Scalar>(rope_magnitude(config))) {
+  explicit Rope(Index head_dim, const RopeConfig& config = {}) : head_dim_(head_dim), config_(config) {
     validate(config, head_dim);
-    frequencies_.resize(to_size(halves_ ? head_dim / 2 : head_dim));
-    Scalar* next = frequencies_.data();
-    // A running product is several times faster than a power for each pair, and its error vanishes in a
-    // float.
-    const double ratio = std::pow(config.base, -2 / static_cast<double>(head_dim));
-    double plain = 1;
-    for (Index pair = 0; pair < head_dim / 2; ++pair, plain *= ratio) {
-      const bool suffices = pair < 2 || std::is_same_v<Scalar, float>;
-      const auto frequency =
-          static_cast<Scalar>(suffices ? detail::scale_frequency(config, head_dim, pair, plain)
-                                       : rope_frequency(config, head_dim, pair));
-      if (!halves_) *next++ = -frequency;
-      *next++ = frequency;
-    }
+    if constexpr (Tuned<Scalar>) frequencies_ = detail::Shared(frequencies());
   }
 
   /// x and out are [rows, heads * head_dim]; the rows are at consecutive positions.
@@ -72,29 +62,49 @@ class Rope {
     apply_at(x, [=](Index row) { return positions[to_size(row)]; }, out, workspace);
   }
 
-  /// One token's heads. `out` is x, or lies apart from it.
-  void apply_row(const Scalar* x, Index heads, Index position, Scalar* out) const {
-    detail::dispatch(detail::RopeJob<Scalar>{x, heads, head_dim_, halves_, frequencies_.data(),
-                                             static_cast<Scalar>(position), magnitude_, out});
+ private:
+  /// As RopeJob takes them.
+  [[nodiscard]] std::vector<Scalar> frequencies() const
+    requires Tuned<Scalar>
+  {
+    std::vector<Scalar> all;
+    all.reserve(to_size(head_dim_));
+    // A running product is several times faster than a power for each pair, and its error vanishes in a
+    // float.
+    const double ratio = std::pow(config_.base, -2 / static_cast<double>(head_dim_));
+    double plain = 1;
+    for (Index pair = 0; pair < head_dim_ / 2; ++pair, plain *= ratio) {
+      const auto frequency = static_cast<Scalar>(
+          std::is_same_v<Scalar, float> ? detail::scale_frequency(config_, head_dim_, pair, plain)
+                                        : rope_frequency(config_, head_dim_, pair));
+      if (config_.pairs == RopePairs::neighbours) all.push_back(-frequency);
+      all.push_back(frequency);
+    }
+    return all;
   }
 
- private:
   template <Dense X, class Position, class Out>
   void apply_at(const X& x, const Position& position_of, Out& out, Workspace& workspace) const {
     require(x.cols() % head_dim_ == 0, "x has {} columns, not whole heads of {}", x.cols(), head_dim_);
-    detail::require_shape(out, x.rows(), x.cols(), "out");
-    const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
+    require_shape(out, x.rows(), x.cols(), "out");
+    const auto kernel = [&](View<Scalar> result, const View<const Scalar>& rows) {
       workspace.for_each(rows.rows(), 100 + rows.cols() / 4, [&](Index row) {
-        apply_row(rows.row_data(row), rows.cols() / head_dim_, position_of(row), result.row_data(row));
+        if constexpr (Tuned<Scalar>) {
+          detail::dispatch(detail::RopeJob<Scalar>{
+              rows.row_data(row), rows.cols() / head_dim_, head_dim_, config_.pairs == RopePairs::halves,
+              frequencies_->data(), static_cast<Scalar>(position_of(row)),
+              static_cast<Scalar>(rope_magnitude(config_)), result.row_data(row)});
+        } else {
+          result.row(row) = reference::rope(rows.row(row), head_dim_, position_of(row), config_);
+        }
       });
     };
     detail::on_rows<Scalar, detail::InPlace::yes>(workspace, out, kernel, x);
   }
 
   Index head_dim_;
-  bool halves_;
-  Scalar magnitude_;
-  std::vector<Scalar> frequencies_;  // as RopeJob takes them
+  RopeConfig config_;
+  detail::Shared<std::vector<Scalar>> frequencies_;
 };
 
 template <Dense X>

@@ -37,6 +37,7 @@ struct YarnScaling {
   double magnitude = 1;   // multiplies cos and sin; transformers' attention_factor
 };
 
+/// How positions become angles.
 struct RopeConfig {
   double base = 10000;
   RopePairs pairs = RopePairs::neighbours;

@@ -16,17 +16,24 @@ struct Routes {
   Matrix<Scalar> weights;
 };
 
+/// Is shown what a router made of some rows: the chosen `experts` [rows, k], and the softmax `probabilities`
+/// [rows, experts] of all that it could choose from. It refers to a callable, which must outlive it.
+template <class Scalar>
+using RoutingObserver =
+    detail::CallableRef<void(View<const std::int32_t> experts, View<const Scalar> probabilities)>;
+
 namespace reference {
 
-template <class Scalar>
-Routes<Scalar> route(const Matrix<Scalar>& scores, Index k, bool renormalize) {
-  const Matrix<Scalar> probabilities = softmax(scores);
+template <class X>
+Routes<typename X::Scalar> route(const X& x, Index k, bool renormalize) {
+  using Scalar = typename X::Scalar;
+  const Matrix<Scalar> scores = x.matrix();
+  const Matrix<Scalar> probabilities = reference::softmax(scores);
   Routes<Scalar> routes{Matrix<std::int32_t>(scores.rows(), k), Matrix<Scalar>(scores.rows(), k)};
   std::vector<std::int32_t> order(to_size(scores.cols()));
   for (Index row = 0; row < scores.rows(); ++row) {
-    std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(),
-                     [&](Index a, Index b) { return scores(row, a) > scores(row, b); });
+    std::ranges::iota(order, 0);
+    std::ranges::stable_sort(order, [&](Index a, Index b) { return scores(row, a) > scores(row, b); });
     routes.experts.row(row) = view_of(order.data(), 1, k);
     routes.weights.row(row) = probabilities(row, routes.experts.row(row));
     if (renormalize) routes.weights.row(row) /= routes.weights.row(row).sum();
@@ -59,8 +66,9 @@ void route_rows(View<const Scalar> scores, bool renormalize, View<Scalar> probab
     dispatch(SoftmaxJob<Scalar>{scores.row_data(row), scores.cols(), probabilities.row_data(row)});
     top_k(scores.row_data(row), scores.cols(), k, experts.row_data(row));
     const auto probability = [&](Index slot) { return probabilities(row, experts(row, slot)); };
-    Scalar total = renormalize ? 0 : 1;
-    for (Index slot = 0; renormalize && slot < k; ++slot) total += probability(slot);
+    Scalar total = 0;
+    for (Index slot = 0; slot < k; ++slot) total += probability(slot);
+    if (!renormalize) total = 1;
     for (Index slot = 0; slot < k; ++slot) weights(row, slot) = probability(slot) / total;
   });
 }
@@ -68,20 +76,27 @@ void route_rows(View<const Scalar> scores, bool renormalize, View<Scalar> probab
 }  // namespace detail
 
 /// The real-time form of `route`: k is the width of `experts` and `weights`.
-template <Dense Scores, class Experts, class Out>
-void route(const Scores& scores, bool renormalize, Experts&& experts, Out&& weights, Workspace& workspace) {
+template <Dense Scores, class Chosen, class Out>
+void route(const Scores& scores, bool renormalize, Chosen&& experts, Out&& weights, Workspace& workspace) {
   using Scalar = Wide<typename Scores::Scalar>;
   require_in_range(experts.cols(), 1, scores.cols(), "k");
-  detail::require_shape(experts, scores.rows(), experts.cols(), "experts");
-  detail::require_shape(weights, scores.rows(), experts.cols(), "weights");
-  const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
-    detail::Scratch scratch(workspace);
-    const auto chosen = scratch.matrix<std::int32_t>(rows.rows(), result.cols());
-    detail::route_rows(rows, renormalize, scratch.matrix<Scalar>(rows.rows(), rows.cols()), chosen, result,
-                       workspace);
-    experts = chosen.template cast<typename std::remove_cvref_t<Experts>::Scalar>();
-  };
-  detail::on_rows<Scalar>(workspace, weights, kernel, scores);
+  require_shape(experts, scores.rows(), experts.cols(), "experts");
+  require_shape(weights, scores.rows(), experts.cols(), "weights");
+  using Choice = typename std::remove_cvref_t<Chosen>::Scalar;
+  if constexpr (Tuned<Scalar>) {
+    const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
+      Scratch scratch(workspace);
+      const auto chosen = scratch.matrix<std::int32_t>(rows.rows(), result.cols());
+      detail::route_rows(rows, renormalize, scratch.matrix<Scalar>(rows.rows(), rows.cols()), chosen, result,
+                         workspace);
+      experts = chosen.template cast<Choice>();
+    };
+    detail::on_rows<Scalar>(workspace, weights, kernel, scores);
+  } else {
+    const Routes<Scalar> routes = reference::route(scores, experts.cols(), renormalize);
+    experts = routes.experts.template cast<Choice>();
+    detail::deliver(routes.weights, weights);
+  }
 }
 
 /// Picks the k best of scores [rows, experts]. Their weights are their softmax probabilities among all

@@ -1,13 +1,14 @@
 #pragma once
 
-#include "gyre/kernels/operands.hpp"
+#include "gyre/kernels/detail/operands.hpp"
 
 namespace gyre {
 
 namespace reference {
 
-template <class Scalar>
-Matrix<Scalar> softmax(Matrix<Scalar> x) {
+template <class X>
+Matrix<typename X::Scalar> softmax(const X& scores) {
+  Matrix<typename X::Scalar> x = scores.matrix();
   for (Index row = 0; row < x.rows(); ++row) {
     x.row(row) = (x.row(row).array() - x.row(row).maxCoeff()).exp();
     x.row(row) /= x.row(row).sum();
@@ -22,13 +23,17 @@ template <Dense X, class Out>
 void softmax(const X& x, Out&& out, Workspace& workspace) {
   using Scalar = Wide<typename X::Scalar>;
   require(x.cols() > 0, "x has 0 columns");
-  detail::require_shape(out, x.rows(), x.cols(), "out");
-  const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
-    workspace.for_each(rows.rows(), 60 + rows.cols() / 2, [&](Index row) {
-      detail::dispatch(detail::SoftmaxJob<Scalar>{rows.row_data(row), rows.cols(), result.row_data(row)});
-    });
-  };
-  detail::on_rows<Scalar, detail::InPlace::yes>(workspace, out, kernel, x);
+  require_shape(out, x.rows(), x.cols(), "out");
+  if constexpr (Tuned<Scalar>) {
+    const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
+      workspace.for_each(rows.rows(), 60 + rows.cols() / 2, [&](Index row) {
+        detail::dispatch(detail::SoftmaxJob<Scalar>{rows.row_data(row), rows.cols(), result.row_data(row)});
+      });
+    };
+    detail::on_rows<Scalar, detail::InPlace::yes>(workspace, out, kernel, x);
+  } else {
+    detail::deliver(reference::softmax(x), out);
+  }
 }
 
 template <Dense X>

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "gyre/kernels/budget.hpp"
+#include "gyre/kernels/detail/tensors.hpp"
 #include "gyre/kernels/mlp.hpp"
-#include "gyre/kernels/tensors.hpp"
 
 // y = (SiLU(x Wg) * (x Wv)) Wo. Weights here are [in, out]: w_gate and w_value [d, h], w_out [h, d].
 
@@ -12,13 +12,11 @@ namespace gyre {
 
 namespace reference {
 
-template <class Scalar>
-Matrix<Scalar> swiglu(const Matrix<Scalar>& x, const Matrix<Scalar>& w_gate, const Matrix<Scalar>& w_value,
-                      const Matrix<Scalar>& w_out) {
-  const Matrix<Scalar> gate = x * w_gate;
-  const Matrix<Scalar> value = x * w_value;
-  const Matrix<Scalar> hidden = gate.array() / (1 + (-gate.array()).exp()) * value.array();
-  return hidden * w_out;
+template <class X, class Gate, class Value, class Out>
+Matrix<typename X::Scalar> swiglu(const X& x, const Gate& w_gate, const Value& w_value, const Out& w_out) {
+  const auto gate = reference::activate(reference::linear(x, w_gate.transpose()), Activation::silu);
+  const auto value = reference::linear(x, w_value.transpose());
+  return reference::linear(gate.cwiseProduct(value), w_out.transpose());
 }
 
 }  // namespace reference
@@ -44,18 +42,23 @@ auto swiglu(const X& x, const Gate& w_gate, const Value& w_value, const Out& w_o
   using detail::as_matrix;
   using Scalar = Wide<std::remove_const_t<typename X::Scalar>>;
   detail::require_swiglu_shapes(as_matrix(x).cols(), as_matrix(w_gate), as_matrix(w_value), as_matrix(w_out));
-  Workspace workspace(pool);
-  detail::Scratch scratch(workspace);
-  const detail::Assignment<Scalar> mlp{.gate = detail::in_place<Scalar>(as_matrix(w_gate), scratch),
-                                       .up = detail::in_place<Scalar>(as_matrix(w_value), scratch),
-                                       .down = detail::in_place<Scalar>(as_matrix(w_out), scratch),
-                                       .activation = Activation::silu};
   auto output = detail::like(x);
   auto&& output_rows = as_matrix(output);
-  detail::apply_mlp(mlp, as_matrix(x), output_rows, workspace);
+  if constexpr (Tuned<Scalar>) {
+    Workspace workspace(pool);
+    Scratch scratch(workspace);
+    const detail::Assignment<Scalar> mlp{.gate = {detail::weights_of<Scalar>(as_matrix(w_gate), scratch)},
+                                         .up = {detail::weights_of<Scalar>(as_matrix(w_value), scratch)},
+                                         .down = {detail::weights_of<Scalar>(as_matrix(w_out), scratch)},
+                                         .activation = Activation::silu};
+    detail::apply_mlp(mlp, as_matrix(x), output_rows, workspace);
+  } else {
+    output_rows = reference::swiglu(as_matrix(x), as_matrix(w_gate), as_matrix(w_value), as_matrix(w_out));
+  }
   return output;
 }
 
+/// What `budget_swiglu` returns: its result, and the size of the layer that gave it.
 template <class Output>
 struct BudgetSwiGlu {
   Output output;

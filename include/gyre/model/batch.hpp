@@ -22,7 +22,7 @@ namespace detail {
 class VisibleTokens {
  public:
   /// The mask is empty, or covers the ids, or covers what `cache` holds and then the ids.
-  template <class Scalar>
+  template <Real Scalar>
   VisibleTokens(const TokenMatrix& ids, const Mask& mask, const Cache<Scalar>* cache) {
     require_in_range(ids.rows(), 0, kMaxPositions, "the batch");
     const Index cached = cache != nullptr ? std::ssize(*cache) : ids.rows();

@@ -1,62 +1,118 @@
 #pragma once
 
 #include <array>
-#include <span>
+#include <format>
+#include <memory>
+#include <optional>
 #include <string>
+#include <variant>
+#include <vector>
 
-#include "gyre/model/attention_layer.hpp"
-#include "gyre/model/feed_forward.hpp"
+#include "gyre/layers.hpp"
+#include "gyre/model/any_mixer.hpp"
 
 namespace gyre {
 
-/// x += attention(norm1(x)); x += ffn(norm2(x)). Immutable.
-template <class Scalar>
+/// Residual branches over mixers, as a BlockConfig lists them. Immutable; copies share the weights.
+template <Real Scalar>
 class Block {
  public:
-  /// Reads `prefix` + norm1, attention.*, norm2 and ffn.*.
+  /// Reads `prefix` + each branch's norms, and its mixer under the branch's name.
   Block(const BlockConfig& config, Index d_model, WeightReader<Scalar>& weights,
-        const std::string& prefix = "", double norm_epsilon = kNormEpsilon<Scalar>)
-      : norm1_(weights.norm(prefix + "norm1", d_model, norm_epsilon)),
-        attention_(config.attention, d_model, weights, prefix + "attention.", norm_epsilon),
-        norm2_(weights.norm(prefix + "norm2", d_model, norm_epsilon)),
-        ffn_(config.ffn, d_model, weights, prefix + "ffn."),
-        residual_scale_(config.residual_scale) {
+        const std::string& prefix = "", const NormConfig& norm = {})
+      : d_model_(d_model), parallel_(config.parallel) {
     validate(config);
+    std::vector<Branch> branches;
+    for (const BranchConfig& each : config.branches) {
+      const auto norm_if = [&](bool wanted, const char* name) -> std::optional<Norm<Scalar>> {
+        if (!wanted) return std::nullopt;
+        return Norm<Scalar>(norm, d_model, weights, std::format("{}{}{}", prefix, name, branches.size() + 1));
+      };
+      const auto build = [&](const auto& settings) {
+        return detail::make_mixer(settings, weights, d_model, prefix + each.name + '.', norm);
+      };
+      branches.push_back({norm_if(each.norm, "norm"), std::visit(build, each.mixer),
+                          norm_if(each.output_norm, "output_norm"), norm_if(each.sum_norm, "sum_norm"),
+                          each.scale});
+    }
+    branches_ = detail::Shared(std::move(branches));
   }
 
-  [[nodiscard]] KvCache<Scalar> make_cache(const CacheOptions& options = {}) const {
-    return attention_.make_cache(options);
+  [[nodiscard]] BlockCache make_cache(const CacheOptions& options = {}) const {
+    BlockCache cache;
+    for (const Branch& branch : *branches_) cache.parts.push_back(branch.mixer->make_cache(options));
+    return cache;
   }
 
-  /// Updates x [rows, d_model] in place. The runs are as Attention::apply takes them.
-  void apply(View<Scalar> x, std::span<const Run<Scalar>> runs, Workspace& workspace,
-             LayerRouting* log = nullptr) const {
-    detail::Scratch scratch(workspace);
-    View<Scalar> normed = scratch.matrix<Scalar>(x.rows(), x.cols());
-    norm1_.apply(x, normed, workspace);
-    attention_.apply(normed, runs, add_to(x, residual_scale_), workspace);
-    norm2_.apply(x, normed, workspace);
-    ffn_.apply(normed, add_to(x, residual_scale_), workspace, log);
+  /// Updates x [rows, d_model] in place. If this throws, the caches may have taken in the rows.
+  void apply(View<Scalar> x, Runs<BlockCache> runs, Workspace& workspace,
+             const RoutingObserver<Scalar>* observer = nullptr) const {
+    run(x, runs, branches_->size(), /*result_wanted=*/true, workspace, observer);
   }
 
   /// One sequence.
-  void apply(View<Scalar> x, KvCache<Scalar>& cache, Workspace& workspace,
-             LayerRouting* log = nullptr) const {
-    apply(x, std::array{Run<Scalar>{&cache, x.rows()}}, workspace, log);
+  void apply(View<Scalar> x, BlockCache& cache, Workspace& workspace,
+             const RoutingObserver<Scalar>* observer = nullptr) const {
+    apply(x, std::array{Run{&cache, x.rows()}}, workspace, observer);
   }
 
-  /// Only fills the caches, for rows whose result nobody needs. Overwrites x.
-  void remember(View<Scalar> x, std::span<const Run<Scalar>> runs, Workspace& workspace) const {
-    norm1_.apply(x, x, workspace);
-    attention_.remember(x, runs, workspace);
+  /// Does only what fills the caches, for rows whose result nobody needs. Overwrites x.
+  void prefill(View<Scalar> x, Runs<BlockCache> runs, Workspace& workspace) const {
+    std::size_t count = branches_->size();
+    while (count > 0 && !(*branches_)[count - 1].mixer->has_cache()) --count;
+    run(x, runs, count, /*result_wanted=*/false, workspace, nullptr);
   }
 
  private:
-  RmsNorm<Scalar> norm1_;
-  Attention<Scalar> attention_;
-  RmsNorm<Scalar> norm2_;
-  FeedForward<Scalar> ffn_;
-  double residual_scale_;
+  struct Branch {
+    std::optional<Norm<Scalar>> norm;
+    std::shared_ptr<const detail::AnyMixer<Scalar>> mixer;
+    std::optional<Norm<Scalar>> output_norm;
+    std::optional<Norm<Scalar>> sum_norm;
+    double scale;
+  };
+
+  /// The first `count` branches.
+  void run(View<Scalar> x, Runs<BlockCache> runs, std::size_t count, bool result_wanted, Workspace& workspace,
+           const RoutingObserver<Scalar>* observer) const {
+    check(x, runs);
+    if (x.rows() == 0) return;
+    Scratch scratch(workspace);
+    View<Scalar> input = parallel_ ? scratch.matrix<Scalar>(x.rows(), d_model_) : x;
+    if (parallel_) input = x;
+    View<Scalar> normed = scratch.matrix<Scalar>(x.rows(), d_model_);
+    for (std::size_t index = 0; index < count; ++index) {
+      const auto& [norm, mixer, output_norm, sum_norm, scale] = (*branches_)[index];
+      if (norm)
+        norm->apply(input, normed, workspace);
+      else
+        normed = input;
+      if (!result_wanted && index + 1 == count)
+        return mixer->apply(normed, runs, index, nullptr, workspace, observer);
+      Scratch branch_scratch(workspace);
+      const Target<Scalar> out =
+          output_norm ? Target<Scalar>(branch_scratch.matrix<Scalar>(x.rows(), d_model_)) : add_to(x, scale);
+      mixer->apply(normed, runs, index, &out, workspace, observer);
+      if (output_norm) {
+        output_norm->apply(out.view, out.view, workspace);
+        assign(out.view, add_to(x, scale), workspace);
+      }
+      if (sum_norm) sum_norm->apply(x, x, workspace);
+    }
+  }
+
+  void check(const View<Scalar>& x, Runs<BlockCache> runs) const {
+    require_shape(x, x.rows(), d_model_, "x");
+    validate(runs, x.rows());
+    for (const Run<BlockCache>& each : runs) {
+      require(each.cache->parts.size() == branches_->size(),
+              "the cache is for a block of {} branches, not {}", each.cache->parts.size(), branches_->size());
+    }
+  }
+
+  Index d_model_;
+  bool parallel_;
+  detail::Shared<std::vector<Branch>> branches_;
 };
 
 }  // namespace gyre

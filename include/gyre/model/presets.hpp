@@ -58,14 +58,15 @@ struct Sizes {
   double aux_coefficient = 0;
 };
 
+/// The native model of these sizes.
 inline Config make_config(const Sizes& sizes) {
   require_in_range(sizes.d_model, 1, kMaxWidth, "d_model");
   require_in_range(sizes.layers, 0, kMaxLayers, "layers");
   require(sizes.heads > 0 && sizes.d_model % sizes.heads == 0, "heads is {}; it must divide d_model, {}",
           sizes.heads, sizes.d_model);
-  const BlockConfig block{
-      .attention = {.heads = sizes.heads, .kv_heads = sizes.heads, .head_dim = sizes.d_model / sizes.heads},
-      .ffn = ffn_preset(sizes.ffn, sizes.hidden)};
+  const BlockConfig block =
+      pre_norm_block({.heads = sizes.heads, .kv_heads = sizes.heads, .head_dim = sizes.d_model / sizes.heads},
+                     ffn_preset(sizes.ffn, sizes.hidden));
   validate(block);
   Config config{.vocab_size = sizes.vocab_size,
                 .d_model = sizes.d_model,

@@ -28,7 +28,7 @@ struct LayerRouting {
         ++selections[to_size(expert)];
       }
       for (Index expert = 0; expert < softmax.cols(); ++expert)
-        probabilities[to_size(expert)] += softmax.row_data(row)[expert];
+        probabilities[to_size(expert)] += static_cast<double>(softmax(row, expert));
     }
     tokens += experts.rows();
   }

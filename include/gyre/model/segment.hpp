@@ -6,11 +6,12 @@
 #include "gyre/core/matrix.hpp"
 #include "gyre/core/workspace.hpp"
 #include "gyre/model/cache.hpp"
+#include "gyre/model/hooks.hpp"
 
 namespace gyre {
 
 /// Tokens that continue one sequence.
-template <class Scalar>
+template <Real Scalar>
 struct Segment {
   SequenceCache<Scalar>* cache = nullptr;
   std::span<const Token> tokens = {};
@@ -33,42 +34,59 @@ Index count_outputs(std::span<const Segment<Scalar>> segments) {
   return count;
 }
 
-/// Cuts segments into chunks of about equal size: the tokens that go through the layers together.
+/// Tokens that go through the layers together.
+template <class Scalar>
+struct Chunk {
+  std::span<const Segment<Scalar>> pieces;  // of segments
+  std::span<const TokenPlace> places;       // one for each token
+};
+
+/// Cuts segments into chunks of about equal size.
 template <class Scalar>
 class Chunks {
  public:
-  Chunks(std::span<const Segment<Scalar>> segments, Scratch& scratch)
+  /// The segments are numbered from `first_sequence`.
+  Chunks(std::span<const Segment<Scalar>> segments, Index first_sequence, Scratch& scratch)
       : segments_(segments),
+        sequence_(first_sequence),
+        tokens_left_(count_tokens(segments)),
         pieces_(scratch.array<Segment<Scalar>>(std::ssize(segments))),
-        tokens_left_(count_tokens(segments)) {}
+        places_(scratch.array<TokenPlace>((std::min)(tokens_left_, kMostTokens))) {}
 
   [[nodiscard]] bool done() const { return tokens_left_ == 0; }
 
-  /// The pieces of segments that make up the next chunk. Valid until the next call.
-  std::span<const Segment<Scalar>> next() {
+  /// Valid until the next call.
+  Chunk<Scalar> next() {
     Index room = divide_up(tokens_left_, divide_up(tokens_left_, kMostTokens));
     tokens_left_ -= room;
     std::size_t count = 0;
+    std::size_t rows = 0;
     while (room > 0) {
       const auto& [cache, tokens, outputs] = segments_.front();
       const Index length = (std::min)(room, std::ssize(tokens) - taken_);
       const Index later = std::ssize(tokens) - taken_ - length;
       pieces_[count++] = {cache, tokens.subspan(to_size(taken_), to_size(length)),
                           std::clamp(outputs - later, Index{0}, length)};
+      for (Index i = 0; i < length; ++i) places_[rows++] = {sequence_, cache->length() + taken_ + i};
       room -= length;
       taken_ = later > 0 ? taken_ + length : 0;
-      if (later == 0) segments_ = segments_.subspan(1);
+      if (later == 0) {
+        segments_ = segments_.subspan(1);
+        ++sequence_;
+      }
     }
-    return pieces_.first(count);
+    return {pieces_.first(count), places_.first(rows)};
   }
 
  private:
   static constexpr Index kMostTokens = 576;  // bounds a step's scratch memory
 
   std::span<const Segment<Scalar>> segments_;  // those not yet finished
-  Index taken_ = 0;                            // tokens, of the first of them
-  std::span<Segment<Scalar>> pieces_;
+  Index sequence_;                             // the number of the first of them
+  Index taken_ = 0;                            // its tokens that are done
   Index tokens_left_;
+  std::span<Segment<Scalar>> pieces_;
+  std::span<TokenPlace> places_;
 };
 
 /// x has a row for each token of the segments. Returns the `count` whose output is wanted, and closes up the

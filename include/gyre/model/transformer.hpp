@@ -9,23 +9,27 @@
 #include <utility>
 #include <vector>
 
-#include "gyre/core/sort.hpp"
+#include "gyre/kernels/weights/sources.hpp"
 #include "gyre/model/batch.hpp"
 #include "gyre/model/block.hpp"
 #include "gyre/model/cache.hpp"
 #include "gyre/model/parameters.hpp"
 #include "gyre/model/presets.hpp"
+#include "gyre/model/routing_log.hpp"
 #include "gyre/model/segment.hpp"
-#include "gyre/model/sources.hpp"
 
 namespace gyre {
 
+/// What `Transformer::step` gives besides logits.
+template <Real Scalar>
 struct StepOptions {
   bool hidden_states = false;     // rows of d_model after the final norm, instead of logits
   RoutingLog* routing = nullptr;  // gets every token's routing
+  const Hooks<Scalar>* hooks = nullptr;
 };
 
-template <class Scalar>
+/// What `Transformer::forward` reads and gives besides ids and logits.
+template <Real Scalar>
 struct ForwardOptions {
   Mask mask = {};                  // of the ids, or of the cached tokens and then the ids; empty: no padding
   Cache<Scalar>* cache = nullptr;  // is continued
@@ -33,18 +37,20 @@ struct ForwardOptions {
   bool last_only = false;      // output for each row's last visible token only
   bool hidden_states = false;  // fill `hidden` instead of `logits`
   Workspace* workspace = nullptr;
+  const Hooks<Scalar>* hooks = nullptr;
 };
 
-template <class Scalar>
+/// What `Transformer::forward` returns.
+template <Real Scalar>
 struct Output {
   Matrix<Scalar> logits;  // [batch * time, vocab_size], or [batch, vocab_size]; 0 at padding
   Matrix<Scalar> hidden;  // the same with d_model columns
-  Scalar aux_loss = 0;
+  Scalar aux_loss{0};
   std::vector<Matrix<std::int32_t>> routing;  // for each sparse layer [batch * time, top_k]; -1 at padding
 };
 
 /// A decoder-only transformer. Immutable, so threads share one freely; copies share the weights.
-template <class Scalar>
+template <Real Scalar>
 class Transformer {
  public:
   Transformer(Config config, const TensorSource& source, const BuildOptions& options = {});
@@ -55,10 +61,10 @@ class Transformer {
   /// From the caller's matrices, named and shaped as `parameters(config)` lists them.
   Transformer(Config config, const NamedMatrices<Scalar>& matrices, const BuildOptions& options = {});
 
-  [[nodiscard]] const Config& config() const { return layers().config; }
-  [[nodiscard]] ParameterCounts parameter_counts() const { return gyre::parameter_counts(config()); }
+  [[nodiscard]] const Config& config() const { return parts().config; }
+  [[nodiscard]] ParameterCounts parameter_counts() const { return parts().counts; }
   [[nodiscard]] std::vector<Parameter> parameters() const { return gyre::parameters(config()); }
-  [[nodiscard]] Index weight_bytes() const { return layers().bytes; }
+  [[nodiscard]] Index weight_bytes() const { return parts().bytes; }
   [[nodiscard]] Index cache_bytes_per_token(CacheFormat format = CacheFormat::full) const;
 
   [[nodiscard]] SequenceCache<Scalar> make_sequence_cache(const CacheOptions& options = {}) const;
@@ -71,35 +77,39 @@ class Transformer {
   /// for to `out`, in order. With a warm workspace it allocates only to grow a cache or the routing log.
   /// If it throws, the caches are as they were.
   void step(std::span<const Segment<Scalar>> segments, View<Scalar> out, Workspace& workspace,
-            const StepOptions& options = {}) const;
+            const StepOptions<Scalar>& options = {}) const;
 
  private:
-  struct Layers {
+  struct Parts {
     Config config;
-    Linear<Scalar> embedding;  // packed as a head, so that a tied one is held once
-    std::vector<Block<Scalar>> blocks;
-    RmsNorm<Scalar> norm;
-    Linear<Scalar> head;
+    ParameterCounts counts;
+    detail::ModelLayers<Scalar> layers;
     Index bytes;
   };
 
-  [[nodiscard]] const Layers& layers() const {
-    require(layers_ != nullptr, "this model has been moved from");
-    return *layers_;
+  [[nodiscard]] const Parts& parts() const {
+    require(parts_ != nullptr, "this model has been moved from");
+    return *parts_;
   }
+  [[nodiscard]] const detail::ModelLayers<Scalar>& layers() const { return parts().layers; }
   [[nodiscard]] Index output_width(bool hidden_states) const {
     return hidden_states ? config().d_model : config().vocab_size;
   }
 
   void step_batch(const detail::VisibleTokens& visible, const ForwardOptions<Scalar>& options,
                   View<Scalar> out, RoutingLog* log) const;
+  void step_from(Index first_sequence, std::span<const Segment<Scalar>> segments, View<Scalar> out,
+                 Workspace& workspace, const StepOptions<Scalar>& options) const;
   void check(std::span<const Segment<Scalar>> segments, View<Scalar> out, bool hidden_states,
-             detail::Scratch& scratch) const;
-  void run_chunk(std::span<const Segment<Scalar>> pieces, View<Scalar> out, Workspace& workspace,
-                 const StepOptions& options) const;
-  void embed(std::span<const Segment<Scalar>> pieces, View<Scalar> x, const Workspace& workspace) const;
+             Scratch& scratch) const;
+  void run_chunk(const detail::Chunk<Scalar>& chunk, View<Scalar> out, Workspace& workspace,
+                 const StepOptions<Scalar>& options) const;
+  void embed_chunk(const detail::Chunk<Scalar>& chunk, View<Scalar> x, Workspace& workspace) const;
+  void run_observed(std::size_t layer, View<Scalar> x, Runs<BlockCache> runs,
+                    std::span<const TokenPlace> places, Workspace& workspace,
+                    const StepOptions<Scalar>& options) const;
 
-  std::shared_ptr<const Layers> layers_;
+  std::shared_ptr<const Parts> parts_;
 };
 
 }  // namespace gyre

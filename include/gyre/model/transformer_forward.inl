@@ -2,7 +2,7 @@
 
 namespace gyre {
 
-template <class Scalar>
+template <Real Scalar>
 Output<Scalar> Transformer<Scalar>::forward(const TokenMatrix& ids,
                                             const ForwardOptions<Scalar>& options) const {
   const detail::VisibleTokens visible(ids, options.mask, options.cache);
@@ -12,29 +12,28 @@ Output<Scalar> Transformer<Scalar>::forward(const TokenMatrix& ids,
   Output<Scalar> output;
   Matrix<Scalar>& out = options.hidden_states ? output.hidden : output.logits;
   out.resize(options.last_only ? ids.rows() : ids.size(), output_width(options.hidden_states));
-  bool has_router = false;
-  for (const BlockConfig& block : config().blocks) {
-    if (!block.ffn.sparse()) continue;
-    has_router = true;
-    if (options.collect_routing) output.routing.emplace_back(ids.size(), block.ffn.top_k);
+  std::vector<std::size_t> sparse_layers;
+  for (std::size_t layer = 0; layer < config().blocks.size(); ++layer) {
+    const FfnConfig* ffn = config().blocks[layer].sparse_ffn();
+    if (ffn == nullptr) continue;
+    sparse_layers.push_back(layer);
+    if (options.collect_routing) output.routing.emplace_back(ids.size(), ffn->top_k);
   }
 
-  RoutingLog log;
-  step_batch(visible, options, out, has_router ? &log : nullptr);
+  RoutingLog log{std::vector<LayerRouting>(config().blocks.size())};
+  step_batch(visible, options, out, sparse_layers.empty() ? nullptr : &log);
 
-  detail::spread_rows<Scalar>(out, places, 0);
+  detail::spread_rows<Scalar>(out, places, Scalar{0});
   output.aux_loss = static_cast<Scalar>(aux_loss(config(), log));
-  auto routing = output.routing.begin();
-  for (const LayerRouting& layer : log.layers) {
-    if (options.collect_routing && layer.tokens > 0)
-      std::copy(layer.chosen.begin(), layer.chosen.end(), (routing++)->data());
+  for (std::size_t i = 0; i < output.routing.size(); ++i) {
+    std::ranges::copy(log.layers[sparse_layers[i]].chosen, output.routing[i].data());
+    detail::spread_rows(output.routing[i], visible.places(), -1);
   }
-  for (Matrix<std::int32_t>& experts : output.routing) detail::spread_rows(experts, visible.places(), -1);
   return output;
 }
 
 /// Writes the outputs of the visible tokens, closed up, at the top of `out`.
-template <class Scalar>
+template <Real Scalar>
 void Transformer<Scalar>::step_batch(const detail::VisibleTokens& visible,
                                      const ForwardOptions<Scalar>& options, View<Scalar> out,
                                      RoutingLog* log) const {
@@ -55,7 +54,7 @@ void Transformer<Scalar>::step_batch(const detail::VisibleTokens& visible,
       segments.push_back({&cache[to_size(row - first)], tokens, outputs});
     }
     const View<Scalar> rows = out.slice(written, detail::count_outputs<Scalar>(segments));
-    step(segments, rows, workspace, {options.hidden_states, log});
+    step_from(first, segments, rows, workspace, {options.hidden_states, log, options.hooks});
     written += rows.rows();
     for (SequenceCache<Scalar>& sequence : own_cache) sequence.clear();
   }

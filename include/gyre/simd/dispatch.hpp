@@ -44,6 +44,15 @@ void dispatch(const Job& job) {
   }
 }
 
+/// The same or, if the job's weights are quantized or its cache is rounded, its lossy form.
+template <template <class> class Job, class Scalar>
+void dispatch(const Job<Scalar>& job, bool lossy) {
+  if constexpr (std::is_same_v<Scalar, float>) {
+    if (lossy) return dispatch(Lossy<Job<float>>{job});
+  }
+  dispatch(job);
+}
+
 // `prefix` is `extern template` or `template`; see gyre/instantiate.hpp.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define GYRE_LOOPS_OF(prefix, Scalar)                     \
@@ -51,7 +60,8 @@ void dispatch(const Job& job) {
   prefix void dispatch(const InPlaceProductJob<Scalar>&); \
   prefix void dispatch(const SmallProductJob<Scalar>&);   \
   prefix void dispatch(const SmallMlpJob<Scalar>&);       \
-  prefix void dispatch(const SmallAttentionJob<Scalar>&); \
+  prefix void dispatch(const LayerNormJob<Scalar>&);      \
+  prefix void dispatch(const ActivateJob<Scalar>&);       \
   prefix void dispatch(const PackJob<Scalar>&);           \
   prefix void dispatch(const UnpackJob<Scalar>&);         \
   prefix void dispatch(const TransposeJob<Scalar>&);      \
@@ -59,15 +69,15 @@ void dispatch(const Job& job) {
   prefix void dispatch(const SoftmaxJob<Scalar>&);        \
   prefix void dispatch(const MixJob<Scalar>&);            \
   prefix void dispatch(const RopeJob<Scalar>&);           \
-  prefix void dispatch(const RememberJob<Scalar>&);       \
-  prefix void dispatch(const BlendJob<Scalar>&);          \
+  prefix void dispatch(const AppendJob<Scalar>&);         \
+  prefix void dispatch(const MergeJob<Scalar>&);          \
   prefix void dispatch(const AttendJob<Scalar>&)
 #define GYRE_LOOPS(prefix)                                    \
   prefix void dispatch(const Lossy<PackJob<float>>&);         \
   prefix void dispatch(const Lossy<UnpackJob<float>>&);       \
   prefix void dispatch(const Lossy<QuantizeJob<float>>&);     \
   prefix void dispatch(const Lossy<ProductJob<float>>&);      \
-  prefix void dispatch(const Lossy<RememberJob<float>>&);     \
+  prefix void dispatch(const Lossy<AppendJob<float>>&);       \
   prefix void dispatch(const Lossy<RoundQueriesJob<float>>&); \
   prefix void dispatch(const Lossy<AttendJob<float>>&);       \
   GYRE_LOOPS_OF(prefix, float);                               \

@@ -26,16 +26,11 @@ struct Operand {
   const Index* picks = nullptr;        // if set, row i of the product is row picks[i] of these
 };
 
-template <class Scalar>
-struct InPlaceProductJob;
-
 /// x W + bias
 template <class Scalar>
 struct Affine {
   WeightView weights = {};
   const Scalar* bias = nullptr;
-  /// The loop for weights that are not in panels. A model does not name it, and so does not compile it.
-  void (*in_place)(const InPlaceProductJob<Scalar>& job) = nullptr;
 };
 
 /// Where a product goes: out = scale * result, or out += scale * result.
@@ -78,6 +73,7 @@ struct ProductJob {
 /// order than the tiles'.
 inline constexpr Index kFewRows = 2;
 
+/// The same with weights that are not in panels.
 template <class Scalar>
 struct InPlaceProductJob : ProductJob<Scalar> {};
 
@@ -126,12 +122,31 @@ struct ConvertJob {
   To* out;
 };
 
+/// RMSNorm of one row.
 template <class Scalar>
 struct NormJob {
   const Scalar* x;
   const Scalar* gain;
   Index width;
   Scalar epsilon;
+  Scalar* out;
+};
+
+template <class Scalar>
+struct LayerNormJob {
+  const Scalar* x;
+  const Scalar* gain;
+  const Scalar* bias;
+  Index width;
+  Scalar epsilon;
+  Scalar* out;
+};
+
+template <class Scalar>
+struct ActivateJob {
+  const Scalar* x;
+  Index width;
+  Activation activation;
   Scalar* out;
 };
 
@@ -170,7 +185,7 @@ struct RopeJob {
 
 /// Stores one head of `count` tokens, which stay within one panel of the page.
 template <class Scalar>
-struct RememberJob {
+struct AppendJob {
   HeadPage<Scalar> page;
   Index position;  // in the page
   Index count;
@@ -208,9 +223,9 @@ struct AttendJob {
   Index first_position;
 };
 
-/// Blends into each query its copy in `later`, which has attended to a single later page.
+/// Merges into each query its copy in `later`, which has attended to a single later page.
 template <class Scalar>
-struct BlendJob {
+struct MergeJob {
   std::span<Query<Scalar>> queries;
   const Query<Scalar>* later;
   Index head_dim;

@@ -15,6 +15,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "gyre/core/finite.hpp"
 #include "gyre/simd/instruction_set.hpp"
 #include "gyre/simd/jobs.hpp"
 #include "gyre/simd/small_jobs.hpp"

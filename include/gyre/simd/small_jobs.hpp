@@ -27,7 +27,7 @@ GYRE_INLINE bool is_small(Index rows, const WeightView& weights) {
                                                          : 128;  // halves are staged first
   return rows <= kSmallRows && weights.outputs > 0 && weights.inputs <= kPanelWidth &&
          weights.outputs <= kPanelWidth && rows * weights.inputs * row_steps <= most &&
-         weights.quantized == nullptr;
+         !is_quantized(weights.format);
 }
 
 template <class Scalar>
@@ -46,30 +46,6 @@ struct SmallMlpJob {
   const Affine<Scalar>* down;
   Activation activation;
   Scalar* out;  // [rows][kPanelWidth]
-};
-
-/// One KV head over a few positions.
-struct SmallHead {
-  WeightView keys;    // [head_dim, positions]
-  WeightView values;  // [positions, head_dim]
-};
-
-/// The queries of the last few positions.
-template <class Scalar>
-struct SmallQueries {
-  Scalar scale;
-  Index window;
-  Table<Scalar> features;  // [rows, heads * head_dim]
-};
-
-/// One head's attention, where both of its products are small.
-template <class Scalar>
-struct SmallAttentionJob {
-  const SmallQueries<Scalar>* queries;
-  Index first_feature;
-  const SmallHead* head;
-  Scalar* out;  // written in whole vectors
-  Index out_stride;
 };
 
 }  // namespace gyre::detail

@@ -5,7 +5,7 @@
 
 #include "gyre/core/inlining.hpp"
 
-#if !defined(GYRE_PORTABLE_ONLY) && ((defined(__clang__) && !defined(_MSC_VER)) || __GNUC__ >= 12)
+#if !defined(GYRE_PORTABLE_ONLY) && defined(__GNUC__)
 // GCC cannot align a wide vector on the stack of 64-bit Windows (bug 54412), and crashes when it spills one.
 #if defined(__x86_64__) && (defined(__clang__) || !defined(_WIN32))
 #define GYRE_X86

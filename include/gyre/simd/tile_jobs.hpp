@@ -80,7 +80,7 @@ template <class Scalar>
 inline constexpr Index kChunkDepth = 256 / Index{sizeof(Scalar)};
 
 /// Memory to prefetch, a little at each step of each tile, while the tiles work on what came before it.
-struct Upcoming {
+struct Prefetch {
   std::uintptr_t address = 0;
   Index bytes = 0;
   std::uintptr_t out = 0;  // if not 0, the panel's place in the first row that the sums will be written to
@@ -92,7 +92,7 @@ inline constexpr std::uintptr_t kLead = 4096;
 
 /// What follows the `bytes` at `current`, which `rows` rows are about to meet. Few rows are through them so
 /// soon that a short lead does.
-inline Upcoming after(const void* current, Index bytes, Index rows) {
+inline Prefetch after(const void* current, Index bytes, Index rows) {
   return {reinterpret_cast<std::uintptr_t>(current) + (rows > 6 ? to_size(bytes) : kLead), bytes};
 }
 

@@ -19,12 +19,12 @@ struct FfnVariant {
 template <class T>
 void vary(std::vector<FfnVariant>& variants, T FfnConfig::* setting, T value, const char* key,
           const auto& text) {
-  const T stated = variants.front().config.blocks.front().ffn.*setting;
+  const T stated = variants.front().config.blocks.front().ffn().*setting;
   if (value == stated) return;
   for (std::size_t index = 0, count = variants.size(); index < count; ++index) {
-    if (variants[index].config.blocks.front().ffn.*setting != stated) continue;
+    if (variants[index].config.blocks.front().ffn().*setting != stated) continue;
     FfnVariant variant = variants[index];
-    for (BlockConfig& block : variant.config.blocks) block.ffn.*setting = value;
+    for (BlockConfig& block : variant.config.blocks) block.ffn().*setting = value;
     variant.keys += std::format("{}{}: {}", variant.changes++ > 0 ? ", " : "", in_quotes(key), text);
     variants.push_back(std::move(variant));
   }
@@ -34,7 +34,7 @@ void vary(std::vector<FfnVariant>& variants, T FfnConfig::* setting, T value, co
 inline std::vector<FfnVariant> ffn_variants(const Config& config) {
   constexpr Index kMostExpertsPerToken = 8;
   if (config.blocks.empty()) return {};
-  const FfnConfig& ffn = config.blocks.front().ffn;
+  const FfnConfig& ffn = config.blocks.front().ffn();
   std::vector<FfnVariant> variants{{config}};
   for (const Activation activation :
        {Activation::gelu, Activation::gelu_tanh, Activation::relu, Activation::silu}) {
@@ -52,8 +52,8 @@ inline std::vector<FfnVariant> ffn_variants(const Config& config) {
     vary(variants, &FfnConfig::shared_gate, SharedGate::none, "shared_gate", in_quotes("none"));
   }
   const auto is_pointless = [&](const BlockConfig& block) {
-    return block.ffn.top_k > block.ffn.routed_experts() ||
-           (!block.ffn.shared_expert && block.ffn.shared_gate != ffn.shared_gate);
+    return block.ffn().top_k > block.ffn().routed_experts() ||
+           (!block.ffn().shared_expert && block.ffn().shared_gate != ffn.shared_gate);
   };
   std::erase_if(variants, [&](const FfnVariant& variant) {
     const auto& blocks = variant.config.blocks;

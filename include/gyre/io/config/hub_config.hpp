@@ -14,14 +14,14 @@ inline BlockConfig read_llama_block(const JsonNode& settings, const Family& fami
       !settings["num_key_value_heads"].is_absent() ? heads : family.kv_heads.value_or(heads);
   const Index head_dim = family.head_dim.value_or(model.d_model / heads);
   const RopeConfig rope{.base = family.rope_base, .pairs = RopePairs::halves};
-  return {
-      .attention = {.heads = heads,
-                    .kv_heads = settings["num_key_value_heads"].integer_or(kv_heads, 1, heads),
-                    .head_dim = settings["head_dim"].integer_or(head_dim, 1, kMaxWidth),
-                    .rope = read_rope(settings, rope, *model.context_length)},
-      .ffn = {.widths = {settings["intermediate_size"].integer_or(family.sizes.intermediate, 1, kMaxWidth)},
-              .activation = read_activation(settings, "hidden_act", Activation::silu),
-              .gated = true}};
+  return pre_norm_block(
+      {.heads = heads,
+       .kv_heads = settings["num_key_value_heads"].integer_or(kv_heads, 1, heads),
+       .head_dim = settings["head_dim"].integer_or(head_dim, 1, kMaxWidth),
+       .rope = read_rope(settings, rope, *model.context_length)},
+      {.widths = {settings["intermediate_size"].integer_or(family.sizes.intermediate, 1, kMaxWidth)},
+       .activation = read_activation(settings, "hidden_act", Activation::silu),
+       .gated = true});
 }
 
 /// A config.json of transformers.

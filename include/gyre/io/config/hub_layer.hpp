@@ -18,14 +18,14 @@ struct HubLayer {
   BlockConfig& block;
 
   void attention_bias() const {
-    block.attention.qkv_bias = block.attention.output_bias = settings["attention_bias"].flag_or(false);
+    block.attention().qkv_bias = block.attention().output_bias = settings["attention_bias"].flag_or(false);
   }
 
-  void mlp_bias() const { block.ffn.bias = settings["mlp_bias"].flag_or(false); }
+  void mlp_bias() const { block.ffn().bias = settings["mlp_bias"].flag_or(false); }
 
   void multipliers() const {
-    block.attention.scale = settings["attention_multiplier"].number_or(1);
-    block.residual_scale = settings["residual_multiplier"].number_or(1);
+    block.attention().scale = settings["attention_multiplier"].number_or(1);
+    for (BranchConfig& branch : block.branches) branch.scale = settings["residual_multiplier"].number_or(1);
   }
 
   /// Null means no window, where an absent key means the default.
@@ -45,11 +45,11 @@ struct HubLayer {
   void slide(std::optional<Index> size, bool by_pattern) const {
     const JsonNode type = of_layer("layer_types");
     if (type.is_null()) {
-      if (by_pattern) block.attention.window = size;
+      if (by_pattern) block.attention().window = size;
     } else if (type.text() == "sliding_attention") {
       require(size.has_value(),
               "layer_types has sliding_attention, but sliding_window is null or use_sliding_window is false");
-      block.attention.window = size;
+      block.attention().window = size;
     } else {
       require(type.text() == "full_attention" || type.text() == "attention",
               "layer_types has {}; gyre has full_attention and sliding_attention", in_quotes(type.text()));
@@ -60,7 +60,7 @@ struct HubLayer {
   void skip_rope() const {
     const JsonNode listed = of_layer("no_rope_layers");
     if (listed.is_null() ? is_every("no_rope_layer_interval", 4) : listed.integer() == 0)
-      block.attention.rope.reset();
+      block.attention().rope.reset();
   }
 
   [[nodiscard]] Index expert_count(Index fallback) const {
@@ -70,11 +70,11 @@ struct HubLayer {
 
   /// Replaces the one MLP by experts of its width.
   void route(Index experts, Index top_k, bool renormalize) const {
-    const Index width = block.ffn.widths.front();
+    const Index width = block.ffn().widths.front();
     const Index count = expert_count(experts);
-    block.ffn.widths = std::vector<Index>(to_size(count), width);
-    block.ffn.top_k = settings["num_experts_per_tok"].integer_or(top_k, 1, count);
-    block.ffn.renormalize = renormalize;
+    block.ffn().widths = std::vector<Index>(to_size(count), width);
+    block.ffn().top_k = settings["num_experts_per_tok"].integer_or(top_k, 1, count);
+    block.ffn().renormalize = renormalize;
   }
 
   /// Qwen's layers may be dense among sparse ones.
@@ -85,13 +85,13 @@ struct HubLayer {
       }
     }
     if (expert_count(experts) == 0 || !is_every("decoder_sparse_step", 1)) return;
-    block.ffn.widths.front() = settings["moe_intermediate_size"].integer_or(width, 1, kMaxWidth);
+    block.ffn().widths.front() = settings["moe_intermediate_size"].integer_or(width, 1, kMaxWidth);
     route(experts, top_k, settings["norm_topk_prob"].flag_or(false));
   }
 
   void share_expert(Index width) const {
-    block.ffn.widths.push_back(settings["shared_expert_intermediate_size"].integer_or(width, 1, kMaxWidth));
-    block.ffn.shared_expert = true;
+    block.ffn().widths.push_back(settings["shared_expert_intermediate_size"].integer_or(width, 1, kMaxWidth));
+    block.ffn().shared_expert = true;
   }
 
  private:

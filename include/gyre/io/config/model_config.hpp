@@ -39,7 +39,7 @@ inline FamilyConfig read_model_config(const JsonNode& settings, const TensorTabl
                             : FamilyConfig{kNativeFamily, read_native_config(settings, tensors)};
   validate(result.config);
   for (const BlockConfig& block : result.config.blocks) {
-    if (block.attention.rope) lengthen_context(*block.attention.rope, result.config.context_length);
+    if (block.attention().rope) lengthen_context(*block.attention().rope, result.config.context_length);
   }
   return result;
 }

@@ -101,12 +101,12 @@ inline Config read_native_config(const JsonNode& settings, const TensorTable& te
   config.context_length = read_context_length(settings);
   if (config.blocks.empty()) return config;
   const RopeConfig rope = read_rope(settings, {}, config.context_length.value_or(0));
-  const FfnConfig ffn = read_ffn_settings(settings, config.blocks.front().ffn);
+  const FfnConfig ffn = read_ffn_settings(settings, config.blocks.front().ffn());
   for (Index layer = 0; layer < config.layers(); ++layer) {
     BlockConfig& block = config.blocks[to_size(layer)];
-    block.attention.rope = rope;
-    block.ffn = ffn;
-    fit_experts(block.ffn, settings, tensors, layer);
+    block.attention().rope = rope;
+    block.ffn() = ffn;
+    fit_experts(block.ffn(), settings, tensors, layer);
   }
   return config;
 }

@@ -29,18 +29,21 @@ class Placement {
     } else if (picker.has({"", {head}})) {
       tied_copy_ = picker.take({"", {head}}, table);
     }
-    for (std::size_t layer = 0; layer < config.blocks.size(); ++layer) {
-      const FfnConfig& ffn = config.blocks[layer].ffn;
+    for_each_parameter(config, [&](const Parameter& parameter) {
+      const std::string& name = parameter.name;
+      if (parameters_.contains(name) || name == "norm.weight") return;
+      if (!hub_names || !name.starts_with("blocks."))
+        return add(name, picker.take({"", {name}}, parameter.shape));
+      std::size_t layer = 0;
+      const char* rest =
+          std::from_chars(name.data() + name.find('.') + 1, name.data() + name.size(), layer).ptr + 1;
+      const FfnConfig& ffn = config.blocks[layer].ffn();
       const HubBlock hub{picker, ffn, std::format("{}layers.{}.", base, layer)};
-      for_each_parameter(config.blocks[layer], config.d_model, "", [&](const Parameter& parameter) {
-        const std::string name = std::format("blocks.{}.{}", layer, parameter.name);
-        if (!hub_names) return add(name, picker.take({"", {name}}, parameter.shape));
-        const StoredTensor tensor = hub.take(parameter);
-        if (parameter.part == Part::router && ffn.shared_expert)
-          add_tensor(last_rows_, name, hub.take_shared_gate(config.d_model));
-        add(name, tensor);
-      });
-    }
+      const StoredTensor tensor = hub.take({rest, parameter.shape, parameter.part});
+      if (parameter.part == Part::router && ffn.shared_expert)
+        add_tensor(last_rows_, name, hub.take_shared_gate(config.d_model));
+      add(name, tensor);
+    });
     add("norm.weight", picker.take({base, {"norm.weight"}}, {config.d_model}));
     picker.require_all_taken();
   }

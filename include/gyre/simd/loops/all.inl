@@ -1,5 +1,5 @@
 // The inner loops, written once. Each instruction set includes them in its own namespace, after its
-// primitives, which docs/architecture.md lists. No lambda here may take or return a vector: it would not
+// primitives, which docs/extending.md lists. No lambda here may take or return a vector: it would not
 // inherit the set's target.
 
 // clang-format off
@@ -14,8 +14,8 @@
 #include "gyre/simd/loops/in_place.inl"
 #include "gyre/simd/loops/product.inl"
 #include "gyre/simd/loops/rows.inl"
-#include "gyre/simd/loops/remember.inl"
-#include "gyre/simd/loops/blend.inl"
+#include "gyre/simd/loops/append.inl"
+#include "gyre/simd/loops/online_softmax.inl"
 #include "gyre/simd/loops/attend.inl"
 #include "gyre/simd/loops/small.inl"
 // clang-format on

@@ -18,7 +18,8 @@ GYRE_INLINE void add_inputs(const Scalar* const* x, const Stored* weights, Index
       for (int n = 0; n < Depth; ++n) sum = fma(inputs[n], load(first + n * stride + o), sum);
       store(row + o, sum);
     }
-    for (int n = 0; o < count && n < Depth; ++n)
+    if (o == count) continue;
+    for (int n = 0; n < Depth; ++n)
       store(row + o, fma(inputs[n], load_first(first + n * stride + o, count - o), load(row + o)));
   }
 }

@@ -3,7 +3,7 @@
 
 /// What to prefetch while the rows meet a chunk: the next one, and, during a panel's first, the output.
 template <class Scalar>
-GYRE_INLINE Upcoming upcoming_for(const Sums<Scalar>& sums, Upcoming weights, bool first_chunk) {
+GYRE_INLINE Prefetch prefetch_for(const Sums<Scalar>& sums, Prefetch weights, bool first_chunk) {
   return {weights.address, weights.bytes, first_chunk ? reinterpret_cast<std::uintptr_t>(sums.out) : 0,
           sums.out_stride * Index{sizeof(Scalar)}};
 }
@@ -18,7 +18,7 @@ void sum_panel(const Scalar* const* x, const WeightView& weights, const Sums<Sca
     const FloatTiles<Stored, Scalar> tiles{{chunk, sums.width, depth, sums.data, sums.width, k == 0}, x, k};
     multiply_tiles(
         tiles, sums.rows, sums.width,
-        upcoming_for(sums, after(chunk, depth * sums.width * Index{sizeof(Stored)}, sums.rows), k == 0));
+        prefetch_for(sums, after(chunk, depth * sums.width * Index{sizeof(Stored)}, sums.rows), k == 0));
   }
 }
 
@@ -43,8 +43,8 @@ void sum_products(const Lossy<ProductJob<Scalar>>& /*job*/, const InputGroup* co
                           x,
                           k / kGroup,
                           reinterpret_cast<const Eigen::bfloat16*>(group)};
-    const Upcoming upcoming =
-        upcoming_for(sums, after(group, bytes, q4 ? kJobRows<Scalar> : sums.rows), k == 0);
+    const Prefetch upcoming =
+        prefetch_for(sums, after(group, bytes, q4 ? kJobRows<Scalar> : sums.rows), k == 0);
     q4 ? multiply_q4(tiles, sums.rows, sums.width, upcoming)
        : multiply_tiles(tiles, sums.rows, sums.width, upcoming);
     group += bytes;

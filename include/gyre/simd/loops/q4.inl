@@ -147,7 +147,7 @@ void multiply_row_q4(const ByteTiles& tiles, const std::byte* block, Index width
 
 /// As `multiply_tiles`, where the weights are q4 blocks.
 template <class Tiles, class V = Words>
-GYRE_INLINE void multiply_q4(Tiles tiles, Index rows, Index width, const Upcoming& upcoming) {
+GYRE_INLINE void multiply_q4(Tiles tiles, Index rows, Index width, const Prefetch& upcoming) {
   const auto* block = reinterpret_cast<const std::byte*>(tiles.weights);
   if constexpr (std::is_integral_v<Lane<DotSums>>) {
     if (rows == 1) return multiply_row_q4<DotSums>(tiles, block, width);

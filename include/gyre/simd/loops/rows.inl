@@ -20,6 +20,37 @@ void run(const NormJob<Scalar>& job) {
   }
 }
 
+template <class Scalar>
+void run(const LayerNormJob<Scalar>& job) {
+  using V = Vector<Scalar>;
+  const auto [x, gain, bias, width, epsilon, out] = job;
+  V totals = constant<V>(0);
+  for (Index i = 0; i < width; i += kLanes<Scalar>) totals = totals + load_up_to(x + i, width - i);
+  const V mean = broadcast(sum_of_lanes(totals) / static_cast<Scalar>(width));
+  for (Index i = 0; i < width; i += kLanes<Scalar>)
+    store_up_to(out + i, load_up_to(x + i, width - i) - mean, width - i);
+  const V scale = broadcast(1 / std::sqrt(sum_of_squares(out, width) / static_cast<Scalar>(width) + epsilon));
+  for (Index i = 0; i < width; i += kLanes<Scalar>) {
+    const Index left = width - i;
+    store_up_to(
+        out + i,
+        fma(load_up_to(out + i, left) * scale, load_up_to(gain + i, left), load_up_to(bias + i, left)), left);
+  }
+}
+
+template <class Scalar>
+void run(const ActivateJob<Scalar>& job) {
+  const auto [x, width, activation, out] = job;
+  constexpr Index kPiece = 256;
+  alignas(64) Scalar piece[kPiece];  // has room for whole vectors, as `out` may not
+  for (Index first = 0; first < width; first += kPiece) {
+    const Index count = (std::min)(kPiece, width - first);
+    for (Index i = 0; i < count; i += kLanes<Scalar>) store(piece + i, load_up_to(x + first + i, count - i));
+    activate_all(activation, piece, count);
+    std::copy_n(piece, count, out + first);
+  }
+}
+
 template <class From, class To>
 void run(const ConvertJob<From, To>& job) {
   const auto [x, count, out] = job;

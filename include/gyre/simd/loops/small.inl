@@ -80,7 +80,8 @@ GYRE_INLINE void sum_small(const Table<Scalar>& x, const Affine<Scalar>& affine,
   } else {
     multiply_small(x, view, out, stride);
   }
-  for (Index r = 0; affine.bias != nullptr && r < x.rows; ++r) {
+  if (affine.bias == nullptr) return;
+  for (Index r = 0; r < x.rows; ++r) {
     for (Index o = 0; o < view.outputs; ++o) out[r * stride + o] += affine.bias[o];
   }
 }
@@ -99,27 +100,9 @@ void run(const SmallMlpJob<Scalar>& job) {
   if (gated) sum_small(job.x, *job.gate, gates, width);
   sum_small(job.x, *job.up, values, width);
   activate_all(job.activation, gated ? gates : values, job.x.rows * width);
-  for (Index i = 0; gated && i < job.x.rows * width; i += kLanes<Scalar>)
-    store(values + i, load(values + i) * load(gates + i));
-  sum_small({values, job.x.rows, width, 1}, *job.down, job.out);
-}
-
-template <class Scalar>
-void run(const SmallAttentionJob<Scalar>& job) {
-  const auto& [keys, value_view] = *job.head;
-  alignas(64) Scalar scores[kSmallRows * kPanelWidth];
-  const auto& [scale, window, q] = *job.queries;
-  multiply_small({q.data + job.first_feature * q.col_step, q.rows, q.row_step, q.col_step}, keys, scores,
-                 kPanelWidth);
-  alignas(64) Scalar room[kPanelWidth * kPanelWidth];
-  const auto [values, stride] = as_rows(value_view, room);
-  for (Index r = 0; r < q.rows; ++r) {
-    const Index end = keys.outputs - q.rows + r + 1;
-    const Index count = (std::min)(end, window);
-    Scalar* seen = scores + r * kPanelWidth + end - count;
-    const Scalar to_mean = 1 / exponentiate(seen, count, largest_of(seen, count), scale, seen);
-    Scalar* out = job.out + r * job.out_stride;
-    sum_row<2>(seen, 1, count, values + (end - count) * stride, stride, keys.inputs, out);
-    blend({0, 1, to_mean}, out, round_up(keys.inputs, kLanes<Scalar>), out);
+  if (gated) {
+    for (Index i = 0; i < job.x.rows * width; i += kLanes<Scalar>)
+      store(values + i, load(values + i) * load(gates + i));
   }
+  sum_small({values, job.x.rows, width, 1}, *job.down, job.out);
 }

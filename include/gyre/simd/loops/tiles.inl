@@ -133,7 +133,7 @@ constexpr TileShape<Tiles> tile_within() {
 
 /// `width` is a multiple of 16, up to 64; the depth is positive.
 template <class Tiles>
-void multiply_tiles(const Tiles& tiles, Index rows, Index width, const Upcoming& upcoming) {
+void multiply_tiles(const Tiles& tiles, Index rows, Index width, const Prefetch& upcoming) {
   // The first that fits is taken. Narrow tiles wait on latency, so there spare rows cost next to nothing.
   // Halves go without the middle width, which would only speed up their last panel.
   constexpr int kMiddle = Half<std::remove_cvref_t<decltype(*tiles.weights)>> ? 64 : 32;
@@ -146,8 +146,10 @@ void multiply_tiles(const Tiles& tiles, Index rows, Index width, const Upcoming&
   std::uintptr_t ahead = upcoming.address;
   for (Index row = 0; row < rows; row += kTileRows<Tiles>, ahead += to_size(advance * tiles.depth)) {
     const Index height = (std::min)(rows - row, Index{kTileRows<Tiles>});
-    for (Index r = row; upcoming.out != 0 && r < row + height; ++r)
-      prefetch<kPanelWidth * sizeof(*tiles.sums)>(upcoming.out + to_size(r * upcoming.out_stride));
+    if (upcoming.out != 0) {
+      for (Index r = row; r < row + height; ++r)
+        prefetch<kPanelWidth * sizeof(*tiles.sums)>(upcoming.out + to_size(r * upcoming.out_stride));
+    }
     const TileShape<Tiles>* shape = kShapes;
     for (Index column = 0; column < width; column += shape->width) {
       while (shape->rows < height || column + shape->width > width) ++shape;

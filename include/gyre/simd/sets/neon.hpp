@@ -5,7 +5,7 @@
 #ifdef GYRE_NEON
 #include <arm_neon.h>
 
-// Every 64-bit Arm CPU has NEON, so this set needs no target region.
+GYRE_BEGIN_TARGET("+dotprod")
 namespace gyre::detail::neon {
 
 inline constexpr int kVectorBytes = 16;
@@ -38,19 +38,7 @@ GYRE_INLINE void store(std::int8_t* to, Words x) {
 }
 
 GYRE_INLINE DotSums dot_bytes(DotSums sums, Words weights, Words inputs) {
-  weights ^= 0x8080'8080U;
-#ifdef __ARM_FEATURE_DOTPROD
-  return vdotq_s32(sums, vreinterpretq_s8_u32(weights), vreinterpretq_s8_u32(inputs));
-#else  // sdot by its encoding, since GCC 12, Clang 14 and the GNU assembler know its name only under an
-       // -march flag
-  asm(".irp i,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
-      ".set .Lgyre_v\\i, \\i\n"  // each register's number, by its name
-      ".endr\n"
-      ".inst 0x4E809400 | .Lgyre_%0 | (.Lgyre_%1 << 5) | (.Lgyre_%2 << 16)"
-      : "+w"(sums)
-      : "w"(weights), "w"(inputs));
-  return sums;
-#endif
+  return vdotq_s32(sums, vreinterpretq_s8_u32(weights ^ 0x8080'8080U), vreinterpretq_s8_u32(inputs));
 }
 GYRE_INLINE DotSums dot_shorts(DotSums sums, Words weights, Words inputs) {
   const int16x8_t pair = vreinterpretq_s16_u32(inputs);
@@ -61,4 +49,5 @@ GYRE_INLINE DotSums dot_shorts(DotSums sums, Words weights, Words inputs) {
 #include "gyre/simd/loops/all.inl"
 
 }  // namespace gyre::detail::neon
+GYRE_END_TARGET
 #endif

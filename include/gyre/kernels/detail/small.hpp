@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gyre/kernels/operands.hpp"
+#include "gyre/kernels/detail/operands.hpp"
 
 // The way in and out of a small job. It reads either storage order, and its result waits on the stack, so
 // `out` may overlap any input.
@@ -22,8 +22,8 @@ struct SmallResult {
   alignas(64) Scalar numbers[kSmallRows * kPanelWidth];
 
   template <class Out>
-  GYRE_INLINE void copy_to(Out& out, Index stride = kPanelWidth) const {
-    copy_numbers(View<const Scalar>(numbers, out.rows(), out.cols(), stride), out);
+  GYRE_INLINE void copy_to(Out& out) const {
+    copy_numbers(View<const Scalar>(numbers, out.rows(), out.cols(), kPanelWidth), out);
   }
 };
 

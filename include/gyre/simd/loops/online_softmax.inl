@@ -1,9 +1,10 @@
-// Each page of a cache gets a softmax of its own, whose mean is then blended into the query's running mean.
-// Pages lie at fixed positions and are blended in order, so neither chunking nor threads change a bit.
+// The online softmax: each page of a cache gets a softmax of its own, whose mean is then merged into the
+// query's running mean. Pages lie at fixed positions and are merged in order, so neither chunking nor threads
+// change a bit.
 
 /// mean = keep * mean + add * (to_mean * the page's sums)
 template <class Scalar>
-struct Blend {
+struct Rescaling {
   Scalar keep = 1;
   Scalar add = 0;
   Scalar to_mean = 1;
@@ -11,7 +12,7 @@ struct Blend {
 
 /// Adds a page's softmax to the query's. A total of 0 stands for no positions.
 template <class Scalar>
-GYRE_NOINLINE Blend<Scalar> take_in(Query<Scalar>& query, Scalar peak, Scalar total) {
+GYRE_NOINLINE Rescaling<Scalar> merge_softmax(Query<Scalar>& query, Scalar peak, Scalar total) {
   if (total == 0) return {};
   if (query.total == 0) {
     query.peak = peak;
@@ -31,11 +32,11 @@ GYRE_NOINLINE Blend<Scalar> take_in(Query<Scalar>& query, Scalar peak, Scalar to
   const Scalar lower_share = lower[0] * decay[0] * inverse;
   query.peak = higher ? peak : query.peak;
   query.total = sum[0];
-  return higher ? Blend<Scalar>{lower_share, upper_share} : Blend<Scalar>{upper_share, lower_share};
+  return higher ? Rescaling<Scalar>{lower_share, upper_share} : Rescaling<Scalar>{upper_share, lower_share};
 }
 
 template <class Scalar>
-GYRE_NOINLINE void blend(Blend<Scalar> shares, const Scalar* sums, Index count, Scalar* mean) {
+GYRE_NOINLINE void merge_means(Rescaling<Scalar> shares, const Scalar* sums, Index count, Scalar* mean) {
   using V = Vector<Scalar>;
   if (shares.keep == 1 && shares.add == 0) return;
   for (Index i = 0; i < count; i += kLanes<Scalar>) {
@@ -48,10 +49,10 @@ GYRE_NOINLINE void blend(Blend<Scalar> shares, const Scalar* sums, Index count, 
 }
 
 template <class Scalar>
-void run(const BlendJob<Scalar>& job) {
+void run(const MergeJob<Scalar>& job) {
   const Query<Scalar>* later = job.later;
   for (Query<Scalar>& query : job.queries) {
-    blend(take_in(query, later->peak, later->total), later->out, job.head_dim, query.out);
+    merge_means(merge_softmax(query, later->peak, later->total), later->out, job.head_dim, query.out);
     ++later;
   }
 }

@@ -10,7 +10,7 @@
 
 #include "gyre/core/error.hpp"
 #include "gyre/core/matrix.hpp"
-#include "gyre/model/tensor_source.hpp"
+#include "gyre/kernels/weights/tensor_source.hpp"
 
 namespace gyre {
 namespace detail {
@@ -28,12 +28,12 @@ inline double draw_normal(std::mt19937_64& random) {
 
 }  // namespace detail
 
-/// Fresh weights: matrices normal with deviation 0.02, gains 1, biases 0. Each tensor depends only on the
-/// seed and its name, and is rounded to float, so every platform and scalar gets the same model.
+/// Fresh weights: matrices normal with deviation 0.02, gains 1, biases and offsets 0. Each tensor depends
+/// only on the seed and its name, and is rounded to float, so every platform and scalar gets the same model.
 inline TensorSource random_weights(std::uint64_t seed) {
   return [seed](const std::string& name, const std::vector<Index>& shape) {
     if (shape.size() == 1) {
-      const float value = name.ends_with(".bias") ? 0 : 1;
+      const float value = name.ends_with(".bias") || name.ends_with(".offset") ? 0 : 1;
       return TensorReader{.read = [value](Index /*first*/, Index rows, void* into) {
         std::fill_n(static_cast<float*>(into), rows, value);
       }};
@@ -64,9 +64,12 @@ TensorSource named_weights(const NamedMatrices<Scalar>& matrices) {
     const bool one_row = shape.size() == 1 && matrix.rows() == 1 && matrix.cols() == shape.front();
     require(one_row || (matrix.rows() == shape.front() && matrix.cols() == cols),
             "{} is {} x {}, not {} x {}", name, matrix.rows(), matrix.cols(), shape.front(), cols);
-    return TensorReader{kFormatOf<Scalar>, [&matrix, cols](Index first, Index rows, void* into) {
-                          std::copy_n(matrix.data() + first * cols, rows * cols, static_cast<Scalar*>(into));
-                        }};
+    const auto read = [&matrix, cols](Index first, Index rows, void* into) {
+      using Stored = std::conditional_t<kFormatOf<Scalar> == Format::f64, double, Scalar>;
+      view_of(static_cast<Stored*>(into), rows, cols) =
+          view_of(matrix.data() + first * cols, rows, cols).template cast<Stored>();
+    };
+    return TensorReader{kFormatOf<Scalar>, read};
   };
 }
 

@@ -6,19 +6,11 @@
 
 #include "gyre/kernels/attention_options.hpp"
 #include "gyre/kernels/kv_cache.hpp"
+#include "gyre/kernels/run.hpp"
 
 // Shares attention among threads, for rows whose keys and values are already in their caches.
 
-namespace gyre {
-
-/// Consecutive rows that belong to one sequence.
-template <class Scalar>
-struct Run {
-  KvCache<Scalar>* cache;
-  Index rows;
-};
-
-namespace detail {
+namespace gyre::detail {
 
 /// Queries that go through the cache together, so that they share each page that they fetch.
 inline constexpr Index kQueryBlock = 48;
@@ -27,10 +19,12 @@ inline constexpr Index kQueryBlock = 48;
 template <class Scalar>
 struct SequenceQueries {
   const KvCache<Scalar>& cache;
-  const AttentionOptions& options;
+  const AttentionMask& mask;
   View<const Scalar> q;
   std::int16_t* mantissas;  // [rows, heads, head_dim padded], against a rounded cache
   View<Scalar> out;
+
+  [[nodiscard]] bool rounded() const { return cache.format() == CacheFormat::f16; }
 
   /// How many query heads share a KV head.
   [[nodiscard]] Index group() const { return q.cols() / (cache.head_dim() * cache.kv_heads()); }
@@ -39,8 +33,8 @@ struct SequenceQueries {
   void prepare(Index kv_head, Index first, std::span<Query<Scalar>> queries) const {
     const Index head_dim = cache.head_dim();
     const Index heads = group();
-    const auto scale = static_cast<Scalar>(options.scale_for(head_dim));
-    const Index padded = cache.rounded_loops() != nullptr ? round_up(head_dim, kWidthStep) : 0;
+    const auto scale = static_cast<Scalar>(mask.options.scale_for(head_dim));
+    const Index padded = rounded() ? round_up(head_dim, kWidthStep) : 0;
     Index row = first / heads;
     Index member = first % heads;
     for (Query<Scalar>& query : queries) {
@@ -49,8 +43,8 @@ struct SequenceQueries {
       query = {.features = q.row_data(row) + head * head_dim,
                .mantissas = mantissas + (row * heads * cache.kv_heads() + head) * padded,
                .out = out.row_data(row) + head * head_dim,
-               .first = options.first_seen_from(position),
-               .end = position + 1,
+               .first = mask.first_seen(position),
+               .end = mask.end_seen(position, cache.length()),
                .scale = scale,
                .peak = 0,
                .total = 0};
@@ -58,14 +52,12 @@ struct SequenceQueries {
       if (member == 0) ++row;
     }
     if constexpr (std::is_same_v<Scalar, float>) {
-      if (cache.rounded_loops() != nullptr)
-        cache.rounded_loops()->run(RoundQueriesJob<Scalar>{queries, head_dim});
+      if (rounded()) dispatch(Lossy<RoundQueriesJob<float>>{{queries, head_dim}});
     }
   }
 
   void attend_page(Index kv_head, Index first_position, std::span<Query<Scalar>> queries) const {
-    dispatch(AttendJob<Scalar>{queries, cache.page(first_position, kv_head), first_position},
-             cache.rounded_loops());
+    dispatch(AttendJob<Scalar>{queries, cache.page(first_position, kv_head), first_position}, rounded());
   }
 
   void attend_block(Index kv_head, Index first, Index count) const {
@@ -79,7 +71,7 @@ struct SequenceQueries {
 };
 
 /// For a few rows against a long cache, whose heads alone would not keep the threads evenly busy: attends to
-/// every page apart, then blends the pages in order, which gives the same bits.
+/// every page apart, then rescalings the pages in order, which gives the same bits.
 /// `parts` and `means` are scratch: queries, and a row of output for each.
 template <class Scalar>
 void attend_by_pages(const SequenceQueries<Scalar>& sequence, std::span<Query<Scalar>> parts,
@@ -108,7 +100,7 @@ void attend_by_pages(const SequenceQueries<Scalar>& sequence, std::span<Query<Sc
     });
     workspace.for_each(heads, pages * count * 50, [&](Index head) {
       for (Index item = head; item < heads * pages; item += heads) {
-        dispatch(BlendJob<Scalar>{slot(head), slot(heads + item).data(), cache.head_dim()});
+        dispatch(MergeJob<Scalar>{slot(head), slot(heads + item).data(), cache.head_dim()});
       }
     });
   }
@@ -116,7 +108,7 @@ void attend_by_pages(const SequenceQueries<Scalar>& sequence, std::span<Query<Sc
 
 /// The runs' caches are of one shape. `out` lies apart from q.
 template <class Scalar>
-void attend(const View<const Scalar>& q, std::span<const Run<Scalar>> runs, const AttentionOptions& options,
+void attend(const View<const Scalar>& q, Runs<KvCache<Scalar>> runs, const AttentionMask& mask,
             const View<Scalar>& out, Workspace& workspace) {
   if (q.rows() == 0) return;
   const KvCache<Scalar>& any = *runs.front().cache;
@@ -124,8 +116,8 @@ void attend(const View<const Scalar>& q, std::span<const Run<Scalar>> runs, cons
   const Index group = heads / any.kv_heads();
   Scratch scratch(workspace);
   Index padded_width = 0;  // the caches may differ in format
-  for (const Run<Scalar>& run : runs) {
-    if (run.cache->rounded_loops() != nullptr) padded_width = heads * round_up(any.head_dim(), kWidthStep);
+  for (const auto& run : runs) {
+    if (run.cache->format() == CacheFormat::f16) padded_width = heads * round_up(any.head_dim(), kWidthStep);
   }
   std::int16_t* mantissas = scratch.array<std::int16_t>(q.rows() * padded_width).data();
   if (workspace.threads() > 1) {
@@ -134,7 +126,7 @@ void attend(const View<const Scalar>& q, std::span<const Run<Scalar>> runs, cons
         scratch.array<Query<Scalar>>((std::max)(Index{1024}, 2 * any.kv_heads() * kQueryBlock));
     const View<Scalar> means = scratch.matrix<Scalar>(std::ssize(parts), any.head_dim());
     if (runs.size() == 1 && q.rows() * group <= kQueryBlock && any.length() > kPage) {
-      return attend_by_pages<Scalar>({any, options, q, mantissas, out}, parts, means, workspace);
+      return attend_by_pages<Scalar>({any, mask, q, mantissas, out}, parts, means, workspace);
     }
   }
 
@@ -153,7 +145,7 @@ void attend(const View<const Scalar>& q, std::span<const Run<Scalar>> runs, cons
       const Index blocks = divide_up(run->rows * group, block);
       const Index items = any.kv_heads() * blocks;
       for (Index item = (std::max)(begin, Index{0}); item < (std::min)(end, items); ++item) {
-        const SequenceQueries<Scalar> sequence{*run->cache, options, q.slice(row, run->rows),
+        const SequenceQueries<Scalar> sequence{*run->cache, mask, q.slice(row, run->rows),
                                                mantissas + row * padded_width, out.slice(row, run->rows)};
         const Index first = (blocks - 1 - item % blocks) * block;  // the longest work first
         sequence.attend_block(item / blocks, first, (std::min)(block, run->rows * group - first));
@@ -164,5 +156,4 @@ void attend(const View<const Scalar>& q, std::span<const Run<Scalar>> runs, cons
   });
 }
 
-}  // namespace detail
-}  // namespace gyre
+}  // namespace gyre::detail

@@ -5,45 +5,35 @@
 
 #include "gyre/core/matrix.hpp"
 #include "gyre/core/workspace.hpp"
-#include "gyre/simd/lossy_loops.hpp"
+#include "gyre/kernels/detail/operands.hpp"
+#include "gyre/kernels/detail/small.hpp"
 
 // Shares matrix products among threads. Every projection but a small call goes through `multiply`.
 
 namespace gyre::detail {
 
+/// Room for the quantized form of some rows; null unless it is `wanted`.
+inline InputGroup* groups_for(bool wanted, Index rows, Index width, Scratch& scratch) {
+  return wanted ? scratch.array<InputGroup>(rows * divide_up(width, kGroup)).data() : nullptr;
+}
+
+/// x, ready for any number of products. With `groups`, also for those whose weights are quantized.
 template <class Scalar>
-Destination<Scalar> into(const View<Scalar>& out, Scalar scale = 1) {
-  return {out.row_data(0), out.outerStride(), false, scale};
-}
-
-/// Room for the quantized form of some rows, if these weights will need it.
-inline InputGroup* groups_for(const WeightView& weights, Index rows, Index width, Scratch& scratch) {
-  return weights.quantized != nullptr ? scratch.array<InputGroup>(rows * divide_up(width, kGroup)).data()
-                                      : nullptr;
-}
-
-inline void quantize_rows(const View<const float>& x, const LossyLoops<Weights>& loops, InputGroup* groups,
-                          const Workspace& workspace) {
-  workspace.for_each(x.rows(), x.cols() / 2, [&](Index row) {
-    loops.run(QuantizeJob<float>{x.row_data(row), x.cols(), groups + row * divide_up(x.cols(), kGroup)});
-  });
-}
-
-/// x, ready for any number of products with weights like these. If they are quantized, so is x, into
-/// `groups`.
-template <class Scalar>
-GYRE_INLINE Operand<Scalar> prepare(const View<const Scalar>& x, const WeightView& weights,
-                                    InputGroup* groups, const Workspace& workspace) {
+Operand<Scalar> prepare(const View<const Scalar>& x, InputGroup* groups, const Workspace& workspace) {
   if constexpr (std::is_same_v<Scalar, float>) {
-    if (weights.quantized != nullptr) quantize_rows(x, *weights.quantized, groups, workspace);
+    if (groups != nullptr) {
+      workspace.for_each(x.rows(), x.cols() / 2, [&](Index row) {
+        dispatch(Lossy<QuantizeJob<float>>{
+            {x.row_data(row), x.cols(), groups + row * divide_up(x.cols(), kGroup)}});
+      });
+    }
   }
   return {.data = x.data(), .stride = x.outerStride(), .rows = x.rows(), .groups = groups};
 }
 
 template <class Scalar>
-GYRE_INLINE Operand<Scalar> prepare(const View<const Scalar>& x, const WeightView& weights,
-                                    Scratch& scratch) {
-  return prepare(x, weights, groups_for(weights, x.rows(), x.cols(), scratch), scratch.workspace());
+Operand<Scalar> prepare(const View<const Scalar>& x, bool quantized, Scratch& scratch) {
+  return prepare(x, groups_for(quantized, x.rows(), x.cols(), scratch), scratch.workspace());
 }
 
 /// How a product is cut into pieces: one panel by one block of rows, panels first.
@@ -67,8 +57,9 @@ struct ProductPieces {
 template <class Scalar>
 void multiply_block(const Product<Scalar>& product, Index first_row, Index rows, Index first, Index end) {
   const ProductJob<Scalar> job{&product, first_row, rows, first, end};
-  product.linear.in_place != nullptr ? product.linear.in_place({job})
-                                     : dispatch(job, product.linear.weights.quantized);
+  const WeightView& weights = product.linear.weights;
+  if (weights.layout != Layout::panels) return dispatch(InPlaceProductJob<Scalar>{job});
+  dispatch(job, is_quantized(weights.format));
 }
 
 template <class Scalar>
@@ -114,17 +105,34 @@ void share_products(std::span<const Product<Scalar>> products, const Workspace& 
 
 /// Runs independent products as one parallel loop. No output may overlap an input.
 template <class Scalar>
-GYRE_INLINE void multiply(std::span<const Product<Scalar>> products, const Workspace& workspace) {
+void multiply(std::span<const Product<Scalar>> products, const Workspace& workspace) {
   const Product<Scalar>& first = products.front();
   const Index outputs = first.linear.weights.outputs;
   const bool one_job = products.size() == 1 && first.x.rows > 0 && first.x.rows <= kJobRows<Scalar> &&
                        (outputs <= kPanelWidth || workspace.threads() == 1);
-  one_job ? multiply_block(first, 0, first.x.rows, 0, outputs) : share_products(products, workspace);
+  if (one_job) return multiply_block(first, 0, first.x.rows, 0, outputs);
+  share_products(products, workspace);
 }
 
-template <class Scalar>
-GYRE_INLINE void multiply(const Product<Scalar>& product, const Workspace& workspace) {
-  multiply(std::span(&product, 1), workspace);
+/// One product of x, an Eigen expression, into a matrix or a Target.
+template <class Scalar, Dense X, class Out>
+void apply_affine(const Affine<Scalar>& affine, const X& x, Out& out, Workspace& workspace) {
+  if constexpr (!IsTarget<Out>) {
+    if (is_small<Scalar>(x.rows(), affine.weights)) {
+      Scratch scratch(workspace);
+      SmallResult<Scalar> result;
+      dispatch(SmallProductJob<Scalar>{table_of<Scalar>(x, scratch), &affine, result.numbers});
+      return result.copy_to(out);
+    }
+  }
+  const auto kernel = [&](const Target<Scalar>& result, const View<const Scalar>& rows) {
+    Scratch scratch(workspace);
+    const Product<Scalar> product{.x = prepare(rows, is_quantized(affine.weights.format), scratch),
+                                  .linear = affine,
+                                  .out = into(result)};
+    multiply<Scalar>({&product, 1}, workspace);
+  };
+  on_target<Scalar>(workspace, out, kernel, x);
 }
 
 }  // namespace gyre::detail

@@ -9,6 +9,7 @@
 #include "gyre/core/format.hpp"
 #include "gyre/core/matrix.hpp"
 #include "gyre/core/workspace.hpp"
+#include "gyre/kernels/target.hpp"
 #include "gyre/simd/dispatch.hpp"
 
 // Between Eigen's expressions and the rows that the inner loops take. What already has the right type and
@@ -16,7 +17,7 @@
 
 namespace gyre {
 
-/// Any dense Eigen matrix, array, map, block or expression of float, double, half or bfloat16.
+/// Any dense Eigen matrix, array, map, block or expression of floating-point numbers.
 template <class T>
 concept Dense = Real<typename T::Scalar> && requires(const T& x) { x.matrix(); };
 
@@ -48,7 +49,7 @@ void copy(const From& from, To&& to) {
     if (to.size() <= kFewNumbers) return copy_numbers(from, to);
   }
   if constexpr (Strided<From> && Strided<Target> && bool{From::IsRowMajor} != bool{Target::IsRowMajor} &&
-                std::is_same_v<typename From::Scalar, Scalar> && !Half<Scalar>) {
+                std::is_same_v<typename From::Scalar, Scalar> && Tuned<Scalar>) {
     if (to.outerSize() == 1 && from.outerStride() == 1) {
       std::copy_n(from.data(), to.size(), to.data());
     } else {
@@ -83,10 +84,15 @@ View<const Scalar> rows_of(const X& x, Scratch& scratch) {
   }
 }
 
+template <Dense X>
+void require_vector(const X& x, const char* name) {
+  require(x.rows() == 1 || x.cols() == 1, "{} is {} x {}, not a vector", name, x.rows(), x.cols());
+}
+
 /// The numbers of a row or a column, where they lie if they can be used there.
 template <class Scalar, Dense X>
 std::span<const Scalar> numbers_of(const X& x, const char* name, Scratch& scratch) {
-  require(x.rows() == 1 || x.cols() == 1, "{} is {} x {}, not a vector", name, x.rows(), x.cols());
+  require_vector(x, name);
   if constexpr (Strided<X> && std::is_same_v<typename X::Scalar, Scalar>) {
     if (x.outerSize() == 1 || x.outerStride() == 1) return {x.data(), to_size(x.size())};
   }
@@ -95,12 +101,11 @@ std::span<const Scalar> numbers_of(const X& x, const char* name, Scratch& scratc
   return numbers;
 }
 
+/// A row or a column, as a row of Scalars.
 template <class Scalar, Dense X>
-std::vector<Scalar> vector_of(const X& x, const char* name) {
-  Workspace workspace;
-  Scratch scratch(workspace);
-  const std::span numbers = numbers_of<Scalar>(x, name, scratch);
-  return {numbers.data(), numbers.data() + numbers.size()};
+Matrix<Scalar> row_of(const X& x, const char* name) {
+  require_vector(x, name);
+  return x.matrix().template cast<Scalar>().reshaped().transpose();
 }
 
 /// Weights [in, out] as the inner loops read them. Halves stay halves.
@@ -118,18 +123,6 @@ WeightView weights_of(const W& w, Scratch& scratch) {
     using Copy = std::conditional_t<std::is_same_v<Wide<Stored>, Scalar>, Stored, Scalar>;
     return weights_of<Scalar>(rows_of<Copy>(w, scratch), scratch);
   }
-}
-
-/// x W, for weights [in, out] that are read where they lie.
-template <class Scalar, Dense W>
-GYRE_INLINE Affine<Scalar> in_place(const W& w, Scratch& scratch) {
-  return {.weights = weights_of<Scalar>(w, scratch), .in_place = dispatch<InPlaceProductJob<Scalar>>};
-}
-
-template <class X>
-void require_shape(const X& x, Index rows, Index cols, const char* name) {
-  require(x.rows() == rows && x.cols() == cols, "{} is {} x {}, not {} x {}", name, x.rows(), x.cols(), rows,
-          cols);
 }
 
 template <class A, class B>
@@ -157,6 +150,47 @@ void on_rows(Workspace& workspace, Out& out, const Kernel& kernel, const X& x) {
   const View<Scalar> result = scratch.matrix<Scalar>(out.rows(), out.cols());
   kernel(result, rows);
   copy(result, out);
+}
+
+/// x's rows, copied if `out` overlaps them.
+template <class Scalar>
+View<const Scalar> apart_from(const View<Scalar>& out, const View<const Scalar>& x, Scratch& scratch) {
+  if (!overlap(x, out)) return x;
+  View<Scalar> rows = scratch.matrix<Scalar>(x.rows(), x.cols());
+  copy(x, rows);
+  return rows;
+}
+
+/// As `on_rows`, for a kernel that takes a Target. `out` is one, or else any matrix.
+template <class Scalar, InPlace Allowed = InPlace::no, class Out, class Kernel, Dense X>
+void on_target(Workspace& workspace, Out& out, const Kernel& kernel, const X& x) {
+  if constexpr (IsTarget<Out>) {
+    Scratch scratch(workspace);
+    const View<const Scalar> rows = rows_of<Scalar>(x, scratch);
+    const bool same = rows.data() == out.view.data() && rows.outerStride() == out.view.outerStride();
+    kernel(out, Allowed == InPlace::yes && same ? rows : apart_from(out.view, rows, scratch));
+  } else {
+    on_rows<Scalar, Allowed>(workspace, out, kernel, x);
+  }
+}
+
+template <class Scalar>
+Destination<Scalar> into(const Target<Scalar>& out) {
+  return {out.view.row_data(0), out.view.outerStride(), out.accumulate, out.scale};
+}
+
+/// Puts the result of a definition into a matrix or a Target.
+template <class Scalar, class Out>
+void deliver(const Matrix<Scalar>& result, Out& out) {
+  if constexpr (IsTarget<Out>) {
+    View<Scalar> rows = out.view;
+    if (out.accumulate)
+      rows += out.scale * result;
+    else
+      rows = out.scale * result;
+  } else {
+    copy(result, out);
+  }
 }
 
 /// Calls `apply(rows, out, first_row)`, which can work in place, for a new matrix of x's shape. An

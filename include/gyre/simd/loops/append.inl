@@ -26,7 +26,7 @@ void run(const Lossy<RoundQueriesJob<Scalar>>& job) {
 }
 
 template <class Scalar>
-void remember_rounded(HeadPage<Scalar> page, Index position, const Scalar* key, const Scalar* value) {
+void append_rounded(HeadPage<Scalar> page, Index position, const Scalar* key, const Scalar* value) {
   constexpr Index kStep = kLanes<Scalar>;
   const Scalar key_scale = page.key_scales()[position] = rounding_scale(key, page.head_dim);
   const Scalar value_scale = page.value_scales()[position] = rounding_scale(value, page.head_dim);
@@ -37,25 +37,28 @@ void remember_rounded(HeadPage<Scalar> page, Index position, const Scalar* key, 
     store(lanes, mantissas(key + i, page.head_dim - i, key_scale));
     GYRE_UNROLL
     for (Index n = 0; n < kStep; n += 2)
-      std::memcpy(keys + (i + n) / 2 * kPanelWidth, lanes + n, sizeof(*keys));
+      std::memcpy(keys + (i + n) / 2 * page.panel(), lanes + n, sizeof(*keys));
     const Words own = mantissas(value + i, page.head_dim - i, value_scale);
     store(values + i, position % 2 == 0 ? own & 0xFFFFU : (load(values + i) & 0xFFFFU) + (own << 16));
   }
 }
 
 template <class Scalar>
-void run(const Lossy<RememberJob<Scalar>>& job) {
+void run(const Lossy<AppendJob<Scalar>>& job) {
   const auto [page, position, count, keys, key_stride, values, value_stride] = job;
   for (Index n = 0; n < count; ++n)
-    remember_rounded(page, position + n, keys + n * key_stride, values + n * value_stride);
+    append_rounded(page, position + n, keys + n * key_stride, values + n * value_stride);
 }
 
 template <class Scalar>
-void run(const RememberJob<Scalar>& job) {
+void run(const AppendJob<Scalar>& job) {
   const auto [page, position, count, keys, key_stride, values, value_stride] = job;
   Scalar* columns = page.template keys<Scalar>(position);
-  if (count > 1) copy_transposed(keys, key_stride, page.head_dim, count, columns, kPanelWidth, count);
-  for (Index i = 0; count == 1 && i < page.head_dim; ++i) columns[i * kPanelWidth] = keys[i];
+  if (count == 1) {
+    for (Index i = 0; i < page.head_dim; ++i) columns[i * page.panel()] = keys[i];
+  } else {
+    copy_transposed(keys, key_stride, page.head_dim, count, columns, page.panel(), count);
+  }
   for (Index n = 0; n < count; ++n) {
     Scalar* row = page.template values<Scalar>(position + n);
     for (Index i = 0; i < page.padded(); i += kLanes<Scalar>)

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+#include "gyre/core/activation.hpp"
+#include "gyre/kernels/detail/operands.hpp"
+
+// Kernels that treat each number on its own. `out` has x's shape.
+
+namespace gyre {
+
+namespace reference {
+
+template <class X>
+Matrix<typename X::Scalar> activate(const X& x, Activation activation) {
+  using Scalar = typename X::Scalar;
+  using std::erfc, std::exp, std::sqrt, std::atan;
+  const Scalar one{1};
+  const Scalar two{2};
+  const Scalar slope = sqrt(two / atan(one));  // twice sqrt(2 / pi), since 1 + tanh(z) is 2 sigmoid(2 z)
+  return x.matrix().unaryExpr([=](Scalar z) -> Scalar {
+    switch (activation) {
+      case Activation::identity:
+        return z;
+      case Activation::gelu:
+        return z * Scalar(erfc(-z / sqrt(two))) / two;
+      case Activation::gelu_tanh:
+        return z / (one + exp(-slope * (z + Scalar(0.044715) * z * z * z)));
+      case Activation::relu:
+        return (std::max)(z, Scalar{0});
+      case Activation::silu:
+        return z / (one + exp(-z));
+    }
+    std::unreachable();
+  });
+}
+
+}  // namespace reference
+
+/// out = x, where `out` is a matrix or a Target: `assign(x, add_to(y, scale), workspace)` adds.
+template <Dense X, class Out>
+void assign(const X& x, Out&& out, Workspace& workspace) {
+  require_shape(out, x.rows(), x.cols(), "out");
+  if constexpr (!IsTarget<Out>) {
+    Scratch scratch(workspace);
+    const auto rows = scratch.matrix<typename X::Scalar>(x.rows(), x.cols());  // x may read `out`
+    detail::copy(x, View(rows));
+    detail::copy(rows, out);
+  } else if constexpr (using Scalar = decltype(out.scale); Tuned<Scalar>) {
+    const auto kernel = [&](const Target<Scalar>& result, const View<const Scalar>& rows) {
+      const Scalar weight = 1;
+      workspace.for_each(rows.rows(), 20 + rows.cols() / 4, [&](Index row) {
+        detail::dispatch(detail::MixJob<Scalar>{rows.data(), rows.outerStride(), rows.cols(), &row, &weight,
+                                                1, detail::into(result), row});
+      });
+    };
+    detail::on_target<Scalar, detail::InPlace::yes>(workspace, out, kernel, x);
+  } else {
+    detail::deliver<Scalar>(x.matrix().template cast<Scalar>(), out);
+  }
+}
+
+/// The real-time form of `activate`.
+template <Dense X, class Out>
+void activate(const X& x, Activation activation, Out&& out, Workspace& workspace) {
+  using Scalar = Wide<typename X::Scalar>;
+  require_shape(out, x.rows(), x.cols(), "out");
+  if constexpr (Tuned<Scalar>) {
+    const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
+      workspace.for_each(rows.rows(), 30 + rows.cols(), [&](Index row) {
+        detail::dispatch(
+            detail::ActivateJob<Scalar>{rows.row_data(row), rows.cols(), activation, result.row_data(row)});
+      });
+    };
+    detail::on_rows<Scalar, detail::InPlace::yes>(workspace, out, kernel, x);
+  } else {
+    detail::deliver(reference::activate(x, activation), out);
+  }
+}
+
+template <Dense X>
+Matrix<typename X::Scalar> activate(const X& x, Activation activation, ThreadPool* pool = nullptr) {
+  Workspace workspace(pool);
+  return detail::into_new_matrix(x, workspace, [&](const auto& rows, auto& out, Index /*first_row*/) {
+    activate(rows, activation, out, workspace);
+  });
+}
+
+/// out = a * b. `out` is a matrix or a Target, here and below.
+template <Dense A, Dense B, class Out>
+void multiply(const A& a, const B& b, Out&& out, Workspace& workspace) {
+  require_shape(b, a.rows(), a.cols(), "b");
+  assign(a.array() * b.array(), out, workspace);
+}
+
+/// out = 1 / (1 + exp(-x))
+template <Dense X, class Out>
+void sigmoid(const X& x, Out&& out, Workspace& workspace) {
+  using Scalar = typename X::Scalar;
+  using std::exp;
+  const Scalar bound{80};  // keeps exp finite, as -ffast-math assumes
+  assign(
+      x.unaryExpr([=](Scalar z) -> Scalar { return Scalar{1} / (Scalar{1} + exp((std::min)(-z, bound))); }),
+      out, workspace);
+}
+
+/// out = x, but within [-bound, bound].
+template <Dense X, class Out>
+void clip(const X& x, double bound, Out&& out, Workspace& workspace) {
+  require_positive(bound, "the bound to clip to");
+  const auto most = static_cast<typename X::Scalar>(bound);
+  assign(x.unaryExpr([=](typename X::Scalar z) { return std::clamp(z, -most, most); }), out, workspace);
+}
+
+}  // namespace gyre

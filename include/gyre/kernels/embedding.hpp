@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+
+#include "gyre/kernels/elementwise.hpp"
+#include "gyre/kernels/linear.hpp"
+
+// Looks ids up in a table [ids, width]. The result is [count, width].
+
+namespace gyre {
+
+namespace reference {
+
+template <class Table>
+Matrix<typename Table::Scalar> embed(std::span<const Token> ids, const Table& table) {
+  Matrix<typename Table::Scalar> out(std::ssize(ids), table.cols());
+  for (Index row = 0; row < out.rows(); ++row) out.row(row) = table.matrix().row(ids[to_size(row)]);
+  return out;
+}
+
+}  // namespace reference
+
+inline void require_in_vocabulary(std::span<const Token> ids, Index vocab_size) {
+  for (const Token id : ids) require_in_range(id, 0, vocab_size - 1, "a token id");
+}
+
+template <Dense Table>
+Matrix<typename Table::Scalar> embed(std::span<const Token> ids, const Table& table) {
+  require_in_vocabulary(ids, table.rows());
+  return reference::embed(ids, table);
+}
+
+/// The real-time form. The table is `Linear::from_out_in(table)`, in any format, so that one copy can serve
+/// as a model's head too. Its bias is not added.
+template <Real Scalar>
+void embed(std::span<const Token> ids, const Linear<Scalar>& table,
+           const std::type_identity_t<Target<Scalar>>& out, Workspace& workspace) {
+  require(table.inputs() > 0, "the table has no weights");
+  require_in_vocabulary(ids, table.outputs());
+  require_shape(out, std::ssize(ids), table.inputs(), "out");
+  if constexpr (Tuned<Scalar>) {
+    Scratch scratch(workspace);
+    const View<Scalar> rows = out.accumulate ? scratch.matrix<Scalar>(out.rows(), out.cols()) : out.view;
+    const detail::WeightView& weights = table.storage().view();
+    workspace.for_each(rows.rows(), 4 * rows.cols(), [&](Index row) {
+      detail::dispatch(detail::UnpackJob<Scalar>{weights, ids[to_size(row)], out.scale, rows.row_data(row)},
+                       is_quantized(weights.format));
+    });
+    if (out.accumulate) assign(rows, add_to(out.view), workspace);
+  } else {
+    detail::deliver(reference::embed(ids, *table.storage()), out);
+  }
+}
+
+}  // namespace gyre

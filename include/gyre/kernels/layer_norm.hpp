@@ -1,0 +1,73 @@
+#pragma once
+
+#include "gyre/kernels/rms_norm.hpp"
+
+namespace gyre {
+
+/// PyTorch's default.
+inline constexpr double kLayerNormEpsilon = 1e-5;
+
+namespace reference {
+
+/// x is [rows, width]; gain and bias are rows or columns.
+template <class X, class Gain, class Bias>
+Matrix<typename X::Scalar> layer_norm(const X& x, const Gain& gain, const Bias& bias,
+                                      double epsilon = kLayerNormEpsilon) {
+  using Scalar = typename X::Scalar;
+  const Matrix<Scalar> centred = x.matrix().colwise() - x.matrix().rowwise().mean();
+  return reference::rms_norm(centred, gain, epsilon).rowwise() +
+         bias.matrix().template cast<Scalar>().reshaped().transpose();
+}
+
+}  // namespace reference
+
+/// (x - mean(x)) / sqrt(variance(x) + epsilon) * gain + bias, row by row. Immutable.
+template <Real Scalar>
+class LayerNorm {
+ public:
+  template <Dense Gain, Dense Bias>
+  LayerNorm(const Gain& gain, const Bias& bias, double epsilon = kLayerNormEpsilon)
+      : gain_(detail::row_of<Scalar>(gain, "the gain")),
+        bias_(detail::row_of<Scalar>(bias, "the bias")),
+        epsilon_(epsilon) {
+    validate_norm(width(), epsilon);
+    require(bias.size() == width(), "the bias has {} numbers, and the gain {}", bias.size(), width());
+  }
+
+  [[nodiscard]] Index width() const { return gain_->size(); }
+
+  /// x and out are [rows, width].
+  template <Dense X, class Out>
+  void apply(const X& x, Out&& out, Workspace& workspace) const {
+    require_shape(x, x.rows(), width(), "x");
+    require_shape(out, x.rows(), width(), "out");
+    if constexpr (Tuned<Scalar>) {
+      const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
+        workspace.for_each(rows.rows(), 60 + width() / 3, [&](Index row) {
+          detail::dispatch(detail::LayerNormJob<Scalar>{rows.row_data(row), gain_->data(), bias_->data(),
+                                                        width(), static_cast<Scalar>(epsilon_),
+                                                        result.row_data(row)});
+        });
+      };
+      detail::on_rows<Scalar, detail::InPlace::yes>(workspace, out, kernel, x);
+    } else {
+      detail::deliver(reference::layer_norm(x.template cast<Scalar>(), *gain_, *bias_, epsilon_), out);
+    }
+  }
+
+ private:
+  detail::Shared<Matrix<Scalar>> gain_, bias_;  // [1, width]
+  double epsilon_;
+};
+
+template <Dense X, Dense Gain, Dense Bias>
+Matrix<typename X::Scalar> layer_norm(const X& x, const Gain& gain, const Bias& bias,
+                                      double epsilon = kLayerNormEpsilon, ThreadPool* pool = nullptr) {
+  const LayerNorm<Wide<typename X::Scalar>> norm(gain, bias, epsilon);
+  Workspace workspace(pool);
+  return detail::into_new_matrix(x, workspace, [&](const auto& rows, auto& out, Index /*first_row*/) {
+    norm.apply(rows, out, workspace);
+  });
+}
+
+}  // namespace gyre

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "gyre/core/error.hpp"
+#include "gyre/core/types.hpp"
+
+namespace gyre {
+
+/// The part of a model that a parameter belongs to. `other` is for layers of your own.
+enum class Part { embedding, attention, router, experts, norms, head, other };
+
+/// A named tensor: a matrix [out, in], or a vector [out].
+struct Parameter {
+  std::string name;
+  std::vector<Index> shape;
+  Part part = Part::other;
+
+  [[nodiscard]] Index rows() const { return shape.front(); }
+  [[nodiscard]] Index cols() const { return shape.size() > 1 ? shape.back() : 1; }
+  [[nodiscard]] std::int64_t size() const { return std::int64_t{rows()} * cols(); }
+};
+
+/// All parameters, and the fewest and the most that one token can use. A tied head counts once.
+struct ParameterCounts {
+  std::int64_t total = 0;
+  std::int64_t active_min = 0;
+  std::int64_t active_max = 0;
+  bool operator==(const ParameterCounts&) const = default;
+};
+
+/// Counts the parameters that layers ask a WeightReader for, and shows each to a visitor if it has one.
+class Inventory {
+ public:
+  explicit Inventory(std::function<void(const Parameter&)> visit = {}) : visit_(std::move(visit)) {}
+
+  [[nodiscard]] const ParameterCounts& counts() const { return counts_; }
+
+  void add(const Parameter& parameter) {
+    counts_.total += parameter.size();
+    counts_.active_min += parameter.size();
+    counts_.active_max += parameter.size();
+    if (visit_) visit_(parameter);
+  }
+
+  /// Notes that a token uses only `used` of some groups of parameters, which have been added and have these
+  /// sizes.
+  void use_only(Index used, std::vector<std::int64_t> sizes) {
+    require_in_range(used, 0, std::ssize(sizes), "the number of groups in use");
+    std::ranges::sort(sizes);
+    // The skipped are at most the largest, and at least the smallest.
+    for (std::size_t skipped = 0; skipped + to_size(used) < sizes.size(); ++skipped) {
+      counts_.active_min -= sizes[sizes.size() - 1 - skipped];
+      counts_.active_max -= sizes[skipped];
+    }
+  }
+
+ private:
+  std::function<void(const Parameter&)> visit_;
+  ParameterCounts counts_;
+};
+
+}  // namespace gyre

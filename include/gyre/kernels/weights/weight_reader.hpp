@@ -1,0 +1,173 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "gyre/core/finite.hpp"
+#include "gyre/kernels/linear.hpp"
+#include "gyre/kernels/rms_norm.hpp"
+#include "gyre/kernels/weights/parameter.hpp"
+#include "gyre/kernels/weights/tensor_source.hpp"
+
+namespace gyre {
+
+/// How coarse a matrix may get when a model is quantized.
+enum class Precision {
+  as_asked,
+  eight_bits,  // small, and costly to round: q8 in a q4 model
+  stored
+};
+
+/// Turns a source's tensors into kernels, some rows at a time. What a layer's constructor asks of one is the
+/// only declaration of that layer's parameters: to list or count them, the constructor runs on a reader that
+/// reads nothing.
+template <Real Scalar>
+class WeightReader {
+ public:
+  /// `expected_parameters` sizes the buffers that the weights share; 0 gives each its own.
+  explicit WeightReader(TensorSource source, const BuildOptions& options = {}, Index expected_parameters = 0)
+      : source_(std::move(source)),
+        weights_(options.weights),
+        workspace_(options.pool),
+        arena_((std::min)(expected_parameters, Index{256} << 20)) {
+    require(source_ != nullptr, "the source of weights is empty");
+  }
+
+  /// Only adds to `inventory`, which must outlive it, and returns kernels and matrices that are empty.
+  explicit WeightReader(Inventory& inventory) : listing_(&inventory) {}
+
+  [[nodiscard]] bool only_lists() const { return listing_ != nullptr; }
+
+  /// All that has been asked for.
+  [[nodiscard]] Inventory& inventory() { return only_lists() ? *listing_ : read_; }
+
+  /// The memory that all it has read now takes.
+  [[nodiscard]] Index bytes() const { return bytes_; }
+
+  /// From `name`.weight [outputs, inputs] and, if asked, `name`.bias.
+  Linear<Scalar> linear(const std::string& name, Index outputs, Index inputs, bool bias = false,
+                        Part part = Part::other, Precision precision = Precision::as_asked) {
+    const Linear<Scalar> layer = weight({name + ".weight", {outputs, inputs}, part}, weights_at(precision));
+    if (!bias) return layer;
+    const Matrix<Scalar> numbers = vector(name + ".bias", outputs, part);
+    return only_lists() ? layer : layer.with_bias(numbers);
+  }
+
+  /// From `name`.weight [width].
+  RmsNorm<Scalar> norm(const std::string& name, Index width, double epsilon = kNormEpsilon<Scalar>) {
+    const Matrix<Scalar> gain = vector(name + ".weight", width, Part::norms);
+    return only_lists() ? RmsNorm<Scalar>() : RmsNorm<Scalar>(gain, epsilon);
+  }
+
+  /// The tensor `name` [size], as one row.
+  Matrix<Scalar> vector(const std::string& name, Index size, Part part = Part::other) {
+    return whole({name, {size}, part}).transpose();
+  }
+
+  /// The tensor `name` [rows, cols], never quantized.
+  Matrix<Scalar> matrix(const std::string& name, Index rows, Index cols, Part part = Part::other) {
+    return whole({name, {rows, cols}, part});
+  }
+
+ private:
+  static constexpr Index kChunkNumbers = Index{1} << 18;  // a chunk stays in the second-level cache
+
+  [[nodiscard]] Weights weights_at(Precision precision) const {
+    if (precision == Precision::stored) return Weights::stored;
+    return precision == Precision::eight_bits && weights_ == Weights::q4 ? Weights::q8 : weights_;
+  }
+
+  void declare(const Parameter& parameter) {
+    for (const Index size : parameter.shape)
+      require(size > 0 && size <= kMaxVocabulary, "{} has a dimension of {}", parameter.name, size);
+    inventory().add(parameter);
+  }
+
+  [[nodiscard]] TensorReader open(const Parameter& parameter) const {
+    TensorReader tensor = source_(parameter.name, parameter.shape);
+    if (tensor.origin.empty()) tensor.origin = parameter.name;
+    require(!is_quantized(tensor.format), "{} must come as f64, f32, bf16 or f16", tensor.origin);
+    return tensor;
+  }
+
+  Matrix<Scalar> whole(const Parameter& parameter) {
+    declare(parameter);
+    if (only_lists()) return {};
+    const TensorReader tensor = open(parameter);
+    Matrix<Scalar> numbers(parameter.rows(), parameter.cols());
+    read_as_scalars(tensor, 0, numbers);
+    bytes_ += numbers.size() * Index{sizeof(Scalar)};
+    return numbers;
+  }
+
+  Linear<Scalar> weight(const Parameter& parameter, Weights wanted) {
+    if constexpr (Tuned<Scalar>) {
+      declare(parameter);
+      if (only_lists()) return {};
+      return {pack(open(parameter), parameter.rows(), parameter.cols(), wanted), parameter.cols(),
+              parameter.rows()};
+    } else {
+      const Matrix<Scalar> numbers = whole(parameter);
+      return only_lists() ? Linear<Scalar>() : Linear<Scalar>::from_out_in(numbers, {wanted});
+    }
+  }
+
+  detail::Packed pack(const TensorReader& tensor, Index outputs, Index inputs, Weights wanted)
+    requires Tuned<Scalar>
+  {
+    // A float model keeps halves as they are; all else becomes Scalar.
+    const Format arriving =
+        std::is_same_v<Scalar, float> && tensor.format != Format::f64 ? tensor.format : kFormatOf<Scalar>;
+    const Format format = detail::packed_format<Scalar>(wanted, arriving);
+    detail::Packed packed(format, inputs, outputs, arena_);
+    const Index panels =
+        (std::max)(Index{workspace_.threads()}, kChunkNumbers / (inputs * detail::kPanelWidth));
+    for (Index first = 0; first < outputs; first += panels * detail::kPanelWidth) {
+      Scratch scratch(workspace_);
+      const Index rows = (std::min)(panels * detail::kPanelWidth, outputs - first);
+      std::byte* data = scratch.array<std::byte>(rows * inputs * element_bytes(arriving)).data();
+      if (arriving == tensor.format) {
+        read_as_stored(tensor, first, rows, inputs, data);
+      } else {
+        read_as_scalars(tensor, first, view_of(reinterpret_cast<Scalar*>(data), rows, inputs));
+      }
+      packed.fill<Scalar>({data, arriving, detail::Layout::inputs_contiguous, inputs, rows, inputs}, first,
+                          workspace_);
+    }
+    bytes_ += detail::packed_bytes(format, inputs, outputs);
+    return packed;
+  }
+
+  static void read_as_stored(const TensorReader& tensor, Index first, Index rows, Index cols, void* into) {
+    tensor.read(first, rows, into);
+    require(all_finite(tensor.format, into, rows * cols), "{} holds a NaN or an infinite weight",
+            tensor.origin);
+  }
+
+  /// `out` lies in one piece.
+  void read_as_scalars(const TensorReader& tensor, Index first, View<Scalar> out) {
+    Scratch scratch(workspace_);
+    visit_format(tensor.format, [&]<class Stored>(Stored /*type*/) {
+      const std::span stored = scratch.array<Stored>(out.size());
+      read_as_stored(tensor, first, out.rows(), out.cols(), stored.data());
+      std::ranges::transform(stored, out.data(),
+                             [](Stored x) { return static_cast<Scalar>(static_cast<Wide<Stored>>(x)); });
+    });
+    if constexpr (sizeof(Scalar) < sizeof(double)) {
+      require(all_finite(kFormatOf<Scalar>, out.data(), out.size()),
+              "{} holds a weight that is infinite in the model's scalar", tensor.origin);
+    }
+  }
+
+  TensorSource source_;
+  Weights weights_ = Weights::stored;
+  Workspace workspace_;
+  detail::Arena arena_;
+  Inventory* listing_ = nullptr;
+  Inventory read_;
+  Index bytes_ = 0;
+};
+
+}  // namespace gyre

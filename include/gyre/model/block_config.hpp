@@ -1,0 +1,98 @@
+#pragma once
+
+#include <any>
+#include <functional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "gyre/core/finite.hpp"
+#include "gyre/kernels/weights/parameter.hpp"
+#include "gyre/layers/attention_config.hpp"
+#include "gyre/layers/ffn_config.hpp"
+#include "gyre/layers/norm_config.hpp"
+
+namespace gyre {
+
+/// A mixer of your own with its settings, as `custom_mixer` makes it.
+struct CustomMixer {
+  std::function<void(Inventory& inventory, Index d_model, const std::string& prefix, const NormConfig& norm)>
+      list;
+  std::any build;  // a detail::MixerBuilder of the mixer's scalar
+};
+
+/// The settings of a mixer. Those of gyre's own serve every scalar, and name their layer as `Layer<Scalar>`.
+using MixerConfig = std::variant<AttentionConfig, FfnConfig, CustomMixer>;
+
+/// x = sum_norm(x + scale * output_norm(mixer(norm(x)))), where each norm is optional.
+/// The N-th branch, from 1, reads its norms as normN, output_normN and sum_normN.
+struct BranchConfig {
+  std::string name;  // the mixer's tensors lie under it
+  MixerConfig mixer;
+  bool norm = true;
+  bool output_norm = false;
+  bool sum_norm = false;
+  double scale = 1;
+};
+
+/// A block is a list of residual branches.
+struct BlockConfig {
+  std::vector<BranchConfig> branches = {};
+  bool parallel = false;  // every branch reads the block's input, not the sum so far
+
+  /// The settings of the first mixer that has this type of them, or null.
+  template <class Settings>
+  [[nodiscard]] auto* find(this auto& self) {
+    for (auto& branch : self.branches) {
+      if (auto* settings = std::get_if<Settings>(&branch.mixer)) return settings;
+    }
+    return decltype(std::get_if<Settings>(&self.branches.front().mixer)){};
+  }
+
+  /// These two throw if the block has no such mixer.
+  [[nodiscard]] auto& attention(this auto& self) {
+    return found(self.template find<AttentionConfig>(), "attention");
+  }
+  [[nodiscard]] auto& ffn(this auto& self) {
+    return found(self.template find<FfnConfig>(), "feed-forward layer");
+  }
+
+  /// The settings of the block's sparse feed-forward layer, or null.
+  [[nodiscard]] const FfnConfig* sparse_ffn() const {
+    for (const BranchConfig& branch : branches) {
+      if (const auto* ffn = std::get_if<FfnConfig>(&branch.mixer); ffn != nullptr && ffn->sparse())
+        return ffn;
+    }
+    return nullptr;
+  }
+
+ private:
+  template <class Settings>
+  static Settings& found(Settings* settings, const char* what) {
+    require(settings != nullptr, "the block has no {}", what);
+    return *settings;
+  }
+};
+
+/// x += scale * attention(norm1(x)); x += scale * ffn(norm2(x))
+inline BlockConfig pre_norm_block(const AttentionConfig& attention, const FfnConfig& ffn, double scale = 1) {
+  return {{{.name = "attention", .mixer = attention, .scale = scale},
+           {.name = "ffn", .mixer = ffn, .scale = scale}}};
+}
+
+inline void validate(const CustomMixer& mixer) { require(mixer.list != nullptr, "a custom mixer is empty"); }
+
+inline void validate(const BlockConfig& config) {
+  constexpr Index kMaxBranches = 16;
+  require_in_range(std::ssize(config.branches), 1, kMaxBranches, "the number of a block's branches");
+  for (auto branch = config.branches.begin(); branch != config.branches.end(); ++branch) {
+    require(!branch->name.empty(), "a branch has no name");
+    require(std::ranges::find(config.branches, branch->name, &BranchConfig::name) == branch,
+            "two branches of a block are named {}", branch->name);
+    std::visit([](const auto& mixer) { validate(mixer); }, branch->mixer);
+    require(is_finite(branch->scale), "the residual scale is {}", branch->scale);
+  }
+}
+
+}  // namespace gyre
