@@ -1,8 +1,9 @@
 // Any bytes either are refused as a config.json, or give a valid Config.
-// Seed it with the config.json files and the shard index in tests/fixtures.
+// Seed it with the config files and the shard index in tests/fixtures.
 #include <cstdint>
 #include <cstdlib>
 
+#include "gyre/io/config/generation_config.hpp"
 #include "gyre/io/config/model_config.hpp"
 #include "gyre/io/tensors/rename.hpp"
 #include "gyre/io/weight_files.hpp"
@@ -15,6 +16,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const Json keys = parse_settings({reinterpret_cast<const char*>(data), size});
     const JsonNode settings(keys);
     if (!settings["weight_map"].is_absent()) list_shards(settings);
+    read_generation_defaults(settings);
     const auto file = std::make_shared<ByteSource>(std::span<const std::byte>());
     TensorTable tensors{{"module.blocks.0.ffn.router.weight", {.file = file, .shape = {3, 8}}}};
 

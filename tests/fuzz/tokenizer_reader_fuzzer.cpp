@@ -18,5 +18,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     }
   } catch (const gyre::Error&) {
   }
+  try {  // and the same bytes as a tokenizer_config.json
+    const auto config = gyre::detail::parse_settings({reinterpret_cast<const char*>(data), size});
+    listed_token_entries(gyre::detail::JsonNode(config));
+    special_token_entries(gyre::detail::JsonNode(config));
+  } catch (const gyre::Error&) {
+  }
   return 0;
 }

@@ -1,4 +1,4 @@
-"""Writes tests/fixtures/tokenizers/configs.json: what AutoTokenizer makes of the files beside a tokenizer.json."""
+"""Writes tests/fixtures/tokenizers/configs.json: what AutoTokenizer makes of a tokenizer's settings."""
 
 import json
 import tempfile

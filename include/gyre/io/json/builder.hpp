@@ -1,6 +1,7 @@
 #pragma once
 
 #include <iterator>
+#include <memory_resource>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
@@ -60,7 +61,8 @@ class JsonBuilder {
     const Index count = std::ssize(values_) - starts_.back();
     Json::object_t members;           // a vector of pairs
     members.reserve(to_size(count));  // so that `by_key` can point into it
-    std::unordered_map<std::string_view, Json*> by_key(to_size(count));
+    std::pmr::monotonic_buffer_resource nodes;
+    std::pmr::unordered_map<std::string_view, Json*> by_key(to_size(2 * count), &nodes);
     auto value = values_.end() - count;
     for (auto key = keys_.end() - count; key != keys_.end(); ++key, ++value) {
       if (const auto earlier = by_key.find(*key); earlier != by_key.end()) {

@@ -41,7 +41,7 @@ class Bpe {
     const std::uint32_t rank = merge_count_++;
     const auto id_of = [&](std::string_view spelling) {
       const Token id = vocabulary_.find(spelling);
-      require(id != kNoToken, "merge {} needs {}, which the vocabulary lacks", rank, in_quotes(spelling));
+      if (id == kNoToken) fail("merge {} needs {}, which the vocabulary lacks", rank, in_quotes(spelling));
       return id;
     };
     const Token left = id_of(merged.substr(0, left_size));

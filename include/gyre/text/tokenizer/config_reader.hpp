@@ -64,9 +64,8 @@ inline std::map<Index, Json> listed_token_entries(const JsonNode& config) {
   std::map<Index, Json> entries;
   for (const auto& [key, token] : config["added_tokens_decoder"].members()) {
     Index id = 0;
-    const char* const end = key.data() + key.size();
-    const std::from_chars_result read = std::from_chars(key.data(), end, id);
-    require(read.ec == std::errc() && read.ptr == end, "added_tokens_decoder has {} for an id",
+    const auto [stop, error] = std::from_chars(key.data(), key.data() + key.size(), id);
+    require(error == std::errc() && stop == key.data() + key.size(), "added_tokens_decoder has {} for an id",
             in_quotes(key));
     entries[id] = added_token_entry(token);
   }
@@ -123,6 +122,7 @@ class TokenizerConfig {
 
   /// A later entry of "added_tokens" sets the flags of an earlier one with its content.
   void add_tokens(Json& file) const {
+    if (listed_.empty() && unflagged_.empty() && special_.empty()) return;
     std::set<std::string> present;
     if (const JsonNode list = JsonNode(file)["added_tokens"]; !list.is_null()) {
       for (const JsonNode& token : list.items()) present.emplace(token["content"].text());
@@ -161,8 +161,8 @@ class TokenizerConfig {
     file["decoder"] = {{"type", "Sequence"}, {"decoders", Json::array({spaces, {{"type", "ByteFallback"}}})}};
   }
 
-  std::map<Index, Json> listed_;     // by id, as are
-  std::map<Index, Json> unflagged_;  // those of added_tokens.json
+  std::map<Index, Json> listed_;     // those of "added_tokens_decoder", by id
+  std::map<Index, Json> unflagged_;  // those of added_tokens.json, by id
   std::vector<Json> special_;
   std::string_view prepend_scheme_;  // empty: as the file has it
 };

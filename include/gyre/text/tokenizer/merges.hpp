@@ -20,7 +20,8 @@ struct Merge {
 /// Merges by pair.
 class MergeTable {
  public:
-  explicit MergeTable(std::size_t capacity) : merges_(capacity) {}
+  explicit MergeTable(std::size_t capacity)
+      : merges_(2 * capacity) {}  // most look-ups miss: best in an empty bucket
 
   void set(Token left, Token right, Merge merge) { merges_[key_of(left, right)] = merge; }
 

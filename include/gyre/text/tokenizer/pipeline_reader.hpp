@@ -23,7 +23,6 @@ inline std::vector<AddedToken> read_added_tokens(const JsonNode& list, const Voc
   constexpr Index kMostTokens = 400'000;
   constexpr std::size_t kLimit = AddedTokenFinder::kMaxTokenBytes;
   if (list.is_null()) return {};
-  require(list.size() <= kMostTokens, "it has more than {} added tokens", kMostTokens);
   std::vector<AddedToken> tokens;
   std::unordered_map<std::string_view, std::size_t> by_content;
   Token next_id = vocabulary.count();
@@ -33,6 +32,7 @@ inline std::vector<AddedToken> read_added_tokens(const JsonNode& list, const Voc
     if (content.empty()) continue;
     const auto [place, is_new] = by_content.try_emplace(content, tokens.size());
     if (is_new) {
+      require(std::ssize(tokens) < kMostTokens, "it has more than {} added tokens", kMostTokens);
       const Token id = vocabulary.find(content);
       tokens.emplace_back().id = id != kNoToken ? id : next_id++;
     }

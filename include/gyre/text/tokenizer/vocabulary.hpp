@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <deque>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,17 +21,15 @@ class Vocabulary {
   static constexpr Index kMaxUnusedIds = 1 << 16;
 
   /// For `count` tokens.
-  explicit Vocabulary(Index count) : id_limit_(count + kMaxUnusedIds), ids_(to_size(count)) {}
+  explicit Vocabulary(Index count) : id_limit_(count + kMaxUnusedIds), ids_(to_size(2 * count)) {}
   Vocabulary(Vocabulary&&) = default;  // a copy would point into the original
 
   /// `text` must be new.
   void add(std::string_view text, Token id) {
     require(id < id_limit_, "id {} is far beyond the vocabulary's {} tokens", id, id_limit_ - kMaxUnusedIds);
     require(spelling(id) == nullptr, "two tokens have id {}", id);
-    const std::string_view kept = texts_.emplace_back(text);
     spellings_.resize(to_size((std::max)(end(), id + 1)));
-    spellings_[to_size(id)] = kept;
-    ids_.emplace(kept, id);
+    spellings_[to_size(id)] = ids_.emplace(text, id).first->first;
   }
 
   /// The number of tokens, and one past the largest id.
@@ -52,10 +50,13 @@ class Vocabulary {
   }
 
  private:
+  struct Hash : std::hash<std::string_view> {
+    using is_transparent = void;  // so that a look-up builds no string
+  };
+
   Index id_limit_;
-  std::deque<std::string> texts_;  // which stay where they are
-  std::unordered_map<std::string_view, Token> ids_;
-  std::vector<std::optional<std::string_view>> spellings_;  // by id
+  std::unordered_map<std::string, Token, Hash, std::equal_to<>> ids_;
+  std::vector<std::optional<std::string_view>> spellings_;  // by id; views of the keys of `ids_`
 };
 
 }  // namespace gyre::detail
