@@ -12,5 +12,5 @@
 #include "gyre/generate/batch.hpp"
 #include "gyre/generate/session.hpp"
 #include "gyre/io/load.hpp"
-#include "gyre/kernels.hpp"
+#include "gyre/layers.hpp"
 #include "gyre/model/transformer.hpp"

@@ -8,7 +8,9 @@
 #include <variant>
 #include <vector>
 
-#include "gyre/layers.hpp"
+#include "gyre/layers/attention.hpp"
+#include "gyre/layers/feed_forward.hpp"
+#include "gyre/layers/norm.hpp"
 #include "gyre/model/any_mixer.hpp"
 
 namespace gyre {

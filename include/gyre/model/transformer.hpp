@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "gyre/kernels/embedding.hpp"
 #include "gyre/kernels/weights/sources.hpp"
 #include "gyre/model/batch.hpp"
 #include "gyre/model/block.hpp"
