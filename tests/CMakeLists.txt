@@ -46,6 +46,10 @@ if(NOT MSVC AND NOT CMAKE_CXX_FLAGS MATCHES GYRE_ALLOW_OLDER_COMPILER)
   add_test(NAME toolchain WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
            COMMAND ${CMAKE_COMMAND} "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DFLAGS=${CMAKE_CXX_COMPILER_ARG1} ${CMAKE_CXX_FLAGS}"
                    -P tests/package/toolchain.cmake)
+  add_test(NAME wrong_types WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+           COMMAND ${CMAKE_COMMAND} "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DFLAGS=${CMAKE_CXX_COMPILER_ARG1} ${CMAKE_CXX_FLAGS}"
+                   "-DINCLUDES=$<TARGET_PROPERTY:gyre_kernels,INTERFACE_INCLUDE_DIRECTORIES>"
+                   -P tests/package/wrong_types.cmake)
 endif()
 if(TARGET gyre::text)
   add_subdirectory(docs)

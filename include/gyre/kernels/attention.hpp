@@ -70,7 +70,7 @@ void append(const K& k, const V& v, Runs<KvCache<Scalar>> runs, Workspace& works
 
 /// The general real-time form: appends each run's k and v to its cache, and lets its rows of q attend to what
 /// the mask shows them of that cache. If it throws, the caches are as they were.
-template <Dense Q, Dense K, Dense V, Real Scalar, class Out>
+template <Dense Q, Dense K, Dense V, Real Scalar, Writable Out>
 void attention(const Q& q, const K& k, const V& v, Runs<KvCache<Scalar>> runs, Out&& out,
                Workspace& workspace, const AttentionMask& mask) {
   validate(mask.options);
@@ -129,7 +129,7 @@ Matrix<typename Q::Scalar> causal_attention(const Q& q, const K& k, const V& v, 
 }
 
 /// The real-time form for one sequence.
-template <Dense Q, Dense K, Dense V, Real Scalar, class Out>
+template <Dense Q, Dense K, Dense V, Real Scalar, Writable Out>
 void causal_attention(const Q& q, const K& k, const V& v, KvCache<Scalar>& cache, Out&& out,
                       Workspace& workspace, const AttentionOptions& options = {}) {
   const Run<KvCache<Scalar>> run{&cache, q.rows()};

@@ -41,7 +41,7 @@ Matrix<typename X::Scalar> activate(const X& x, Activation activation) {
 }  // namespace reference
 
 /// out = x, where `out` is a matrix or a Target: `assign(x, add_to(y, scale), workspace)` adds.
-template <Dense X, class Out>
+template <Dense X, WritableOrTarget Out>
 void assign(const X& x, Out&& out, Workspace& workspace) {
   require_shape(out, x.rows(), x.cols(), "out");
   if constexpr (!IsTarget<Out>) {
@@ -64,7 +64,7 @@ void assign(const X& x, Out&& out, Workspace& workspace) {
 }
 
 /// The real-time form of `activate`.
-template <Dense X, class Out>
+template <Dense X, Writable Out>
 void activate(const X& x, Activation activation, Out&& out, Workspace& workspace) {
   using Scalar = Wide<typename X::Scalar>;
   require_shape(out, x.rows(), x.cols(), "out");
@@ -90,14 +90,14 @@ Matrix<typename X::Scalar> activate(const X& x, Activation activation, ThreadPoo
 }
 
 /// out = a * b. `out` is a matrix or a Target, here and below.
-template <Dense A, Dense B, class Out>
+template <Dense A, Dense B, WritableOrTarget Out>
 void multiply(const A& a, const B& b, Out&& out, Workspace& workspace) {
   require_shape(b, a.rows(), a.cols(), "b");
   assign(a.array() * b.array(), out, workspace);
 }
 
 /// out = 1 / (1 + exp(-x))
-template <Dense X, class Out>
+template <Dense X, WritableOrTarget Out>
 void sigmoid(const X& x, Out&& out, Workspace& workspace) {
   using Scalar = typename X::Scalar;
   using std::exp;
@@ -108,7 +108,7 @@ void sigmoid(const X& x, Out&& out, Workspace& workspace) {
 }
 
 /// out = x, but within [-bound, bound].
-template <Dense X, class Out>
+template <Dense X, WritableOrTarget Out>
 void clip(const X& x, double bound, Out&& out, Workspace& workspace) {
   require_positive(bound, "the bound to clip to");
   const auto most = static_cast<typename X::Scalar>(bound);

@@ -115,11 +115,11 @@ class KvCache {
   }
 
   /// Copies [length, kv_heads * head_dim] into `out`.
-  template <class Out>
+  template <Writable Out>
   void read_keys(Out&& out) const {
     read(out, &detail::HeadPage<Scalar>::key);
   }
-  template <class Out>
+  template <Writable Out>
   void read_values(Out&& out) const {
     read(out, &detail::HeadPage<Scalar>::value);
   }

@@ -37,7 +37,7 @@ class LayerNorm {
   [[nodiscard]] Index width() const { return gain_->size(); }
 
   /// x and out are [rows, width].
-  template <Dense X, class Out>
+  template <Dense X, Writable Out>
   void apply(const X& x, Out&& out, Workspace& workspace) const {
     require_shape(x, x.rows(), width(), "x");
     require_shape(out, x.rows(), width(), "out");

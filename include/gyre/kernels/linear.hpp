@@ -79,7 +79,7 @@ class Linear {
   }
 
   /// x [rows, in] to out [rows, out], a matrix or a Target.
-  template <Dense X, class Out>
+  template <Dense X, WritableOrTarget Out>
   void apply(const X& x, Out&& out, Workspace& workspace) const {
     require(inputs() > 0, "this Linear has no weights");
     require_shape(x, x.rows(), inputs(), "x");

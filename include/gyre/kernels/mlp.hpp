@@ -27,7 +27,7 @@ class Mlp {
   }
 
   /// x [rows, inputs] to out [rows, outputs], a matrix or a Target.
-  template <Dense X, class Out>
+  template <Dense X, WritableOrTarget Out>
   void apply(const X& x, Out&& out, Workspace& workspace) const {
     require(inputs() > 0, "this Mlp has no weights");
     require_shape(x, x.rows(), inputs(), "x");

@@ -70,14 +70,14 @@ class RmsNorm {
   [[nodiscard]] Index width() const { return gain_ ? gain_->size() : 0; }
 
   /// x and out are [rows, width].
-  template <Dense X, class Out>
+  template <Dense X, Writable Out>
   void apply(const X& x, Out&& out, Workspace& workspace) const {
     require_shape(x, x.rows(), width(), "x");
     apply_to_heads(x, out, workspace);
   }
 
   /// x and out are [rows, heads * width], and each head is normalised on its own.
-  template <Dense X, class Out>
+  template <Dense X, Writable Out>
   void apply_to_heads(const X& x, Out&& out, Workspace& workspace) const {
     require(width() > 0 && x.cols() % width() == 0, "x has {} columns, not whole heads of {}", x.cols(),
             width());

@@ -47,14 +47,14 @@ class Rope {
   }
 
   /// x and out are [rows, heads * head_dim]; the rows are at consecutive positions.
-  template <Dense X, class Out>
+  template <Dense X, Writable Out>
   void apply(const X& x, Index first_position, Out&& out, Workspace& workspace) const {
     require_in_range(first_position, 0, kMaxPositions - x.rows(), "the first position");
     apply_at(x, [=](Index row) { return first_position + row; }, out, workspace);
   }
 
   /// The same with a position for each row.
-  template <Dense X, class Out>
+  template <Dense X, Writable Out>
   void apply(const X& x, std::span<const Index> positions, Out&& out, Workspace& workspace) const {
     require(std::ssize(positions) == x.rows(), "there are {} positions for {} rows", positions.size(),
             x.rows());

@@ -76,7 +76,7 @@ void route_rows(View<const Scalar> scores, bool renormalize, View<Scalar> probab
 }  // namespace detail
 
 /// The real-time form of `route`: k is the width of `experts` and `weights`.
-template <Dense Scores, class Chosen, class Out>
+template <Dense Scores, class Chosen, Writable Out>
 void route(const Scores& scores, bool renormalize, Chosen&& experts, Out&& weights, Workspace& workspace) {
   using Scalar = Wide<typename Scores::Scalar>;
   require_in_range(experts.cols(), 1, scores.cols(), "k");

@@ -19,7 +19,7 @@ Matrix<typename X::Scalar> softmax(const X& scores) {
 }  // namespace reference
 
 /// The softmax of each row. A share too small to matter is 2^-100 (double: 2^-900) of the largest, never 0.
-template <Dense X, class Out>
+template <Dense X, Writable Out>
 void softmax(const X& x, Out&& out, Workspace& workspace) {
   using Scalar = Wide<typename X::Scalar>;
   require(x.cols() > 0, "x has 0 columns");

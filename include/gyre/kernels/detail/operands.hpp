@@ -19,7 +19,15 @@ namespace gyre {
 
 /// Any dense Eigen matrix, array, map, block or expression of floating-point numbers.
 template <class T>
-concept Dense = Real<typename T::Scalar> && requires(const T& x) { x.matrix(); };
+concept Dense = requires(const T& x) { x.matrix(); } && Real<typename T::Scalar>;
+
+/// One of those that can be assigned to.
+template <class T>
+concept Writable = Dense<std::remove_cvref_t<T>> && !std::is_const_v<std::remove_reference_t<T>> &&
+                   (std::remove_cvref_t<T>::Flags & Eigen::LvalueBit) != 0;
+
+template <class T>
+concept WritableOrTarget = Writable<T> || IsTarget<T>;
 
 namespace detail {
 

@@ -1,0 +1,22 @@
+# Each commented line of wrong_types.cpp gives one error, and the compiler's report holds its comment.
+cmake_minimum_required(VERSION 4.4)
+separate_arguments(FLAGS NATIVE_COMMAND "${FLAGS}")
+list(TRANSFORM INCLUDES PREPEND -I)
+set(source tests/package/wrong_types.cpp)
+execute_process(COMMAND ${COMPILER} ${FLAGS} -std=c++23 -w ${INCLUDES} -DWRONG_TYPES -DGYRE_SEPARATE_COMPILATION
+                        -fsyntax-only ${source} ERROR_VARIABLE said)
+
+file(READ ${source} text)
+string(REGEX MATCHALL "  // [^\n]+" needs "${text}")
+string(REGEX MATCHALL ": error: " errors "${said}")
+list(LENGTH needs calls)
+list(LENGTH errors count)
+if(NOT count EQUAL calls)
+  message(FATAL_ERROR "${calls} wrong calls gave ${count} errors:\n${said}")
+endif()
+list(TRANSFORM needs REPLACE "  // " "")
+foreach(need IN LISTS needs)
+  if(NOT said MATCHES "${need}")
+    message(FATAL_ERROR "No error mentions ${need}:\n${said}")
+  endif()
+endforeach()
