@@ -18,7 +18,7 @@ file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_tes
 list(TRANSFORM folders REPLACE "/.*" "")
 list(REMOVE_DUPLICATES folders)
 if(NOT TARGET gyre::text)
-  list(REMOVE_ITEM folders text)
+  list(REMOVE_ITEM folders constraint text)
 endif()
 foreach(folder IN LISTS folders)
   file(GLOB sources ${folder}/*_test.cpp)

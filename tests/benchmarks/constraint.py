@@ -3,7 +3,7 @@
     python tests/benchmarks/constraint.py build/tests/benchmark_constraint TOKENIZER.json
 
 A mask's time includes accepting its token. Cold is the first generation after compiling, and warm the next.
-Each round is a new process for gyre and new matchers for llguidance; a figure is the median of the rounds.
+Each round is a new process for gyre and new matchers for llguidance.
 """
 
 import argparse
@@ -52,19 +52,31 @@ def time_llguidance(tokenizer: Any, request: dict[str, Any]) -> Timing:
     return timing
 
 
-def cells(rounds: list[list[Timing]]) -> str:
-    """`rounds` is [round][case]. The mean is over all masks, and bears the cost of starting a generation."""
+def medians(rounds: list[Timing]) -> Timing:
+    """Each step's median over the rounds, which keeps out the pauses that other programs cause."""
+    timing: Timing = {"compile": median(one["compile"] for one in rounds)}
+    for name in ("cold", "warm"):
+        masks = zip(*(one[name]["masks"] for one in rounds), strict=True)
+        timing[name] = {
+            "start": median(one[name]["start"] for one in rounds),
+            "masks": list(map(median, masks)),
+        }
+    return timing
 
-    def mask(timings: list[Timing], name: str) -> float:
-        runs = [timing[name] for timing in timings]
-        return float(
-            sum(run["start"] + sum(run["masks"]) for run in runs) / sum(len(run["masks"]) for run in runs)
-        )
 
-    compiling = median(mean(timing["compile"] for timing in timings) for timings in rounds)
-    cold, warm = (median(mask(timings, name) for timings in rounds) for name in ("cold", "warm"))
-    slowest = median(max(max(timing["cold"]["masks"]) for timing in timings) for timings in rounds)
-    return f"{compiling * 1e3:.2f} | {cold * 1e6:.1f} | {warm * 1e6:.1f} | {slowest * 1e6:.0f}"
+def cells(cases: list[Timing]) -> str:
+    """The mean is over all masks, and bears the cost of starting each generation."""
+    count = sum(len(case["cold"]["masks"]) for case in cases)
+    cold, warm = (
+        sum(case[name]["start"] + sum(case[name]["masks"]) for case in cases) for name in ("cold", "warm")
+    )
+    compiling, slowest = (
+        mean(case["compile"] for case in cases),
+        max(max(case["cold"]["masks"]) for case in cases),
+    )
+    return (
+        f"{compiling * 1e3:.2f} | {cold / count * 1e6:.1f} | {warm / count * 1e6:.1f} | {slowest * 1e6:.0f}"
+    )
 
 
 def main() -> None:
@@ -94,10 +106,10 @@ def main() -> None:
     columns = "compile ms | cold µs | warm µs | slowest µs"
     print(f"| case | masks | gyre: {columns} | llguidance: {columns} |\n|---|" + "--:|" * 9)
     rows = {name: slice(i, i + 1) for i, name in enumerate(CASES)} | {"all": slice(None)}
+    sides = [[medians(list(case)) for case in zip(*rounds, strict=True)] for rounds in (ours, theirs)]
     for name, cases in rows.items():
         count = sum(len(request["tokens"]) for request in requests[cases])
-        sides = (cells([timings[cases] for timings in rounds]) for rounds in (ours, theirs))
-        print(f"| {name} | {count} | {' | '.join(sides)} |")
+        print(f"| {name} | {count} | {' | '.join(cells(side[cases]) for side in sides)} |")
 
 
 if __name__ == "__main__":

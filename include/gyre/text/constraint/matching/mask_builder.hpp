@@ -34,8 +34,7 @@ class MaskBuilder {
     allowed_.clear();
     steps_ = 0;
     for (std::uint32_t i = at.begin; i < at.end; ++i) {
-      const Matcher::Item item = matcher_.item(i);
-      const std::optional<FreeRun> run = runs_.find(matcher_.rule_of(item), item.state, item.count);
+      const std::optional<FreeRun> run = run_from(i);
       if (run) allowed_.add_all_but(trie_.up_to_length(run->length), tokens_outside(run->groups));
       walk(trie_.root(), {i, i + 1, at.caller}, run ? run->exits : kAllGroups);
     }
@@ -46,10 +45,12 @@ class MaskBuilder {
  private:
   using Frame = Matcher::Frame;
 
-  static constexpr std::size_t kKeptMasks = 16;
+  static constexpr std::size_t kKeptMasks = 12;
   static constexpr std::size_t kKeptGroupSets = 4;
   static constexpr std::size_t kUsualKeySize = 256;
   static constexpr std::size_t kCostlySteps = 500;
+  static constexpr std::size_t kTailsPerStep = 8;  // take the time of one
+  static constexpr std::size_t kManyTails = 32;    // fewer are walked sooner than a free run is found
   static constexpr std::size_t kManyChildren = 4;  // from here on it pays to ask first which bytes can come
 
   /// A free run takes characters that are cut short, so there must be tokens to finish any.
@@ -58,6 +59,11 @@ class MaskBuilder {
       if (!trie.single_bytes()[byte]) return groups_of_bytes({0, 0x7F});
     }
     return kAllGroups;
+  }
+
+  std::optional<FreeRun> run_from(std::uint32_t item_index) {
+    const Matcher::Item item = matcher_.item(item_index);
+    return runs_.find(matcher_.rule_of(item), item.state, item.count);
   }
 
   const TokenSet& tokens_outside(Groups groups) {
@@ -83,9 +89,27 @@ class MaskBuilder {
       ++steps_;
       if (!next) continue;
       if (child.token != TokenTrie::kInner) allowed_.add(child.token);
-      if (child.child_count > 0)
-        walk(child, matcher_.simplified(*next), (group_of(child.byte) & wanted) != 0 ? kAllGroups : wanted);
+      if (child.child_count == 0) continue;
+      Groups wanted_below = wanted;
+      if ((group_of(child.byte) & wanted) != 0)
+        wanted_below = &node == &trie_.root() ? allow_tails(child.byte, *next) : kAllGroups;
+      walk(child, matcher_.simplified(*next), wanted_below);
     }
+  }
+
+  /// A free run may begin after a token's first byte, as a word does after its space. Allows the tokens in
+  /// it, and returns the groups that a walk must still look for.
+  Groups allow_tails(std::uint8_t first_byte, Frame after) {
+    const std::span<const TokenTrie::Tail> tails = trie_.tails(first_byte);
+    if (tails.size() < kManyTails || after.end - after.begin > 1) return kAllGroups;
+    const std::optional<FreeRun> run = run_from(after.begin);
+    if (!run) return kAllGroups;
+    for (const TokenTrie::Tail& tail : tails) {
+      const Groups outside = tail.length <= run->length ? tail.groups & ~run->groups : kAllGroups;
+      allowed_.add_if(outside == 0, tail.token);
+    }
+    steps_ += tails.size() / kTailsPerStep;
+    return run->exits;
   }
 
   const TokenTrie& trie_;

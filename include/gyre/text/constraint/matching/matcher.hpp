@@ -38,18 +38,18 @@ class Matcher {
   class Trial {
    public:
     explicit Trial(Matcher& matcher)
-        : matcher_(matcher), items_(matcher.items_.size()), callers_(matcher.callers_.size()) {}
+        : matcher_(matcher), items_(std::ssize(matcher.items_)), callers_(std::ssize(matcher.callers_)) {}
     Trial(const Trial&) = delete;
     Trial& operator=(const Trial&) = delete;
     ~Trial() {
-      matcher_.items_.resize(items_);
-      matcher_.callers_.resize(callers_);
+      matcher_.items_.erase(matcher_.items_.begin() + items_, matcher_.items_.end());
+      matcher_.callers_.erase(matcher_.callers_.begin() + callers_, matcher_.callers_.end());
     }
 
    private:
     Matcher& matcher_;
-    std::size_t items_;
-    std::size_t callers_;
+    Index items_;
+    Index callers_;
   };
 
   explicit Matcher(const Grammar& grammar) : rules_(grammar.rules), marks_(grammar.rules.size()) {

@@ -20,10 +20,13 @@ class TokenSet {
 
   void clear() { std::ranges::fill(words_, 0); }
 
-  void add(Token token) {
-    words_[to_size(token) / TokenMask::kWordBits] |= std::uint64_t{1}
+  /// Without a branch, which over many tokens would often be guessed wrong.
+  void add_if(bool condition, Token token) {
+    words_[to_size(token) / TokenMask::kWordBits] |= std::uint64_t{condition}
                                                      << to_size(token) % TokenMask::kWordBits;
   }
+
+  void add(Token token) { add_if(true, token); }
 
   void add(const TokenSet& tokens) {
     std::ranges::transform(words_, tokens.words_, words_.begin(), std::bit_or());

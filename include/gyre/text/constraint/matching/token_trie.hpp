@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -28,6 +29,13 @@ class TokenTrie {
     std::uint32_t child_count = 0;
     Token token = kInner;  // a second token with the same bytes is a sibling without children
     std::uint8_t byte = 0;
+  };
+
+  /// What follows the first character of a token that is valid UTF-8.
+  struct Tail {
+    Groups groups;
+    Token token;
+    std::uint32_t length;  // in characters
   };
 
   /// `texts`: the bytes of each token; none for one that is never allowed.
@@ -82,6 +90,9 @@ class TokenTrie {
   /// The tokens that are valid UTF-8 with at most `length` characters, of which the last may be cut short.
   [[nodiscard]] const TokenSet& up_to_length(std::size_t length) const { return up_to_length_[length]; }
 
+  /// Of the tokens that start with this byte, if it is ASCII.
+  [[nodiscard]] std::span<const Tail> tails(std::uint8_t byte) const { return tails_[byte]; }
+
   /// Adds the tokens that have a byte in one of `groups`.
   void add_containing(Groups groups, TokenSet& tokens) const {
     for (std::size_t group = 0; group < kGroupCount; ++group) {
@@ -94,12 +105,15 @@ class TokenTrie {
 
   void add_to_sets(Token token, std::string_view text) {
     for (const char byte : text) containing_[kGroupOfByte[byte_of(byte)]].add(token);
-    std::size_t length = 0;
-    for (; !text.empty(); ++length) {
-      const Character next = first_character(text);
+    std::uint32_t length = 0;
+    Groups tail = 0;
+    for (std::string_view rest = text; !rest.empty(); ++length) {
+      const Character next = first_character(rest);
       if (next.state == Character::State::invalid) return;
-      text.remove_prefix(next.size);
+      if (length > 0) tail |= group_of(byte_of(rest[0]));
+      rest.remove_prefix(next.size);
     }
+    if (byte_of(text[0]) < 0x80) tails_[byte_of(text[0])].push_back({tail, token, length - 1});
     if (length > longest()) up_to_length_.resize(length + 1, TokenSet(texts_.size()));
     up_to_length_[length].add(token);
   }
@@ -129,6 +143,7 @@ class TokenTrie {
   std::vector<std::string> texts_;
   ByteSet single_bytes_;
   std::vector<Node> nodes_{Node{}};
+  std::array<std::vector<Tail>, 256> tails_;
   std::vector<TokenSet> containing_;  // [group]
   std::vector<TokenSet> up_to_length_{TokenSet(texts_.size())};
 };

@@ -110,7 +110,7 @@ class RegexParser {
     const std::string_view counts = input_.take_until('}').substr(1);
     const std::size_t comma = counts.find(',');
     RegexNode::Times times{input_.number(counts.substr(0, comma), 10)};
-    if (!counts.ends_with(',')) times.max = input_.number(counts.substr(comma + 1), 10);  // no comma: all
+    if (comma + 1 != counts.size()) times.max = input_.number(counts.substr(comma + 1), 10);  // no comma: all
     if (times.max && *times.max < times.min) input_.fault("a count whose maximum is below its minimum");
     return times;
   }

@@ -36,6 +36,7 @@ class Alternatives {
       const auto [id, branches] = std::move(one_ofs_.back());
       one_ofs_.pop_back();
       for (std::size_t i = 0; i < branches.size(); ++i) {
+        budget_.add_steps(i);
         for (std::size_t j = 0; j < i; ++j) {
           if (!is_plainly_empty(product(branches[j], branches[i]), /*depth=*/1))
             fail(
@@ -67,7 +68,7 @@ class Alternatives {
       JsonNode(schema, "a schema").expect(schema.is_object(), "an object, true or false");
       if (schema.contains("$schema")) read_dialect(JsonNode(schema["$schema"], R"("$schema")"));
       Shape shape = KeywordReader(document_, id, languages_).read();
-      if (ref_hides_siblings_ && schema.contains("$ref")) require_lone_reference(schema, shape);
+      if (ref_hides_siblings_ && schema.contains("$ref")) require_lone_reference(id, shape);
       return shape;
     })};
     if (schema.contains("$ref")) {
@@ -91,11 +92,13 @@ class Alternatives {
   }
 
   /// Up to draft 7, what stands beside a `$ref` is ignored, though its author can hardly have meant that.
-  static void require_lone_reference(const Json& schema, const Shape& own) {
+  void require_lone_reference(SchemaId id, const Shape& own) const {
+    const Json& schema = document_[id];
+    const bool moves_base = id != SchemaDocument::kRoot && schema.contains("$id");
     constexpr std::array kCombining{"allOf", "anyOf", "oneOf", "const", "enum"};
-    require(
-        own == Shape{} && std::ranges::none_of(kCombining, [&](auto key) { return schema.contains(key); }),
-        R"(under this "$schema" the keywords beside "$ref" would be ignored; put both in an "allOf")");
+    require(own == Shape{} && !moves_base &&
+                std::ranges::none_of(kCombining, [&](auto key) { return schema.contains(key); }),
+            R"(under this "$schema" the keywords beside "$ref" would be ignored; put both in an "allOf")");
   }
 
   /// The items of a keyword's list; none if it is absent.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <deque>
 #include <map>
@@ -11,6 +12,8 @@
 
 #include "gyre/io/json/parse.hpp"
 #include "gyre/text/constraint/limits.hpp"
+#include "gyre/text/constraint/schema/uri.hpp"
+#include "gyre/text/utf8.hpp"
 
 namespace gyre::detail {
 
@@ -40,20 +43,28 @@ class SchemaDocument {
     const auto [entry, is_new] = ids_.try_emplace({&json, is_literal}, places_.size());
     if (is_new) {
       budget_.add_parts(2);
-      const SchemaId resource = opens_resource(json) ? entry->second : places_[parent].resource;
+      const SchemaId resource = address_of(json).empty() ? places_[parent].resource : entry->second;
       places_.push_back({&json, parent, std::string(key), resource, is_literal});
     }
     return entry->second;
   }
 
-  /// Where a `$ref` at `from` leads.
+  /// Where a `$ref` at `from` leads: to an `$id` or an anchor, and on along a JSON pointer.
   SchemaId resolve(SchemaId from, std::string_view reference) {
-    require(reference == "#" || reference.starts_with("#/"),
-            R"("$ref" is {}, but only pointers within the schema, such as "#/$defs/name", are supported)",
-            in_quotes(reference));
+    const std::string_view address = reference.substr(0, reference.find('#'));
+    const std::string fragment =
+        percent_decoded(reference.substr((std::min)(address.size() + 1, reference.size())));
+    const bool is_anchor = !fragment.empty() && !fragment.starts_with('/');
     SchemaId id = places_[from].resource;
-    const std::string pointer = percent_decoded(reference.substr(1));
-    for (const auto part : pointer | std::views::split('/') | std::views::drop(1)) {
+    if (is_anchor || !address.empty()) {
+      if (named_.empty()) add_names(kRoot);
+      const auto named = named_.find(resolve_uri(uri_of(id), address) + '#' + (is_anchor ? fragment : ""));
+      require(named != named_.end(), R"("$ref" is {}, which is not within the schema; no other is fetched)",
+              in_quotes(reference));
+      id = named->second;
+    }
+    if (is_anchor) return id;
+    for (const auto part : fragment | std::views::split('/') | std::views::drop(1)) {
       std::string with_slashes;
       std::string key;
       append_replacing(std::string_view(part), "~1", "/", with_slashes);
@@ -88,9 +99,43 @@ class SchemaDocument {
     bool is_literal;
   };
 
-  static bool opens_resource(const Json& json) {
-    const auto id = json.find("$id");
-    return id != json.end() && id->is_string() && !id->get_ref<const std::string&>().starts_with('#');
+  /// Empty unless `json` has a string under `key`.
+  static std::string_view text_at(const Json& json, std::string_view key) {
+    const auto member = json.find(key);
+    return member != json.end() && member->is_string() ? JsonNode(*member).text() : "";
+  }
+
+  static std::string_view address_of(const Json& json) {
+    const std::string_view id = text_at(json, "$id");
+    return id.substr(0, id.find('#'));
+  }
+
+  std::string uri_of(SchemaId resource) {
+    const std::string base = resource == kRoot ? "/" : uri_of(places_[places_[resource].parent].resource);
+    std::string uri = resolve_uri(base, address_of((*this)[resource]));
+    budget_.add_steps(uri.size() + (*this)[resource].size());
+    return uri;
+  }
+
+  /// Notes the `$id`s and anchors in a schema, or in a list of them, and in all the schemas within.
+  void add_names(SchemaId id) {
+    constexpr auto kHoldSchemas = std::to_array<std::string_view>(
+        {"additionalItems", "additionalProperties", "allOf", "anyOf", "contains", "else", "if", "items",
+         "not", "oneOf", "prefixItems", "propertyNames", "then"});
+    const Json& json = (*this)[id];
+    const SchemaId resource = places_[id].resource;
+    const std::string_view old_anchor = text_at(json, "$id");  // before draft 2019-09
+    const std::string_view anchor =
+        old_anchor.starts_with('#') ? old_anchor.substr(1) : text_at(json, "$anchor");
+    if (id == resource) named_.emplace(uri_of(resource) + '#', id);
+    if (!anchor.empty()) named_.emplace(uri_of(resource) + '#' + std::string(anchor), id);
+
+    if (!json.is_structured()) return;
+    for (const auto& [key, value] : json.items()) {
+      if (json.is_array() || std::ranges::contains(kHoldSchemas, key)) add_names(child(id, key, value));
+      if (!value.is_object() || (key != "$defs" && key != "definitions" && key != "properties")) continue;
+      for (const auto& [name, schema] : value.items()) add_names(child(child(id, key, value), name, schema));
+    }
   }
 
   const Json* find(const Json& parent, const std::string& key) {
@@ -105,22 +150,11 @@ class SchemaDocument {
                                                                                       : nullptr;
   }
 
-  static std::string percent_decoded(std::string_view text) {
-    std::string decoded;
-    while (!text.empty()) {
-      unsigned char byte = 0;
-      const bool is_escape = text.size() >= 3 && text[0] == '%' &&
-                             std::from_chars(&text[1], &text[2] + 1, byte, 16).ptr == &text[2] + 1;
-      decoded += is_escape ? static_cast<char>(byte) : text[0];
-      text.remove_prefix(is_escape ? 3 : 1);
-    }
-    return decoded;
-  }
-
   Json root_;
   Budget& budget_;
   std::deque<Place> places_;
   std::map<std::pair<const Json*, bool>, SchemaId> ids_;
+  std::map<std::string, SchemaId> named_;  // by URI, with the anchor if any; filled when first needed
 };
 
 }  // namespace gyre::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
@@ -15,26 +16,10 @@ namespace gyre::detail {
 
 /// The keywords of any draft that restrict values and are not enforced. Those that no draft knows are
 /// annotations.
-inline constexpr auto kRefusedKeywords = std::to_array<std::string_view>({"$dynamicRef",
-                                                                          "$recursiveRef",
-                                                                          "contains",
-                                                                          "dependencies",
-                                                                          "dependentRequired",
-                                                                          "dependentSchemas",
-                                                                          "disallow",
-                                                                          "divisibleBy",
-                                                                          "else",
-                                                                          "extends",
-                                                                          "if",
-                                                                          "maxContains",
-                                                                          "minContains",
-                                                                          "multipleOf",
-                                                                          "not",
-                                                                          "patternProperties",
-                                                                          "then",
-                                                                          "unevaluatedItems",
-                                                                          "unevaluatedProperties",
-                                                                          "uniqueItems"});
+inline constexpr auto kRefusedKeywords = std::to_array<std::string_view>(
+    {"$dynamicRef", "$recursiveRef", "contains", "dependencies", "dependentRequired", "dependentSchemas",
+     "disallow", "divisibleBy", "else", "extends", "if", "maxContains", "minContains", "not",
+     "patternProperties", "then", "unevaluatedItems", "unevaluatedProperties", "uniqueItems"});
 
 /// Reads the keywords of one schema object that leave it a single shape.
 class KeywordReader {
@@ -70,7 +55,7 @@ class KeywordReader {
     return static_cast<Count>((std::min)(number, double{Bounds::kNone}));
   }
 
-  void restrict(LanguageId& language, LanguageId to) { language = languages_.both(language, to); }
+  void narrow(LanguageId& language, LanguageId to) { language = languages_.both(language, to); }
 
   void read_type(const JsonNode& value) {
     static const std::map<std::string_view, unsigned> types{
@@ -91,10 +76,11 @@ class KeywordReader {
     }
     shape_.types &= allowed;
     if (std::ranges::contains(names, "integer") && !std::ranges::contains(names, "number"))
-      restrict(shape_.numbers, languages_.matching(kIntegerSyntax, Match::whole));
+      narrow(shape_.numbers, languages_.matching(kIntegerSyntax, Match::whole));
   }
 
   void read_for_numbers(std::string_view keyword, const JsonNode& value) {
+    if (keyword == "multipleOf") read_divisor(value);
     const bool is_minimum = keyword == "minimum" || keyword == "exclusiveMinimum";
     if (!is_minimum && keyword != "maximum" && keyword != "exclusiveMaximum") return;
     const bool is_exclusive = keyword.starts_with("exclusive");
@@ -105,19 +91,28 @@ class KeywordReader {
       number = &*bound;
     }
     value.expect(number->is_number(), "a number");
-    restrict(shape_.numbers, languages_.within(NumberBound::of(*number, is_minimum, is_exclusive)));
+    narrow(shape_.numbers, languages_.within(NumberBound::of(*number, is_minimum, is_exclusive)));
+  }
+
+  void read_divisor(const JsonNode& value) {
+    constexpr double kLargest = 10'000;  // each remainder is a state
+    const double divisor = value.number();
+    require(divisor >= 1 && divisor <= kLargest && std::trunc(divisor) == divisor,
+            R"("multipleOf" is supported only for whole numbers from 1 to {}, not {})", kLargest, divisor);
+    narrow(shape_.numbers, languages_.matching(kIntegerSyntax, Match::whole));
+    narrow(shape_.numbers, languages_.multiples(static_cast<std::uint32_t>(divisor)));
   }
 
   void read_for_strings(std::string_view keyword, const JsonNode& value) {
     if (keyword == "minLength") shape_.length.min = count(value);
     if (keyword == "maxLength") shape_.length.max = count(value);
-    if (keyword == "pattern") restrict(shape_.strings, languages_.matching(value.text(), Match::anywhere));
+    if (keyword == "pattern") narrow(shape_.strings, languages_.matching(value.text(), Match::anywhere));
     if (keyword != "format" || (is_name_of_a_pattern(value.text()) && schema_.contains("pattern"))) return;
     const auto pattern = format_patterns().find(value.text());
     if (pattern == format_patterns().end()) value.refuse();
     // The drafts leave open whether a format restricts. With a type, it plainly describes the value wanted.
     require(schema_.contains("type"), R"("format" is supported only beside "type")");
-    restrict(shape_.strings, languages_.matching(pattern->second, Match::whole));
+    narrow(shape_.strings, languages_.matching(pattern->second, Match::whole));
   }
 
   void read_for_arrays(std::string_view keyword, const JsonNode& value) {

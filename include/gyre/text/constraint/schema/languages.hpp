@@ -1,6 +1,6 @@
 #pragma once
 
-#include <algorithm>
+#include <cstdint>
 #include <deque>
 #include <map>
 #include <string>
@@ -32,6 +32,8 @@ class Languages {
   LanguageId within(const NumberBound& bound) {
     return once(bounds_, bound, [&] { return BoundChecker(bound).automaton(budget_); });
   }
+
+  LanguageId multiples(std::uint32_t divisor) { return add(multiples_of(divisor, budget_)); }
 
   LanguageId both(LanguageId left, LanguageId right) {
     if (left == kAnyText || left == right) return right;

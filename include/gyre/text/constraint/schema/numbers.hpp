@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <compare>
+#include <cstdint>
 #include <limits>
 #include <string>
 #include <string_view>
@@ -30,6 +31,16 @@ inline std::string positional(double value) {
 
 inline std::string positional(const Json& number) {
   return number.is_number_float() ? positional(number.get<double>()) : number.dump();
+}
+
+/// Accepts the digits of the multiples of `divisor`, with any sign. A state is the remainder so far.
+inline Dfa multiples_of(std::uint32_t divisor, Budget& budget) {
+  return explore(std::uint64_t{0}, budget, [&](std::uint64_t remainder, const auto& add_edge) {
+    add_edge({'-', '-'}, remainder);
+    for (char32_t digit = '0'; digit <= '9'; ++digit)
+      add_edge({digit, digit}, (remainder * 10 + digit - '0') % divisor);
+    return remainder == 0;
+  });
 }
 
 /// A minimum or a maximum.

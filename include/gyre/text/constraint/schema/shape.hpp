@@ -55,6 +55,13 @@ struct Shape {
     return index < first_items.size() ? first_items[index] : other_items;
   }
 
+  [[nodiscard]] std::size_t name_bytes() const {
+    std::size_t bytes = 0;
+    for (const Property& property : properties) bytes += property.name.size();
+    for (const std::string_view name : required) bytes += name.size();
+    return bytes;
+  }
+
   auto operator<=>(const Shape&) const = default;
 };
 
@@ -103,6 +110,7 @@ inline Shape merge(const Shape& left, const Shape& right, Languages& languages, 
     both.item_count = tighter(left.item_count, right.item_count);
   }
   if (both.has(object_type)) {
+    budget.add_steps(left.name_bytes() + right.name_bytes());
     const PropertyIndex in_left(left);
     const PropertyIndex in_right(right);
     for (const auto& [name, value] : left.properties)
