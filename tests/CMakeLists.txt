@@ -33,13 +33,13 @@ endif()
 if(GYRE_BUILD_EXAMPLES)
   file(GLOB examples RELATIVE ${PROJECT_SOURCE_DIR}/examples ${PROJECT_SOURCE_DIR}/examples/*.cpp)
   list(TRANSFORM examples REPLACE "\\.cpp$" "")
-  list(REMOVE_ITEM examples generate)  # the README's program, below
+  list(REMOVE_ITEM examples chat)  # the README's program, below
   foreach(name IN LISTS examples)
     add_test(NAME example_${name} COMMAND example_${name} ${GYRE_DEMO_MODEL})
   endforeach()
 endif()
-if(TARGET example_generate)
-  add_test(NAME readme COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_generate> -DMODEL=${GYRE_DEMO_MODEL}
+if(TARGET example_chat)
+  add_test(NAME readme COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_chat> -DMODEL=${GYRE_DEMO_MODEL}
            -P tests/package/readme.cmake WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endif()
 if(NOT MSVC AND NOT CMAKE_CXX_FLAGS MATCHES GYRE_ALLOW_OLDER_COMPILER)

@@ -4,7 +4,7 @@
 #include <iostream>
 #include <optional>
 #include <string>
-#include <vector>
+#include <utility>
 
 #include "generation_options.hpp"
 #include "gyre/text/chat/chat.hpp"
@@ -15,6 +15,8 @@ struct ChatCommand {
   Path model;
   std::optional<std::string> system_prompt;
   bool force_chatml = false;
+  bool no_thinking = false;
+  bool drop_oldest = false;
   GenerationOptions generating{.options = {.max_tokens = 1024}};
   RunOptions running;
 
@@ -24,32 +26,37 @@ struct ChatCommand {
         "--system", [this](const std::string& text) { system_prompt = text; },
         "The system prompt (default: the chat template's)");
     app.add_flag("--chatml", force_chatml, "Use plain ChatML, whatever the model's chat template");
+    app.add_flag("--no-thinking", no_thinking, "Set the template's enable_thinking to false");
+    app.add_flag("--drop-oldest", drop_oldest, "When the context is full, leave out the oldest turns");
     generating.declare(app);
     running.declare(app);
     app.footer(kHelp);
   }
 
   void run() const {
-    ChatFormat format = force_chatml ? ChatFormat{} : own_format(model_folder(model));
-    if (system_prompt) format.system_prompt = system_prompt;
-    const Tokenizer tokenizer = Tokenizer::load(model);
+    const ChatFormat format = chat_format();
+    const GenerateOptions options = generating.for_tokenizer(format.chat_template.tokenizer());
     ThreadPool pool(running.threads);
     Session session(load_model(model, running.weights, pool), running.session(pool));
     generating.print_seed(session.model());
-    Chat chat(session, tokenizer, format);
+    Chat chat(session, format);
 
     const bool interactive = is_terminal(Stream::input);
     if (interactive) std::cerr << kHelp << '\n';
-    for (std::string line; ask(line, interactive);) {
+    while (const std::optional<std::string> input = ask(interactive)) {
       try {
-        line = as_utf8(line, "the message");
+        const std::string line = as_utf8(*input, "the message");
         if (line == "/exit") return;
         if (line == "/reset") {
           chat.reset();
+        } else if (line == "/retry") {
+          print_reply(chat.reply(options, generating.stops));
         } else if (line == "/help") {
           std::cerr << kHelp << '\n';
         } else if (!line.empty()) {
-          answer(chat, line);
+          ProgressBar bar("reading");
+          chat.say(line, std::ref(bar));
+          print_reply(chat.reply(options, generating.stops));
         }
       } catch (const Error& error) {
         if (!interactive) throw;
@@ -59,32 +66,49 @@ struct ChatCommand {
   }
 
   static constexpr const char* kHelp =
-      "Each line is a message. /reset starts again; /exit or the end of input leaves.";
+      "Each line is a message. /retry draws another reply; /reset starts again; /exit or the end of input "
+      "leaves.";
 
-  static ChatFormat own_format(const Path& folder) {
+  [[nodiscard]] ChatFormat chat_format() const {
+    const Tokenizer tokenizer = Tokenizer::load(model);
+    ChatFormat format{
+        .chat_template = force_chatml ? ChatTemplate(kChatMl, tokenizer) : own_template(tokenizer),
+        .system_prompt = system_prompt,
+        .when_full = drop_oldest ? WhenFull::drop_oldest : WhenFull::error};
+    if (no_thinking) format.variables["enable_thinking"] = false;
+    return format;
+  }
+
+  [[nodiscard]] ChatTemplate own_template(const Tokenizer& tokenizer) const {
     try {
-      return load_chat_format(folder);
+      return ChatTemplate::load(model, tokenizer);
     } catch (const Error& error) {
       fail("{}; --chatml uses plain ChatML regardless", error.what());
     }
   }
 
-  static bool ask(std::string& line, bool interactive) {
+  static std::optional<std::string> ask(bool interactive) {
     if (interactive) std::cerr << "\n> ";
+    std::string line;
     if (!std::getline(std::cin, line)) {
       if (interactive) std::cerr << '\n';
-      return false;
+      return std::nullopt;
     }
     if (line.ends_with('\r')) line.pop_back();
-    return true;
+    return line;
   }
 
-  void answer(Chat<float>& chat, const std::string& message) const {
-    ProgressBar bar("reading");
-    chat.say(message, std::ref(bar));
-    TextGeneration<float>& reply = chat.reply(generating.options, generating.stops);
-    for (const std::string& piece : reply) print_piece(piece);
-    std::cout << std::endl;
+  /// The reasoning goes to standard error.
+  static void print_reply(Reply<float>& reply) {
+    bool is_reasoning = false;
+    for (const ReplyPiece& piece : reply.pieces()) {
+      std::cerr << piece.reasoning;
+      is_reasoning |= !piece.reasoning.empty();
+      if (!piece.text.empty() && std::exchange(is_reasoning, false)) std::cerr << "\n\n";
+      print_piece(piece.text);
+    }
+    if (is_reasoning) std::cerr << '\n';
+    print_piece("\n");
     if (reply.stop_reason() == StopReason::max_tokens) std::cerr << "[cut short by --max-tokens]\n";
     if (reply.stop_reason() == StopReason::context_full)
       std::cerr << "[the context is full; /reset starts again]\n";

@@ -2,10 +2,12 @@
 
 #include <CLI/CLI.hpp>
 #include <iostream>
+#include <optional>
 #include <random>
 #include <string>
 #include <vector>
 
+#include "gyre/text/constraint/compiler.hpp"
 #include "gyre/text/tokenizer/tokenizer.hpp"
 #include "input.hpp"
 #include "options.hpp"
@@ -16,6 +18,9 @@ namespace gyre::cli {
 struct GenerationOptions {
   GenerateOptions options = {};
   std::vector<std::string> stops = {};
+  std::optional<Path> schema = {};
+  std::optional<std::string> regex = {};
+  std::vector<std::string> choices = {};
 
   void declare(CLI::App& app) {
     add_number(app, "--max-tokens", options.max_tokens, 0, "The most tokens to generate");
@@ -24,9 +29,26 @@ struct GenerationOptions {
         "--no-drafting", [this] { options.drafting = false; }, "One token a pass; changes only the speed");
     app.add_option("--stop", stops, "End before this text; may be given several times")
         ->allow_extra_args(false);
+    app.add_option_function<Path>(
+           "--schema", [this](const Path& file) { schema = file; }, "Write JSON that fits this JSON Schema")
+        ->type_name("FILE");
+    app.add_option_function<std::string>(
+           "--regex", [this](const std::string& pattern) { regex = pattern; },
+           "Write a match of this pattern")
+        ->excludes("--schema");
+    app.add_option("--choice", choices, "Write one of these texts; give it once for each")
+        ->allow_extra_args(false)
+        ->excludes("--schema", "--regex");
   }
 
-  [[nodiscard]] GenerateOptions for_tokenizer(const Tokenizer& /*tokenizer*/) const { return options; }
+  /// `options`, with any constraint compiled for this tokenizer.
+  [[nodiscard]] GenerateOptions for_tokenizer(const Tokenizer& tokenizer) const {
+    GenerateOptions result = options;
+    if (schema) result.constraint = ConstraintCompiler(tokenizer).json_schema(read_text(*schema));
+    if (regex) result.constraint = ConstraintCompiler(tokenizer).regex(*regex);
+    if (!choices.empty()) result.constraint = ConstraintCompiler(tokenizer).choice(choices);
+    return result;
+  }
 
   [[nodiscard]] bool samples(const Model& model) const {
     return with_defaults(options.sampling, model.config().generation).effective_temperature() > 0;

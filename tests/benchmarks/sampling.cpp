@@ -2,8 +2,8 @@
 // The time to sample a token from MODEL's vocabulary, as a share of its decoding step on two threads.
 // Flat logits are the hard case: no token can be ruled out early.
 #include <chrono>
-#include <iomanip>
 #include <iostream>
+#include <print>
 #include <random>
 #include <utility>
 #include <vector>
@@ -43,15 +43,15 @@ int main(int argc, char** argv) try {
       {"top-k 50000", {.temperature = 1, .top_k = 50000}},
       {"top-k 40, top-p 0.9, min-p 0.05, penalty",
        {.temperature = 1, .top_k = 40, .top_p = 0.9, .min_p = 0.05, .repetition_penalty = 1.1}}};
-  std::cout << std::fixed << std::setprecision(1) << "A q4 decoding step takes " << step * 1e3 << " ms.\n\n"
-            << "| settings | flat logits | logits of deviation 3 |\n|---|---|---|\n";
+  std::println("A q4 decoding step takes {:.1f} ms.\n", step * 1e3);
+  std::println("| settings | flat logits | logits of deviation 3 |\n|---|---|---|");
   for (const auto& [name, options] : settings) {
-    std::cout << "| " << name;
+    std::print("| {}", name);
     for (const float deviation : {0.01F, 3.F}) {
       const double seconds = seconds_to_sample(options, model.config().vocab_size, deviation);
-      std::cout << " | " << std::lround(seconds * 1e6) << " µs, " << 100 * seconds / step << '%';
+      std::print(" | {:.0f} µs, {:.1f}%", seconds * 1e6, 100 * seconds / step);
     }
-    std::cout << " |\n";
+    std::println(" |");
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

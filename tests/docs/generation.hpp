@@ -1,7 +1,9 @@
 // The names that the code blocks of docs/generation.md assume.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <functional>
 #include <gyre/gyre.hpp>
 #include <vector>
 

@@ -23,8 +23,8 @@ for _ in $(seq "$rounds"); do
 Eigen::MatrixXf product(const Eigen::MatrixXf& a, const Eigen::MatrixXf& b) { return a * b; }
 END
   measure "one kernel (rms_norm)" tests/package/consumer/one_kernel.cpp
-  measure "the README's program" examples/generate.cpp
-  measure "the same, with GYRE_SEPARATE_COMPILATION" examples/generate.cpp -DGYRE_SEPARATE_COMPILATION
+  measure "the README's program" examples/chat.cpp
+  measure "the same, with GYRE_SEPARATE_COMPILATION" examples/chat.cpp -DGYRE_SEPARATE_COMPILATION
 done
 
 awk -F'|' '{ print $2 + $3 "|" $4 / 1024 "|" $1 }' "$results" | sort -n |

@@ -1,9 +1,10 @@
-"""Holds `gyre generate` and `gyre chat` to transformers' greedy text, in f32, on a real ChatML model.
+"""Holds `gyre generate` and `gyre chat` to transformers' greedy text and log-probabilities, in f32, on a real model.
 
 python tests/reference/real_text.py build/gyre path/to/SmolLM2-135M-Instruct
 """
 
 import argparse
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -39,8 +40,8 @@ def main() -> None:
         output = peer.generate(ids, attention_mask=mask, max_new_tokens=MAX_TOKENS, do_sample=False)
         return tokenizer.decode(output[0, ids.shape[1] :].tolist())
 
-    def gyre_text(command: str, text: str) -> str:
-        options = ["--max-tokens", str(MAX_TOKENS), "--temperature", "0"]
+    def gyre_text(command: str, text: str, *more: str) -> str:
+        options = ["--max-tokens", str(MAX_TOKENS), "--temperature", "0", *more]
         line = [arguments.gyre.resolve(), command, arguments.model, *options]
         return subprocess.check_output(line, input=text.encode(), stderr=subprocess.DEVNULL).decode()
 
@@ -55,7 +56,16 @@ def main() -> None:
 
     for ours, theirs in pairs:
         print(f"equal: {ours!r}" if ours == theirs else f"DIFFERENT: {ours!r}\ntransformers: {theirs!r}")
-    sys.exit(0 if all(ours == theirs for ours, theirs in pairs) else 1)
+
+    report = json.loads(gyre_text("generate", PROMPTS[1], "--json", "--logprobs", "3"))
+    prompt_ids = tokenizer.encode(PROMPTS[1]).ids
+    with torch.no_grad():
+        logits = peer(torch.tensor([prompt_ids + report["ids"]])).logits[0, len(prompt_ids) - 1 : -1]
+    expected = logits.log_softmax(-1).topk(3).values
+    got = torch.tensor([[each["logprob"] for each in step["top"]] for step in report["logprobs"]])
+    error = (got - expected).abs().max().item()
+    print(f"the three likeliest log-probabilities differ by at most {error:.1e}")
+    sys.exit(0 if error < 1e-3 and all(ours == theirs for ours, theirs in pairs) else 1)
 
 
 if __name__ == "__main__":

@@ -18,14 +18,16 @@ nlohmann::ordered_json json_from(std::string_view text) { return nlohmann::order
 
 /// Also checks that the reply gives the same a byte at a time as whole.
 ReplyPiece parsed(std::string_view reply, Reasoning reasoning = Reasoning::optional) {
-  static const auto tools = std::make_shared<const detail::Json>(json_from(R"([{"type": "function", "function": {
+  static const auto tools =
+      std::make_shared<const detail::Json>(json_from(R"([{"type": "function", "function": {
     "name": "f", "parameters": {"properties": {"s": {"type": "string"}, "n": {"type": "integer"},
       "b": {"type": ["boolean", "null"]}, "o": {"anyOf": [{"type": "object"}, {"type": "string"}]}}}}}])"));
   ReplyPiece whole;
   detail::ReplyParser(reasoning, tools).read(reply, true, whole);
   ReplyPiece streamed;
   detail::ReplyParser parser(reasoning, tools);
-  for (std::size_t size = 0; size <= reply.size(); ++size) parser.read(reply.substr(0, size), false, streamed);
+  for (std::size_t size = 0; size <= reply.size(); ++size)
+    parser.read(reply.substr(0, size), false, streamed);
   parser.read(reply, true, streamed);
   CAPTURE(reply, whole.text, streamed.text);
   CHECK(streamed == whole);
@@ -33,7 +35,8 @@ ReplyPiece parsed(std::string_view reply, Reasoning reasoning = Reasoning::optio
 }
 
 std::string xml_call(const std::string& key, const std::string& value) {
-  return "<tool_call>\n<function=f>\n<parameter=" + key + ">\n" + value + "\n</parameter>\n</function>\n</tool_call>";
+  return "<tool_call>\n<function=f>\n<parameter=" + key + ">\n" + value +
+         "\n</parameter>\n</function>\n</tool_call>";
 }
 
 TEST_CASE("reasoning comes apart from the text, whoever opened it") {
@@ -78,19 +81,32 @@ TEST_CASE("calls in the XML style take their types from the tool's schema") {
 
 TEST_CASE("a call in another style, a broken one or one cut short comes back as text") {
   for (const std::string text :
-       {"a\n<tool_call>f\n<arg_key>s</arg_key></tool_call>\n", "[TOOL_CALLS]f[ARGS]{}", "<tool_call>{\"name\": \"f",
-        "<tool_call>{\"name\": 1}</tool_call>", R"(<tool_call>{"name": "f", "arguments": [1]}</tool_call>)",
+       {"a\n<tool_call>f\n<arg_key>s</arg_key></tool_call>\n", "[TOOL_CALLS]f[ARGS]{}",
+        "<tool_call>{\"name\": \"f", "<tool_call>{\"name\": 1}</tool_call>",
+        R"(<tool_call>{"name": "f", "arguments": [1]}</tool_call>)",
         R"(<tool_call>{"name": "f", "parameters": {"n": 1}}</tool_call>)",
         "<tool_call><function=f><parameter=s>x</function></tool_call>", "<tool_ca"}) {
     CHECK(parsed(text) == ReplyPiece{.text = text});
   }
   CHECK(parsed("<tool_call>{]</tool_call>" + xml_call("n", "1")).tool_calls.size() == 1);
-  CHECK(parsed("<tool_call>{\"name\": \"f\", \"arguments\": " + std::string(5000, '[') + "</tool_call>").tool_calls.empty());
+  CHECK(parsed("<tool_call>{\"name\": \"f\", \"arguments\": " + std::string(5000, '[') + "</tool_call>")
+            .tool_calls.empty());
 }
 
 TEST_CASE("any mix of markup streams as it parses whole") {
-  constexpr std::array kParts{"<think>", "</think>", "<tool_call>", "</tool_call>", "{\"name\": \"f\"}", "<function=f>",
-                              "</function>", "<parameter=s>", "</parameter>", "\n", "\"", "<", "a"};
+  constexpr std::array kParts{"<think>",
+                              "</think>",
+                              "<tool_call>",
+                              "</tool_call>",
+                              "{\"name\": \"f\"}",
+                              "<function=f>",
+                              "</function>",
+                              "<parameter=s>",
+                              "</parameter>",
+                              "\n",
+                              "\"",
+                              "<",
+                              "a"};
   std::mt19937 random(1);
   for (int trial = 0; trial < 500; ++trial) {
     std::string reply;
@@ -106,7 +122,8 @@ TEST_CASE("messages are saved and restored in the usual JSON form") {
       {"type": "function", "function": {"name": "f", "arguments": {"z": "1", "a": 2}}, "id": "c1"}]},
     {"role": "tool", "content": "3", "tool_call_id": "c1"}])");
   const std::vector<Message> messages = messages_from_json(saved);
-  CHECK(messages.at(1) == Message{Role::assistant, "", "Hm", {{"f", json_from(R"({"z": "1", "a": 2})"), "c1"}}});
+  CHECK(messages.at(1) ==
+        Message{Role::assistant, "", "Hm", {{"f", json_from(R"({"z": "1", "a": 2})"), "c1"}}});
   CHECK(messages_to_json(messages).dump() == saved.dump());
   CHECK(messages_from_json(json_from(R"([
     {"role": "user", "content": [{"type": "text", "text": "H"}, {"type": "text", "text": "i"}], "name": "Ada"},
@@ -116,9 +133,11 @@ TEST_CASE("messages are saved and restored in the usual JSON form") {
 
   CHECK_ERROR(messages_from_json(json_from("{}")), "messages must be a list");
   CHECK_ERROR(messages_from_json(json_from(R"([{"role": "king"}])")), "messages[0].role");
-  CHECK_ERROR(messages_from_json(json_from(R"([{"role": "user", "content": [{"type": "image"}]}])")), "image");
-  CHECK_ERROR(messages_from_json(json_from(R"([{"role": "user", "tool_calls": [{"name": "f", "arguments": "{"}]}])")),
-              "messages[0].tool_calls[0].arguments");
+  CHECK_ERROR(messages_from_json(json_from(R"([{"role": "user", "content": [{"type": "image"}]}])")),
+              "image");
+  CHECK_ERROR(
+      messages_from_json(json_from(R"([{"role": "user", "tool_calls": [{"name": "f", "arguments": "{"}]}])")),
+      "messages[0].tool_calls[0].arguments");
 }
 
 }  // namespace

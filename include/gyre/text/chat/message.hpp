@@ -19,7 +19,9 @@ namespace detail {
 inline constexpr std::array<std::string_view, 4> kRoleNames{"system", "user", "assistant", "tool"};
 }
 
-constexpr std::string_view name_of(Role role) { return detail::kRoleNames.at(static_cast<std::size_t>(role)); }
+constexpr std::string_view name_of(Role role) {
+  return detail::kRoleNames.at(static_cast<std::size_t>(role));
+}
 
 /// The assistant's request that the program run a function.
 struct ToolCall {
@@ -49,7 +51,8 @@ inline ToolCall read_tool_call(const JsonNode& call) {
   ToolCall result{.name = std::string(function["name"].text()), .id = std::string(call["id"].text_or(""))};
   if (arguments.json().is_string()) {
     if (arguments.text().empty()) return result;
-    result.arguments = within(std::string(arguments.path()), [&] { return parse_json_object(arguments.text()); });
+    result.arguments =
+        within(std::string(arguments.path()), [&] { return parse_json_object(arguments.text()); });
   } else if (!arguments.is_null()) {
     arguments.expect(arguments.json().is_object(), "an object");
     result.arguments = arguments.json();
@@ -102,7 +105,8 @@ inline Json json_of(const Message& message) {
   if (!message.reasoning.empty()) json["reasoning_content"] = message.reasoning;
   for (const ToolCall& call : message.tool_calls) json["tool_calls"].push_back(json_of(call));
   if (!message.tool_call_id.empty()) json["tool_call_id"] = message.tool_call_id;
-  for (const auto& [key, value] : JsonNode(message.extra, "a message's extra").object()) json.emplace(key, Json(value));
+  for (const auto& [key, value] : JsonNode(message.extra, "a message's extra").object())
+    json.emplace(key, Json(value));
   return json;
 }
 

@@ -61,7 +61,9 @@ class Reply {
   /// As those of a TextGeneration.
   [[nodiscard]] const std::vector<Token>& ids() const { return generation_.ids(); }
   [[nodiscard]] const Generation<Scalar>& tokens() const { return generation_.tokens(); }
-  [[nodiscard]] StopReason stop_reason() const { return has_ended_ ? generation_.stop_reason() : StopReason::none; }
+  [[nodiscard]] StopReason stop_reason() const {
+    return has_ended_ ? generation_.stop_reason() : StopReason::none;
+  }
 
   using Iterator = detail::NextIterator<Reply, std::string>;
   Iterator begin() { return Iterator(*this); }

@@ -55,8 +55,12 @@ class AfterReasoning : public ConstraintState {
     }
   }
 
-  [[nodiscard]] bool is_complete() const override { return stage_ != Stage::reasoning && answer_->is_complete(); }
-  [[nodiscard]] bool is_finished() const override { return stage_ != Stage::reasoning && answer_->is_finished(); }
+  [[nodiscard]] bool is_complete() const override {
+    return stage_ != Stage::reasoning && answer_->is_complete();
+  }
+  [[nodiscard]] bool is_finished() const override {
+    return stage_ != Stage::reasoning && answer_->is_finished();
+  }
 
  private:
   enum class Stage { opening, reasoning, line_ends, answer };
@@ -85,7 +89,8 @@ class AfterReasoning : public ConstraintState {
       const std::string tail = tail_with(token);
       const std::size_t close = tail.find(kThinkClose);
       if (tail.size() == matched_) continue;  // an id that the tokenizer lacks
-      if (close == std::string::npos || is_line_ends(tail.substr(close + kThinkClose.size()))) allow(token, words);
+      if (close == std::string::npos || is_line_ends(tail.substr(close + kThinkClose.size())))
+        allow(token, words);
       if (matched_ == 0 && is_line_ends(tail)) line_end_tokens_.push_back(token);
     }
     return {words};
@@ -120,12 +125,15 @@ class AfterReasoning : public ConstraintState {
 };
 
 /// `constraint` for the whole text of a reply that begins with `start`, or else may reason first.
-inline Constraint reply_constraint(const Constraint& constraint, const Tokenizer& tokenizer, Reasoning reasoning,
-                                   std::string_view start) {
+inline Constraint reply_constraint(const Constraint& constraint, const Tokenizer& tokenizer,
+                                   Reasoning reasoning, std::string_view start) {
   if (start.empty() && reasoning != Reasoning::none) {
-    return Constraint([=](bool /*continues*/) { return std::make_unique<AfterReasoning>(constraint, tokenizer, reasoning); });
+    return Constraint([=](bool /*continues*/) {
+      return std::make_unique<AfterReasoning>(constraint, tokenizer, reasoning);
+    });
   }
-  const auto after_start = [constraint, tokens = tokenizer.encode(start, {.add_bos = false})](bool /*continues*/) {
+  const auto after_start = [constraint,
+                            tokens = tokenizer.encode(start, {.add_bos = false})](bool /*continues*/) {
     std::unique_ptr<ConstraintState> state = constraint.start(/*continues=*/false);
     for (const Token token : tokens) {
       require(state->allowed().allows(token), "the start of the reply does not fit its constraint");

@@ -127,7 +127,8 @@ class ReplyParser {
          close = reply.find(kCallClose, close + 1)) {
       const std::string_view inside = reply.substr(body, close - body);
       if (is_json && ends_inside_string(inside)) continue;
-      if (std::optional<ToolCall> call = is_json ? parse_json_call(inside) : parse_xml_call(inside, *tools_)) {
+      if (std::optional<ToolCall> call =
+              is_json ? parse_json_call(inside) : parse_xml_call(inside, *tools_)) {
         out.push_back(std::move(*call));
         position_ = close + kCallClose.size();
         return Found::call;

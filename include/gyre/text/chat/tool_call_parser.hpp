@@ -51,8 +51,8 @@ inline bool names_type_of(const Json& schema, const Json& value) {
   };
   const auto has_branch = [&](const char* key) {
     const auto found = schema.find(key);
-    return found != schema.end() &&
-           std::any_of(found->begin(), found->end(), [&](const Json& each) { return names_type_of(each, value); });
+    return found != schema.end() && std::any_of(found->begin(), found->end(),
+                                                [&](const Json& each) { return names_type_of(each, value); });
   };
   return holds("type", value.type_name()) || (value.is_number() && holds("type", "integer")) ||
          holds("enum", value) || holds("const", value) || has_branch("anyOf") || has_branch("oneOf") ||
@@ -60,7 +60,8 @@ inline bool names_type_of(const Json& schema, const Json& value) {
 }
 
 /// The schema that `tools` give for one parameter of a function, or null.
-inline const Json* parameter_schema(const Json& tools, std::string_view function, std::string_view parameter) {
+inline const Json* parameter_schema(const Json& tools, std::string_view function,
+                                    std::string_view parameter) {
   const auto member = [](const Json* object, std::string_view key) -> const Json* {
     return object != nullptr && object->contains(key) ? &object->at(key) : nullptr;
   };
@@ -77,7 +78,10 @@ inline const Json* parameter_schema(const Json& tools, std::string_view function
 inline Json typed_value(std::string_view text, const Json* schema) try {
   if (schema == nullptr) return text;
   // Templates write these three as Python does.
-  Json value = parse_json(text == "True" ? "true" : text == "False" ? "false" : text == "None" ? "null" : text);
+  Json value = parse_json(text == "True"    ? "true"
+                          : text == "False" ? "false"
+                          : text == "None"  ? "null"
+                                            : text);
   return !value.is_string() && names_type_of(*schema, value) ? value : Json(text);
 } catch (const Error&) {
   return text;
@@ -92,7 +96,9 @@ inline std::optional<ToolCall> parse_xml_call(std::string_view body, const Json&
     if (end == std::string_view::npos || body[end] != '>') return "";
     return std::string(std::exchange(body, body.substr(end + 1)).substr(0, end));
   };
-  const auto is_the_end = [](std::string_view rest) { return consume(rest, "</function>") && skip_space(rest).empty(); };
+  const auto is_the_end = [](std::string_view rest) {
+    return consume(rest, "</function>") && skip_space(rest).empty();
+  };
   // A value may hold a closing tag of its own. The real one is followed by another parameter, or by the end.
   const auto end_of_value = [&] {
     for (std::size_t at = body.find(kClose); at != std::string_view::npos; at = body.find(kClose, at + 1)) {
