@@ -16,7 +16,6 @@ struct Person {
   int age = 0;
   std::string city;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Person, name, age, city)
 
 constexpr const char* kSchema = R"({
   "type": "object",
@@ -44,7 +43,8 @@ int main(int argc, char** argv) try {
   const std::string json = reply.finish();
   gyre::require(reply.stop_reason() == gyre::StopReason::complete, "the record was cut short: {}", json);
 
-  const auto person = nlohmann::json::parse(json).get<Person>();
+  const auto record = nlohmann::json::parse(json);
+  const Person person{record.at("name"), record.at("age"), record.at("city")};
   std::println("name: {}\nage: {}\ncity: {}", person.name, person.age, person.city);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -11,7 +11,7 @@ if(NOT PAGES)
 endif()
 
 set(type_start "(template|struct|class|enum) ")
-set(function_start "[A-Za-z][^(=]* [a-z_0-9]+\\(.*\\) {")
+set(function_start "[A-Za-z][^(=]* [a-z_0-9]+\\(.*\\) (try )?{")
 set(includes "#include <gyre/gyre.hpp>\n")
 set(code "")
 

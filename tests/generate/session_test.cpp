@@ -12,7 +12,8 @@
 using namespace gyre;
 using namespace gyre::test;
 
-TEMPLATE_TEST_CASE("a session predicts what a forward pass does, however it is fed", "", float, double) {
+TEMPLATE_TEST_CASE("a session predicts what a forward pass does, however it is fed", "", float, double,
+                   long double) {
   Session session(tiny_model<TestType>());
   session.feed(some_tokens(9));
   CHECK(matches_its_tokens(session));
@@ -20,6 +21,8 @@ TEMPLATE_TEST_CASE("a session predicts what a forward pass does, however it is f
   session.feed(Tokens{});
   session.advance(some_tokens(1, 10)[0]);
   CHECK(copy_of(session.tokens()) == some_tokens(11));
+  CHECK(matches_its_tokens(session));
+  CHECK(session.generate({.sampling = {.temperature = 1}, .top_logprobs = 1}).next());
   CHECK(matches_its_tokens(session));
 }
 

@@ -137,7 +137,7 @@ class Generation {
     const std::span<const Token> certain = begin_pass();
     std::span<const Token> guesses = std::span(chosen_).subspan(certain.size());
     if (drafting_ && chosen_.size() == 1) {
-      const Index limit = (std::min)(max_tokens_ - count_ - 1, session_->room_after(1));
+      const Index limit = (std::min)(max_tokens_ - count_ - 1, session_->room_for_draft());
       guesses = drafter_.propose(session_->tokens(), chosen_.front(), limit);
     }
     session_->compute_ahead(certain, guesses);

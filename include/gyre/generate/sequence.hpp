@@ -53,6 +53,7 @@ class Sequence {
         options_(parent.options_),
         context_length_(parent.context_length_),
         cache_(parent.cache_),
+        rewinds_exactly_(parent.rewinds_exactly_),
         workspace_(options_.pool),
         tokens_(parent.tokens_.begin(), parent.tokens_.begin() + parent.computed_),
         length_(parent.length_),
@@ -119,6 +120,13 @@ class Sequence {
   [[nodiscard]] Index room_after(Index count) const {
     const Index end = (std::min)({context_length_, cache_.capacity(), std::ssize(tokens_)});
     return (std::max)(end - length_ - count, Index{0});
+  }
+
+  /// Drops the guesses that are left, and says how long a draft after one more token may be. None is worth
+  /// the risk if a miss takes the cache further back than the guesses.
+  Index room_for_draft() {
+    discard_ahead();
+    return rewinds_exactly_ ? room_after(1) : 0;
   }
 
   std::span<const Scalar> logits() {
@@ -202,7 +210,9 @@ class Sequence {
   void discard_ahead() {
     rows_ = 0;
     computed_ = length_;
-    if (cache_.length() > length_) cache_.truncate(length_);
+    if (cache_.length() <= length_) return;
+    cache_.truncate(length_);
+    if (cache_.length() < length_) rewinds_exactly_ = false;
   }
 
   void put(std::span<const Token> tokens, Index position) {
@@ -239,6 +249,7 @@ class Sequence {
   Index context_length_;
   Index reserved_ = 0;  // positions
   SequenceCache<Scalar> cache_;
+  bool rewinds_exactly_ = true;  // as far as is known
   Workspace workspace_;
   bool is_warm_ = false;
   std::vector<Token> tokens_;  // [capacity]: the sequence's own, then those computed ahead
