@@ -50,6 +50,15 @@ inline Report report_of(const FfnConfig& ffn) {
   return report;
 }
 
+inline const char* norm_name(NormKind kind) {
+  return name_in(std::array{"rms", "rms_offset", "layer"}, kind);
+}
+
+inline bool has_sandwich_norms(const BlockConfig& block) {
+  return std::ranges::any_of(block.branches,
+                             [](const BranchConfig& branch) { return branch.norm && branch.output_norm; });
+}
+
 struct InspectCommand {
   Path path;
   RunOptions options;
@@ -75,20 +84,24 @@ struct InspectCommand {
     Report blocks = Report::array();
     for (const BlockConfig& block : config.blocks) {
       blocks.push_back({{"attention", report_of(block.attention())}, {"ffn", report_of(block.ffn())}});
+      if (has_sandwich_norms(block)) blocks.back()["sandwich_norms"] = true;
     }
     Report parts;
     for (const auto& [part, count] : parameters_by_part(config)) parts[std::string(name_of(part))] = count;
-    return {{"vocab_size", config.vocab_size},
-            {"d_model", config.d_model},
-            {"layers", config.layers()},
-            {"tied_head", config.tied_head},
-            {"context_length", config.context_length ? Report(*config.context_length) : Report()},
-            {"stop_tokens", config.stop_tokens},
-            {"parameter_counts", report_of(model.parameter_counts())},
-            {"parameters_by_part", parts},
-            {"weight_bytes", model.weight_bytes()},
-            {"cache_bytes_per_token", model.cache_bytes_per_token(options.cache)},
-            {"blocks", blocks}};
+    Report whole{{"vocab_size", config.vocab_size},
+                 {"d_model", config.d_model},
+                 {"layers", config.layers()},
+                 {"tied_head", config.tied_head},
+                 {"context_length", config.context_length ? Report(*config.context_length) : Report()},
+                 {"stop_tokens", config.stop_tokens},
+                 {"parameter_counts", report_of(model.parameter_counts())},
+                 {"parameters_by_part", parts},
+                 {"weight_bytes", model.weight_bytes()},
+                 {"cache_bytes_per_token", model.cache_bytes_per_token(options.cache)},
+                 {"blocks", blocks}};
+    if (config.norm != NormKind::rms) whole["norm"] = norm_name(config.norm);
+    if (config.learned_positions > 0) whole["learned_positions"] = config.learned_positions;
+    return whole;
   }
 
   /// "heads 4, rope_pairs halves, qkv_bias".
@@ -124,6 +137,11 @@ struct InspectCommand {
         {"width", grouped(config.d_model)},
         {"layers", grouped(config.layers())}};
     if (config.context_length) table.push_back({"context", grouped(*config.context_length)});
+    if (config.learned_positions > 0)
+      table.push_back({"positions", grouped(config.learned_positions) + ", learned"});
+    const bool sandwich = std::ranges::any_of(config.blocks, has_sandwich_norms);
+    if (config.norm != NormKind::rms || sandwich)
+      table.push_back({"norms", std::format("{}{}", norm_name(config.norm), sandwich ? ", sandwich" : "")});
     add_layers<AttentionConfig>(table, "attention", config);
     add_layers<FfnConfig>(table, "feed-forward", config);
     print_table(table, Align::left);

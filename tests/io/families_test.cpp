@@ -1,3 +1,5 @@
+#include <array>
+
 #include "io/checkpoints.hpp"
 
 namespace gyre::test {
@@ -62,6 +64,49 @@ TEST_CASE("a missing expert is named as its family spells it") {
   REQUIRE(tensors.erase(name) == 1);
   CHECK_ERROR(load_bytes(safetensors_of(tensors), config_of(kFamilyFolders / "mixtral")),
               name + "\" is missing");
+}
+
+TEST_CASE("a fused tensor that does not fit is named, with the shape that it should be stored in") {
+  CHECK_ERROR(load(kFamilyFolders / "mixtral_fused", {.config_json = R"({"intermediate_size": 7})"}),
+              R"(down_proj" has shape [3, 16, 6], but the config implies [3, 16, 7])");
+  const Path folder = kFamilyFolders / "gpt2";
+  RawTensors tensors = tensors_in(folder);
+  tensors.at("transformer.h.1.attn.c_attn.weight").shape = {48, 16};
+  CHECK_ERROR(load_bytes(safetensors_of(tensors), config_of(folder)),
+              R"(h.1.attn.c_attn.weight" has shape [48, 16], but the config implies [16, 48])");
+}
+
+TEST_CASE("GPT-2 loads with or without its prefix, and with mask buffers of any type") {
+  const Path folder = kFamilyFolders / "gpt2";
+  const std::string base = GENERATE("transformer.", "");
+  RawTensors tensors;
+  for (const auto& [name, tensor] : tensors_in(folder))
+    tensors[base + name.substr(name.find('.') + 1)] = tensor;
+  tensors[base + "h.0.attn.bias"] = {"BOOL", {1, 1, 2, 2}, std::string(4, '\1')};
+  tensors[base + "h.1.attn.bias"] = {"U8", {1, 1, 2, 2}, std::string(4, '\1')};
+  tensors[base + "h.1.attn.masked_bias"] = {"F32", {}, raw_numbers(std::vector{-1e4F})};
+  CHECK(have_same_logits(load_bytes(safetensors_of(tensors), config_of(folder)), load(folder)));
+  tensors.erase(base + "wte.weight");
+  CHECK_ERROR(load_bytes(safetensors_of(tensors), config_of(folder)), '"' + base + "wte.weight\" is missing");
+}
+
+TEST_CASE("what GPT-2 and Gemma 3 have and gyre lacks is refused by name") {
+  for (const auto& [family, changes, message] : std::vector<std::array<std::string, 3>>{
+           {"gpt2", R"({"add_cross_attention": true})", "add_cross_attention"},
+           {"gpt2", R"({"n_head": 3})", "n_head is 3"},
+           {"gpt2", R"({"activation_function": "mish"})", R"(activation_function is "mish")"},
+           {"gemma3_text", R"({"attn_logit_softcapping": 50})", "attn_logit_softcapping is 50"},
+           {"gemma3_text", R"({"final_logit_softcapping": 30})", "final_logit_softcapping is 30"},
+           {"gemma3_text", R"({"use_bidirectional_attention": true})", "use_bidirectional_attention"},
+           {"gemma3_text", R"({"rope_parameters": {"rope_theta": 5}})",
+            R"(rope_parameters has "rope_theta")"},
+           {"gemma3_text", R"({"rope_scaling": {"rope_type": "dynamic"}})", R"(rope_type is "dynamic")"},
+           {"gemma3_text", R"({"sliding_window": null})", "sliding_window is null"},
+           {"gemma3_text", R"({"sliding_window": null, "layer_types": null})", "sliding_window is null"},
+           {"gemma3_text", R"({"query_pre_attn_scalar": 0})", "query_pre_attn_scalar"}}) {
+    const std::string error = error_of([&] { load(kFamilyFolders / family, {.config_json = changes}); });
+    check_message(error, message, __FILE__, __LINE__);
+  }
 }
 
 }  // namespace gyre::test

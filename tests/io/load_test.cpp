@@ -1,8 +1,27 @@
 #include <limits>
 
 #include "io/checkpoints.hpp"
+#include "support/models.hpp"
 
 namespace gyre::test {
+namespace {
+
+/// A mixer from outside the library, with a number in its tensors' names.
+template <class Scalar>
+class OneProjection {
+ public:
+  OneProjection(bool bias, Index d_model, WeightReader<Scalar>& weights, const std::string& prefix)
+      : projection_(weights.linear(prefix + "stages.0", d_model, d_model, bias)) {}
+
+  void apply(View<const Scalar> x, const Target<Scalar>& out, Workspace& workspace) const {
+    projection_.apply(x, out, workspace);
+  }
+
+ private:
+  Linear<Scalar> projection_;
+};
+
+}  // namespace
 
 TEST_CASE("a folder, a file and bytes load alike") {
   CHECK(is_the_native_model(load(kNative)));
@@ -16,10 +35,34 @@ TEST_CASE("a folder, a file and bytes load alike") {
 }
 
 TEST_CASE("the caller's Config stands in for the checkpoint's") {
-  for (const Path& folder : {kNative, kFamilyFolders / "olmoe"}) {
+  for (const Path& folder :
+       {kNative, kFamilyFolders / "olmoe", kFamilyFolders / "gpt2", kFamilyFolders / "gemma3_text"}) {
     const auto model = load_bytes(read_file(folder / "model.safetensors"), {.config = read_config(folder)});
     CHECK(have_same_logits(model, load(folder)));
   }
+}
+
+TEST_CASE("a model of any shape loads under gyre's own names, given its Config") {
+  Config config = varied_config();
+  config.norm = GENERATE(NormKind::layer, NormKind::rms_offset);
+  config.learned_positions = 32;
+  config.blocks[0].branches = {{.name = "own",
+                                .mixer = custom_mixer<OneProjection<float>>(true),
+                                .output_norm = true,
+                                .sum_norm = true}};
+  config.blocks[1].parallel = true;
+  const auto matrices = random_parameters<float>(config);
+  RawTensors tensors;
+  for (const Parameter& parameter : parameters(config)) {
+    const Matrix<float> numbers = matrices.at(parameter.name);
+    tensors[parameter.name] = {"F32", parameter.shape,
+                               raw_numbers(std::vector(numbers.data(), numbers.data() + numbers.size()))};
+  }
+  CHECK(have_same_logits(load_bytes(safetensors_of(tensors), {.config = config}),
+                         Transformer<float>(config, matrices)));
+  REQUIRE(tensors.erase("blocks.0.own.stages.0.bias") == 1);
+  CHECK_ERROR(load_bytes(safetensors_of(tensors), {.config = config}),
+              R"("blocks.0.own.stages.0.bias" is missing)");
 }
 
 TEST_CASE("a Checkpoint tells formats and sizes without reading weights") {

@@ -38,7 +38,7 @@ TEST_CASE("a transpose larger than one band reads right in chunks") {
   const auto file = std::make_shared<detail::ByteSource>(std::as_bytes(std::span(storage)));
   const detail::StoredTensor transpose{
       .file = file, .format = Format::f64, .shape = {kRows, kCols}, .strides = {1, kRows}};
-  detail::ParameterReader reader(transpose);
+  detail::ParameterReader reader(std::span(&transpose, 1));
   std::vector<double> chunk(kChunk * kCols);
   for (Index first = 0; first < kRows; first += kChunk) {
     reader.read(first, kChunk, reinterpret_cast<std::byte*>(chunk.data()));

@@ -59,6 +59,19 @@ FAMILIES: dict[str, Case] = {
     "qwen3_moe": {**EXPERTS, **WINDOW, "decoder_sparse_step": 2, "moe_intermediate_size": 4},
     "olmoe": {**EXPERTS, "clip_qkv": 1.0},
     "granitemoe": {**LOCAL_EXPERTS, **MULTIPLIERS},
+    "gpt2": {
+        "intermediate_size": None,
+        "num_key_value_heads": None,
+        "n_inner": 6,
+        "max_position_embeddings": 24,
+    },
+    "gemma3_text": {
+        "num_hidden_layers": 6,
+        "head_dim": 4,
+        "query_pre_attn_scalar": 9,
+        "sliding_window": 5,
+        "layer_types": ["sliding_attention", "full_attention"] * 3,
+    },
 }
 FUSED = ("mixtral", "granitemoe")  # also saved with the names of a plain state dict
 
@@ -78,17 +91,25 @@ DEFAULTED = [
     "norm_topk_prob",
     "router_aux_loss_coef",
     "qkv_bias",
+    "layer_norm_epsilon",
+    "activation_function",
+    "scale_attn_weights",
+    "scale_attn_by_inverse_layer_idx",
+    "hidden_activation",
+    "query_pre_attn_scalar",
+    "_sliding_window_pattern",
 ]
 LLAMA3: Case = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 ORIGINAL = "original_max_position_embeddings"
+
+Edit = tuple[str, str, Case, list[str]]  # a case's family, name, changed keys and dropped keys
 
 
 def rope(kind: str, **keys: object) -> Case:
     return {"rope_parameters": {"rope_type": kind, "rope_theta": 100.0, **keys}}
 
 
-def edits() -> Iterator[tuple[str, str, Case, list[str]]]:
-    """Each case's family, name, changed keys and dropped keys."""
+def edits() -> Iterator[Edit]:
     for family in FAMILIES:
         yield family, "as saved", {}, []
         yield family, "defaults", {}, DEFAULTED
@@ -127,16 +148,55 @@ def edits() -> Iterator[tuple[str, str, Case, list[str]]]:
         {**rope("yarn", factor=4.0, **{ORIGINAL: 32}), ORIGINAL: 16},
         [],
     )
+    yield from gpt2_edits()
+    yield from gemma3_edits()
 
 
-def randomize(model: torch.nn.Module) -> None:
+def gpt2_edits() -> Iterator[Edit]:
+    by_layer = {"scale_attn_by_inverse_layer_idx": True}
+    yield "gpt2", "unscaled scores", {"scale_attn_weights": False}, []
+    yield "gpt2", "scores scaled by layer", by_layer, []
+    yield "gpt2", "scores scaled by layer alone", {**by_layer, "scale_attn_weights": False}, []
+    yield "gpt2", "another activation", {"activation_function": "relu", "hidden_act": "silu"}, []
+    yield "gpt2", "another epsilon", {"layer_norm_epsilon": 0.1, "rms_norm_eps": 0.5}, []
+    aliases = {
+        "hidden_size": 16,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+        "max_position_embeddings": 24,
+    }
+    yield "gpt2", "aliases", aliases, ["n_embd", "n_layer", "n_head", "n_positions"]
+    yield "gpt2", "an alias over its key", {"num_attention_heads": 4}, []
+
+
+def gemma3_edits() -> Iterator[Edit]:
+    family = "gemma3_text"
+    linear = {"rope_type": "linear", "factor": 8.0}
+    bases = {"rope_theta": 50.0, "rope_local_base_freq": 7.0}
+    by_type = {
+        "full_attention": {**linear, "rope_theta": 30.0},
+        "sliding_attention": {"rope_type": "yarn", "factor": 2.0, "rope_theta": 20.0, ORIGINAL: 32},
+    }
+    old = ["rope_parameters", "layer_types", "_sliding_window_pattern"]
+    yield family, "pattern of windows", {}, old
+    yield family, "4.x keys", {**bases, "sliding_window_pattern": 3, "rope_scaling": linear}, old
+    yield family, "RoPE by layer type", {"rope_parameters": by_type, **bases, ORIGINAL: 16}, []
+    yield family, "one layer type's RoPE", {"rope_parameters": {"full_attention": linear}, **bases}, []
+    yield family, "rope_scaling within", {"rope_parameters": by_type, "rope_scaling": {"factor": 3.0}}, []
+    yield family, "another activation", {"hidden_activation": "relu", "hidden_act": "silu"}, []
+
+
+def randomize(model: Any) -> None:
     """Values exact in bfloat16, and large enough for every part to move the logits."""
     for name, parameter in model.named_parameters():
-        parameter.copy_(sample(*parameter.shape, bound=0.5) + ("norm" in name))
+        is_gain = ("norm" in name or ".ln_" in name) and name.endswith(".weight")
+        around_one = is_gain and model.config.model_type != "gemma3_text"  # which adds the 1 itself
+        parameter.copy_(sample(*parameter.shape, bound=0.5) + around_one)
 
 
 def write_checkpoint(family: str) -> None:
-    config = AutoConfig.for_model(family, **{**SIZES, **FAMILIES[family]})
+    keys = {key: value for key, value in (SIZES | FAMILIES[family]).items() if value is not None}
+    config = AutoConfig.for_model(family, **keys)
     model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16, **EAGER)
     randomize(model)
     model.save_pretrained(FOLDER / family)
@@ -147,10 +207,10 @@ def write_checkpoint(family: str) -> None:
 def context_length(model: Any) -> int:
     """YaRN stretches the original length by its factor."""
     config = model.config
-    scaling = config.rope_parameters
-    if scaling["rope_type"] != "yarn":
-        return int(config.max_position_embeddings)
-    return int(max(config.max_position_embeddings, scaling["factor"] * scaling[ORIGINAL]))
+    parameters = getattr(config, "rope_parameters", {})
+    ropes = [parameters] if "rope_type" in parameters else parameters.values()  # or one for each layer type
+    reaches = [each["factor"] * each[ORIGINAL] for each in ropes if each["rope_type"] == "yarn"]
+    return int(max([config.max_position_embeddings, *reaches]))
 
 
 def active_parameters(model: Any) -> int:
@@ -186,7 +246,7 @@ def golden(family: str, name: str, changes: Case, dropped: list[str]) -> Case:
         "total": model.num_parameters(),
         "active": active_parameters(model),
         "context_length": context_length(model),
-        "epsilon": model.config.rms_norm_eps,
+        "epsilon": model.config.layer_norm_epsilon if family == "gpt2" else model.config.rms_norm_eps,
     }
 
 

@@ -131,18 +131,19 @@ class Checkpoint {
     auto tensors =
         detail::within(name, [&] { return renamed(std::move(files.tensors), names, options.rename); });
     refuse_adapter_tensors(tensors);
-    bool hub_names = tensors.contains("model.norm.weight") || tensors.contains("embed_tokens.weight");
+    detail::TensorNames tensor_names;
     if (options.config) {
       config_ = Config(*options.config);
       validate(config_);
+      tensor_names = detail::likeliest_names(config_, tensors);
     } else {
       detail::FamilyConfig read = keys.read(name, tensors);
       family_ = read.family;
       config_ = std::move(read.config);
-      hub_names = family_ != detail::kNativeFamily;
+      tensor_names = std::move(read.names);
     }
     detail::within(name, [&] {
-      placement_ = std::make_shared<const detail::Placement>(config_, tensors, hub_names, files.bytes);
+      placement_ = std::make_shared<const detail::Placement>(config_, tensors, tensor_names, files.bytes);
     });
   }
 

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "gyre/io/config/hub_config.hpp"
+#include "gyre/families/families.hpp"
 #include "gyre/io/config/native_config.hpp"
+#include "gyre/io/tensors/tensor_finder.hpp"
+#include "gyre/model/parameters.hpp"
 
 namespace gyre::detail {
 
@@ -13,6 +17,7 @@ inline constexpr std::string_view kNativeFamily = "native";
 struct FamilyConfig {
   std::string_view family;
   Config config;
+  TensorNames names = {};
 };
 
 /// Null for gyre's own layout, whose training code may have a "model_type" of its own.
@@ -35,13 +40,28 @@ inline FamilyConfig read_model_config(const JsonNode& settings, const TensorTabl
   const Family* family = family_of(settings);
   refuse_unimplemented(settings);
   FamilyConfig result = family != nullptr
-                            ? FamilyConfig{family->name, read_hub_config(settings, *family)}
+                            ? FamilyConfig{family->name, family->read(settings), family->names()}
                             : FamilyConfig{kNativeFamily, read_native_config(settings, tensors)};
   validate(result.config);
   for (const BlockConfig& block : result.config.blocks) {
-    if (block.attention().rope) lengthen_context(*block.attention().rope, result.config.context_length);
+    const auto* attention = block.find<AttentionConfig>();
+    if (attention != nullptr && attention->rope)
+      lengthen_context(*attention->rope, result.config.context_length);
   }
   return result;
+}
+
+/// For a Config that comes with no family: of gyre's own names and then the families', the first that find
+/// the most of its parameters, as far as the first block tells.
+inline TensorNames likeliest_names(Config config, const TensorTable& tensors) {
+  if (config.layers() > 1) config.blocks.resize(1);
+  const std::vector<Parameter> sample = parameters(config);
+  std::vector<TensorNames> all(1);
+  for (const Family& family : kFamilies) all.push_back(family.names());
+  return *std::ranges::max_element(all, {}, [&](const TensorNames& names) {
+    const TensorFinder finder(names, config, tensors);
+    return std::ranges::count_if(sample, [&](const Parameter& each) { return finder.finds(each.name); });
+  });
 }
 
 }  // namespace gyre::detail

@@ -11,7 +11,17 @@
 
 namespace gyre::detail {
 
-inline YarnScaling read_yarn(const JsonNode& rope, double positions, double original_positions) {
+/// An object of RoPE's keys, over a second one that gives those it lacks.
+struct RopeKeys {
+  JsonNode first;
+  JsonNode second = {};
+
+  JsonNode operator[](std::string_view key) const {
+    return first[key].is_absent() && !second[key].is_absent() ? second[key] : first[key];
+  }
+};
+
+inline YarnScaling read_yarn(const RopeKeys& rope, double positions, double original_positions) {
   const auto nonzero = [&](const char* key, double fallback) {
     return rope[key].number_or(0) != 0 ? rope[key].number_or(0) : fallback;
   };
@@ -29,19 +39,17 @@ inline YarnScaling read_yarn(const JsonNode& rope, double positions, double orig
           .magnitude = rope["attention_factor"].number_or(magnitude)};
 }
 
-/// Reads transformers' keys of 4.x or 5.x over the family's `config`. `positions` is the context length.
-inline RopeConfig read_rope(const JsonNode& model, RopeConfig config, Index positions) {
-  JsonNode rope = model["rope_scaling"];  // replaces rope_parameters whole
-  if (rope.object().empty()) rope = model["rope_parameters"];
-  require(rope["full_attention"].is_absent() && rope["sliding_attention"].is_absent(),
-          "gyre does not implement rope_parameters for each layer type");
+/// Reads one RoPE's keys over `config`. `positions` is the context length, and `original_positions` overrides
+/// the key for the length before scaling.
+inline RopeConfig read_rope_keys(const JsonNode& model, const RopeKeys& rope, RopeConfig config,
+                                 Index positions, std::optional<double> original_positions = {}) {
   const double share = rope["partial_rotary_factor"].number_or(model["partial_rotary_factor"].number_or(1));
   require(share == 1, "partial_rotary_factor is {}; gyre rotates whole heads", share);
 
-  config.base = rope["rope_theta"].number_or(model["rope_theta"].number_or(config.base));
-  const char* original_key = "original_max_position_embeddings";
+  config.base = rope["rope_theta"].number_or(config.base);
   const auto context = static_cast<double>(positions);
-  const double original = model[original_key].number_or(rope[original_key].number_or(context));
+  const double original =
+      original_positions.value_or(rope["original_max_position_embeddings"].number_or(context));
   const std::string_view kind = rope["rope_type"].text_or(rope["type"].text_or("default"));
   if (kind == "linear") {
     config.scaling = LinearScaling{rope["factor"].number()};
@@ -54,6 +62,17 @@ inline RopeConfig read_rope(const JsonNode& model, RopeConfig config, Index posi
     require(kind == "default", "rope_type is {}; gyre has default, linear, llama3 and yarn", in_quotes(kind));
   }
   return config;
+}
+
+/// The one RoPE of all layers, from transformers' keys of 4.x or 5.x over the family's `config`.
+inline RopeConfig read_rope(const JsonNode& model, RopeConfig config, Index positions) {
+  JsonNode rope = model["rope_scaling"];  // replaces rope_parameters whole
+  if (rope.object().empty()) rope = model["rope_parameters"];
+  require(rope["full_attention"].is_absent() && rope["sliding_attention"].is_absent(),
+          "gyre does not implement rope_parameters for each layer type in this family");
+  config.base = model["rope_theta"].number_or(config.base);
+  return read_rope_keys(model, {rope}, config, positions,
+                        model["original_max_position_embeddings"].optional_number());
 }
 
 /// Configs that switch YaRN on often leave max_position_embeddings as it was. `rope` must be valid.

@@ -40,6 +40,14 @@ struct StoredTensor {
     return view;
   }
 
+  /// The view with its axes reversed.
+  [[nodiscard]] StoredTensor transposed() const {
+    StoredTensor view = *this;
+    std::ranges::reverse(view.shape);
+    std::ranges::reverse(view.strides);
+    return view;
+  }
+
   /// The matrix at `index` of the first of three axes.
   [[nodiscard]] StoredTensor at(Index index) const {
     StoredTensor view = slice(index, 1);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,37 +8,36 @@
 
 namespace gyre::detail {
 
-/// Hands out a checkpoint's tensors, checking type and shape, and knows which ones nobody asked for.
+/// Hands out a checkpoint's tensors, and knows which ones nobody asked for.
 class TensorPicker {
  public:
-  /// A tensor's name: a start, one of several spellings, and an end. A missing one goes by the first
-  /// spelling.
-  struct Name {
-    std::string_view start;
-    std::initializer_list<std::string_view> spellings;
-    std::string_view end = {};
-  };
-
   explicit TensorPicker(TensorTable& tensors) : tensors_(&tensors) {}
 
-  [[nodiscard]] bool has(const Name& name) const { return find(name) != nullptr; }
+  [[nodiscard]] bool has(const std::string& name) const { return tensors_->contains(name); }
 
-  const StoredTensor& take(const Name& name, const std::vector<Index>& shape) {
-    StoredTensor* tensor = find(name);
-    if (tensor == nullptr) {
+  /// One of a type that gyre reads.
+  const StoredTensor& take(const std::string& name) {
+    if (!has(name)) {
       const SomeNames unused = leftovers();
-      fail("the tensor {} is missing{}{}{}",
-           in_quotes(std::format("{}{}{}", name.start, *name.spellings.begin(), name.end)),
+      fail("the tensor {} is missing{}{}{}", in_quotes(name),
            unused.count() > 0 ? "; not yet placed are " : "", unused, kRenameAdvice);
     }
-    require(tensor->format.has_value(),
+    StoredTensor& tensor = tensors_->at(name);
+    require(tensor.format.has_value(),
             "the tensor {} has type {}; gyre reads plain tensors of f64, f32, bf16 and f16",
-            in_quotes(tensor->name), in_quotes(tensor->type));
-    require(tensor->shape == shape, "the tensor {} has shape {}, but the config implies {}",
-            in_quotes(tensor->name), tensor->shape, shape);
-    tensor->taken = true;
-    return *tensor;
+            in_quotes(tensor.name), in_quotes(tensor.type));
+    tensor.taken = true;
+    return tensor;
   }
+
+  const StoredTensor& take(const std::string& name, const std::vector<Index>& shape) {
+    const StoredTensor& tensor = take(name);
+    require(tensor.shape == shape, "the tensor {} has shape {}, but the config implies {}",
+            in_quotes(tensor.name), tensor.shape, shape);
+    return tensor;
+  }
+
+  void drop(const std::string& name) { tensors_->erase(name); }
 
   void require_all_taken() const {
     const SomeNames unused = leftovers();
@@ -49,14 +47,6 @@ class TensorPicker {
  private:
   static constexpr std::string_view kRenameAdvice =
       R"( ("tensor_names" in the config renames or drops tensors))";
-
-  [[nodiscard]] StoredTensor* find(const Name& name) const {
-    for (const std::string_view spelling : name.spellings) {
-      const auto found = tensors_->find(std::format("{}{}{}", name.start, spelling, name.end));
-      if (found != tensors_->end()) return &found->second;
-    }
-    return nullptr;
-  }
 
   [[nodiscard]] SomeNames leftovers() const {
     SomeNames names;

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <algorithm>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "gyre/io/json/node.hpp"
@@ -10,7 +8,7 @@
 
 namespace gyre::detail {
 
-/// One layer of a transformers model, which starts as Llama's, and the steps by which families differ.
+/// One layer of a transformers model, and the steps that several families take to read it.
 /// A step's arguments are the family's defaults.
 struct HubLayer {
   const JsonNode& settings;
@@ -22,11 +20,6 @@ struct HubLayer {
   }
 
   void mlp_bias() const { block.ffn().bias = settings["mlp_bias"].flag_or(false); }
-
-  void multipliers() const {
-    block.attention().scale = settings["attention_multiplier"].number_or(1);
-    for (BranchConfig& branch : block.branches) branch.scale = settings["residual_multiplier"].number_or(1);
-  }
 
   /// Null means no window, where an absent key means the default.
   [[nodiscard]] std::optional<Index> window(std::optional<Index> fallback) const {
@@ -43,7 +36,7 @@ struct HubLayer {
 
   /// Gives this layer the window if "layer_types" says so, or without that list, the family's pattern.
   void slide(std::optional<Index> size, bool by_pattern) const {
-    const JsonNode type = of_layer("layer_types");
+    const JsonNode type = item_of("layer_types");
     if (type.is_null()) {
       if (by_pattern) block.attention().window = size;
     } else if (type.text() == "sliding_attention") {
@@ -54,13 +47,6 @@ struct HubLayer {
       require(type.text() == "full_attention" || type.text() == "attention",
               "layer_types has {}; gyre has full_attention and sliding_attention", in_quotes(type.text()));
     }
-  }
-
-  /// In "no_rope_layers", 1 means that the layer does rotate.
-  void skip_rope() const {
-    const JsonNode listed = of_layer("no_rope_layers");
-    if (listed.is_null() ? is_every("no_rope_layer_interval", 4) : listed.integer() == 0)
-      block.attention().rope.reset();
   }
 
   [[nodiscard]] Index expert_count(Index fallback) const {
@@ -77,26 +63,8 @@ struct HubLayer {
     block.ffn().renormalize = renormalize;
   }
 
-  /// Qwen's layers may be dense among sparse ones.
-  void route_as_qwen(Index experts, Index top_k, Index width) const {
-    if (!settings["mlp_only_layers"].is_null()) {
-      for (const Index dense : settings["mlp_only_layers"].integers()) {
-        if (dense == index) return;
-      }
-    }
-    if (expert_count(experts) == 0 || !is_every("decoder_sparse_step", 1)) return;
-    block.ffn().widths.front() = settings["moe_intermediate_size"].integer_or(width, 1, kMaxWidth);
-    route(experts, top_k, settings["norm_topk_prob"].flag_or(false));
-  }
-
-  void share_expert(Index width) const {
-    block.ffn().widths.push_back(settings["shared_expert_intermediate_size"].integer_or(width, 1, kMaxWidth));
-    block.ffn().shared_expert = true;
-  }
-
- private:
   /// This layer's item in a list that has one for each layer. Null if there is no such list.
-  [[nodiscard]] JsonNode of_layer(const char* key) const {
+  [[nodiscard]] JsonNode item_of(const char* key) const {
     const JsonNode list = settings[key];
     if (list.is_null()) return {};
     require(index < std::ssize(list.list()), "{} has {} items, fewer than there are layers", key,
@@ -106,9 +74,17 @@ struct HubLayer {
     return item;
   }
 
+  /// Whether this is the last of each n layers, where the key gives n.
   [[nodiscard]] bool is_every(const char* key, Index fallback) const {
     return (index + 1) % settings[key].integer_or(fallback, 1, kMaxWidth) == 0;
   }
 };
+
+/// Views of the config's blocks.
+inline std::vector<HubLayer> layers_of(const JsonNode& settings, Config& config) {
+  std::vector<HubLayer> layers;
+  for (BlockConfig& block : config.blocks) layers.push_back({settings, std::ssize(layers), block});
+  return layers;
+}
 
 }  // namespace gyre::detail

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <array>
+
+#include "gyre/families/gemma3_text.hpp"
+#include "gyre/families/gpt2.hpp"
+#include "gyre/families/granite.hpp"
+#include "gyre/families/granitemoe.hpp"
+#include "gyre/families/llama.hpp"
+#include "gyre/families/mistral.hpp"
+#include "gyre/families/mixtral.hpp"
+#include "gyre/families/olmoe.hpp"
+#include "gyre/families/qwen2.hpp"
+#include "gyre/families/qwen2_moe.hpp"
+#include "gyre/families/qwen3.hpp"
+#include "gyre/families/qwen3_moe.hpp"
+#include "gyre/families/smollm3.hpp"
+
+namespace gyre::detail {
+
+inline constexpr std::array kFamilies{kLlama,      kMistral, kQwen2,     kQwen3,    kSmolLm3,
+                                      kGranite,    kMixtral, kQwen2Moe,  kQwen3Moe, kOlmoe,
+                                      kGraniteMoe, kGpt2,    kGemma3Text};
+
+}  // namespace gyre::detail

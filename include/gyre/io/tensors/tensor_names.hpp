@@ -1,0 +1,58 @@
+#pragma once
+
+#include <initializer_list>
+#include <ranges>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gyre/model/config.hpp"
+
+// What a checkpoint calls a model's parameters, and how it stores them. No shape is given here: those come
+// from the layers. In a pattern, {base} stands for one of TensorNames::bases, {layer} for a block's number,
+// and {expert} for the number in a name within the block.
+
+namespace gyre::detail {
+
+/// Where in a model a parameter is.
+struct Site {
+  const BlockConfig* block = nullptr;  // null outside the blocks
+  Index layer = 0;
+  Index expert = 0;
+};
+
+/// How a tensor holds a parameter.
+enum class Storage {
+  whole,
+  fused,          // the rows of all the parameters that name it, in the order of their rules
+  fused_experts,  // the same for each expert: [experts, rows, cols]
+  last_row        // only its last row, below those that another rule finds
+};
+
+struct TensorRule {
+  /// A whole name, or a module's: then ".weight", ".bias" and the like go on the end of both names.
+  std::string parameter;
+  std::string tensor;
+  Storage storage = Storage::whole;
+  bool transposed = false;              // a matrix is [in, out]
+  bool (*when)(const Site&) = nullptr;  // null: everywhere
+};
+
+/// Rules for one parameter are alternatives: the first whose tensor exists counts. A parameter that has no
+/// rule goes by its own name.
+using TensorRules = std::vector<TensorRule>;
+
+inline TensorRules joined(std::initializer_list<TensorRules> lists) {
+  return lists | std::views::join | std::ranges::to<TensorRules>();
+}
+
+/// As it is by default, gyre's own names.
+struct TensorNames {
+  std::vector<std::string_view> bases = {""};  // a checkpoint uses one of them throughout
+  TensorRules model = {};                      // for what is outside the blocks
+  std::string_view block_prefix = {};          // before the tensors of `block`
+  TensorRules block = {};                      // for names that follow "blocks.N."
+  std::vector<std::string_view> ignored = {};  // tensors, or whole modules, that hold no parameter
+};
+
+}  // namespace gyre::detail
