@@ -22,7 +22,7 @@ struct VocabularyIndex {
   /// and those that it takes whole, after which it takes no more.
   std::vector<Token> silent_openers;
 
-  explicit VocabularyIndex(Tokenizer source) : tokenizer(std::move(source)), tokens(texts_of(tokenizer)) {
+  explicit VocabularyIndex(const Tokenizer& source) : tokenizer(source), tokens(texts_of(tokenizer)) {
     bool strips = false;
     for (Token token = 0; token < tokenizer.size(); ++token) {
       const std::string_view text = tokens.text(token);
