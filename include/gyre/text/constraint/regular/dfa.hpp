@@ -82,20 +82,22 @@ Dfa one_of(const Texts& texts, Budget& budget) {
   std::vector<std::u32string> words;
   for (const std::string_view text : texts) words.push_back(code_points(text));
   std::ranges::sort(words);
-  using Prefix = std::tuple<std::size_t, std::size_t, std::size_t>;  // its length; the words that have it
-  return explore(Prefix{0, 0, words.size()}, budget, [&](const Prefix& prefix, const auto& add_edge) {
-    auto [length, word, end] = prefix;
-    budget.add_steps(end - word);
-    bool accepting = false;
-    for (; word < end && words[word].size() == length; ++word) accepting = true;
-    while (word < end) {
-      const std::size_t first = word;
-      const char32_t code = words[first][length];
-      while (word < end && words[word][length] == code) ++word;
-      add_edge({code, code}, {length + 1, first, word});
-    }
-    return accepting;
-  });
+  using SharedPrefix =
+      std::tuple<std::size_t, std::size_t, std::size_t>;  // its length; the words that have it
+  return explore(SharedPrefix{0, 0, words.size()}, budget,
+                 [&](const SharedPrefix& prefix, const auto& add_edge) {
+                   auto [length, word, end] = prefix;
+                   budget.add_steps(end - word);
+                   bool accepting = false;
+                   for (; word < end && words[word].size() == length; ++word) accepting = true;
+                   while (word < end) {
+                     const std::size_t first = word;
+                     const char32_t code = words[first][length];
+                     while (word < end && words[word][length] == code) ++word;
+                     add_edge({code, code}, {length + 1, first, word});
+                   }
+                   return accepting;
+                 });
 }
 
 inline Dfa intersection(const Dfa& left, const Dfa& right, Budget& budget) {
