@@ -54,6 +54,7 @@ def requests() -> dict[str, Json]:
     two_calls = say("assistant", "I'll look.", tool_calls=[call(1, "weather", ARGUMENTS), call(2, "time", {})])
     results = [result(1, "weather", '{"rain": true}'), result(2, "time", "noon")]
     as_string = say("assistant", None, tool_calls=[call(1, "weather", json.dumps(ARGUMENTS))])
+    as_variables = {"functions": json.dumps(TOOLS), "datetime": "1 May 2026"}
     opened = {"add_generation_prompt": True}
     return {
         "plain": {"messages": [question], **opened},
@@ -67,6 +68,7 @@ def requests() -> dict[str, Json]:
         "tools": {"messages": [system, question], "tools": TOOLS, **opened},
         "one call": {"messages": one_call, "tools": TOOLS, **opened},
         "two calls": {"messages": [system, question, two_calls, *results, *talk[2:]], "tools": TOOLS, **opened},
+        "simple tool": {"messages": [system, *one_call], "tools": TOOLS[1:], "variables": as_variables, **opened},
         "string arguments": {"messages": [question, as_string, results[0]], "tools": TOOLS[:1], **opened},
     }
 
