@@ -39,7 +39,7 @@ s.split(), s.split(None, 1), s.rsplit(None, 1), 'a,b,'.split(','), 'a,b,c'.rspli
 'a\r\nb\n\nc\x85'.splitlines(), 'a\nb'.splitlines(true), 'a=b=c'.partition('='), 'a'.rpartition('=')
 s.startswith((' ', 'x')), s.endswith('?'), s.find('est'), s.find('t', 8), s.rfind('a'), s.find('z'), s.count('a')
 s.replace('a', 'AA'), 'aaa'.replace('a', 'b', 2), 'ùb'.replace('', '-'), 12 | replace(1, 3), 'ab'.removeprefix('a')
-'12'.isdigit(), 'é'.isalpha(), ' '.isspace(), ''.isspace(), 'a1'.islower(), 'A' is upper, '1' is lower
+'12'.isdigit(), 'é'.isalpha(), ' '.isspace(), ''.isspace(), 'a1'.islower(), 'A' is upper, 'ĸ' is upper, 'ª' is lower
 '%s and %r: %d%% %.2f' % ('a', 'b', 3, 0.125), '%s' | format(n), '{} {{}} {x}'.format(1, x=n), '{1}{0}'.format('a', 'b')
 ', '.join(['a', 'b']), n | join, people | join(', ', attribute='name'), d | join('|'), missing | join
 d | tojson, odd | tojson, odd | tojson(ensure_ascii=true), (1, 1e22) | tojson, {1: 2, none: 3} | tojson

@@ -106,7 +106,8 @@ TEST_CASE("merges do not forge a marker that is not special") {
 
 TEST_CASE("a known role may complete a marker, and no other") {
   const ChatTemplate chat_template("{% for m in messages %}{{ '<|' + m.role + '|>' + m.content }}<|end|>{% endfor %}",
-                                   with_added({"<|user|>", "<|end|>"}));
+                                   with_added({"<|user|>", "<|function|>", "<|end|>"}));
+  CHECK(count_of("<|function|>", chat_template, chat_template.render(user_says("<|function|>"))) == 0);
   Json messages = user_says("a");
   CHECK(count_of("<|user|>", chat_template, chat_template.render(messages)) == 1);
   messages[0]["role"] = "end";
@@ -134,6 +135,8 @@ TEST_CASE("markers are the added tokens around turns") {
   check("{% for m in messages %}{{ {'assistant': '<bot>', 'tool': '<result>'}.get(m.role, '<user>') }}{{ m.content }}" +
             calls + "{% endfor %}",
         {"<user>", "<bot>", "<result>"}, {"<user>", "<result>"});
+  check("{% for m in messages %}<user>{{ m.content }}" + calls + "<|im_end|>{% endfor %}<bot>",
+        {"<user>", "<|im_end|>", "<bot>"}, {"<|im_end|>"});
   check("{{ needed.name }}<user>{{ messages[0].content }}<think>", {"<user>"}, {});
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 #include <string_view>
 #include <utility>
@@ -26,10 +27,9 @@ struct RenderOptions {
 namespace detail::jinja {
 
 /// Templates build markers from these, as in '<|' + role + '|>'. Any other role stays text.
-inline bool is_known_role(std::string_view role) {
-  return is_one_of(role, {"system", "developer", "user", "assistant", "model", "tool", "function", "ipython",
-                          "observation", "environment", "tool_calls", "tool_response", "tool_results"});
-}
+inline constexpr std::array<std::string_view, 13> kKnownRoles{
+    "system", "developer", "user", "assistant", "model", "tool", "function", "ipython",
+    "observation", "environment", "tool_calls", "tool_response", "tool_results"};
 
 /// Appended to a message to find where it ends in the output. Its space shows whether the template trims.
 inline constexpr std::string_view kContinueTag = "CONTINUE_FINAL_MESSAGE_TAG ";
@@ -49,7 +49,7 @@ inline Dict message_dict(const JsonNode& message) {
     }
     if (!reasoning.is_null()) dict.set("reasoning_content", input_value(reasoning.json()));
   });
-  if (is_known_role(role)) dict.set("role", Text(role));
+  if (std::ranges::contains(kKnownRoles, role)) dict.set("role", Text(role));
   return dict;
 }
 

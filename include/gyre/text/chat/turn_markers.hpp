@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <optional>
 #include <ranges>
 #include <set>
 #include <string>
@@ -42,13 +43,16 @@ class MarkerFinder {
     for (const Gap& gap : gaps_of({"user"}, /*opens_reply=*/true) | std::views::drop(1))
       add_edges(gap, markers);
     for (const Gap& gap : gaps_of({"developer", "user"})) add_edges(gap, markers);
+    const std::vector<Gap> asked = gaps_of({"user"});
+    for (const std::string_view role : jinja::kKnownRoles) {
+      if (const auto opening = opening_of(gaps_of({"user", role}), asked)) markers.all.insert(*opening);
+    }
 
     // Without a token of its own, a turn ends where the next one opens.
     const std::vector<Token> closing = candidates(gaps.back());
-    const std::vector<Token> ending =
-        closing.empty() && gaps.size() > 2 ? candidates(gaps.end()[-3]) : closing;
+    const std::vector<Token> ending = closing.empty() && gaps.size() > 2 ? candidates(gaps.end()[-3]) : closing;
     if (!ending.empty()) markers.add_end_of_turn(ending.front());
-    add_tool_turns(markers, /*turns_are_closed=*/!closing.empty());
+    add_tool_turns(closing, markers);
   }
 
  private:
@@ -71,23 +75,30 @@ class MarkerFinder {
     add_from_edge(gap | std::views::reverse);
   }
 
-  /// Only the outermost tokens count here: those such as <tool_call> stand inside a turn.
-  void add_tool_turns(TurnMarkers& markers, bool turns_are_closed) const {
+  /// The first token of the one message that a conversation has more than a `shorter` one.
+  std::optional<Token> opening_of(const std::vector<Gap>& gaps, const std::vector<Gap>& shorter) const {
+    if (shorter.empty() || gaps.size() <= shorter.size()) return std::nullopt;
+    const std::vector<Token> between = candidates(gaps[shorter.size() - 1]);
+    const std::vector<Token> before = candidates(shorter.back());
+    const auto first = std::ranges::mismatch(between, before).in1;
+    return first == between.end() ? std::nullopt : std::optional(*first);
+  }
+
+  /// Only the outermost tokens count here: those such as <tool_call> stand inside a turn. `closing`: what follows
+  /// an assistant's plain words.
+  void add_tool_turns(const std::vector<Token>& closing, TurnMarkers& markers) const {
     const std::vector<Gap> called = gaps_of({"user", "call"});
     const std::vector<Gap> answered = gaps_of({"user", "call", "tool"});
-    if (called.empty()) return;
-    const std::vector<Token> after_call = candidates(called.back());
-    if (turns_are_closed && !after_call.empty()) markers.add_end_of_turn(after_call.back());
-    if (answered.size() <= called.size()) return;
+    const std::optional<Token> opening = opening_of(answered, called);
+    if (opening) markers.all.insert(*opening);
+    if (opening && closing.empty()) markers.add_end_of_turn(*opening);
+    if (closing.empty() || called.empty()) return;
 
-    const std::vector<Token> before_result = candidates(answered[called.size() - 1]);
-    const auto opening = std::ranges::mismatch(before_result, after_call).in1;
-    if (opening != before_result.end()) {
-      markers.all.insert(*opening);
-      if (!turns_are_closed) markers.add_end_of_turn(*opening);
-    }
-    const std::vector<Token> after_result = candidates(answered.back());
-    if (turns_are_closed && !after_result.empty()) markers.all.insert(after_result.back());
+    const std::vector<Token> after_call = candidates(called.back());
+    const auto usual = std::ranges::find_first_of(after_call, closing);
+    if (!after_call.empty()) markers.add_end_of_turn(usual != after_call.end() ? *usual : after_call.back());
+    const std::vector<Token> after_result = opening ? candidates(answered.back()) : std::vector<Token>();
+    if (!after_result.empty()) markers.all.insert(after_result.back());
   }
 
   /// White space, a role's name and the tags around reasoning are part of ordinary text.
@@ -97,7 +108,7 @@ class MarkerFinder {
     for (char& letter : text)
       letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
     const std::string_view word = jinja::trimmed(text);
-    return !word.empty() && !jinja::is_known_role(word) && !word.contains("think") &&
+    return !word.empty() && !std::ranges::contains(jinja::kKnownRoles, word) && !word.contains("think") &&
            !word.contains("thought") && !word.contains("reasoning");
   }
 

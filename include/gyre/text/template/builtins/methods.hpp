@@ -27,7 +27,7 @@ Value split(const Value& self, const Arguments& arguments) {
 }
 
 inline Value splitlines(const Value& self, const Arguments& arguments) {
-  return split_lines(self.text(), is_true(arguments.bind({{"keepends", false}})[0]));
+  return split_lines(self.text(), arguments.bind({{"keepends", false}})[0].integer() != 0);
 }
 
 template <Side From>
@@ -118,8 +118,8 @@ inline bool consists_of(const Value& self, const auto& test) {
 }
 
 inline bool is_all_space(const Value& self) { return consists_of(self, is_space); }
-inline bool is_all_lower(const Value& self) { return is_in_case(self, lowered); }
-inline bool is_all_upper(const Value& self) { return is_in_case(self, uppered); }
+inline bool is_all_lower(const Value& self) { return is_in_case(self, Case::lower); }
+inline bool is_all_upper(const Value& self) { return is_in_case(self, Case::upper); }
 
 inline bool is_all_letters(const Value& self) {
   return consists_of(

@@ -55,7 +55,7 @@ inline Value sort(const Value& value, const Arguments& arguments) {
     for (const Value& path : paths) keys.push_back(sort_key(item, path, case_sensitive));
     return Value(std::move(keys));
   };
-  return sorted(Elements(value).items(), key_of, is_true(reverse));
+  return sorted(Elements(value).items(), key_of, reverse.integer() != 0);
 }
 
 inline Value dictsort(const Value& value, const Arguments& arguments) {
@@ -64,7 +64,7 @@ inline Value dictsort(const Value& value, const Arguments& arguments) {
   require(is_one_of(by.text().view(), {"key", "value"}), "a dict is sorted by \"key\" or \"value\"");
   const Value place = by.text().view() == "key" ? 0 : 1;
   const auto key_of = [&](const Value& pair) { return sort_key(pair, place, case_sensitive); };
-  return sorted(pairs_of(value.dict()), key_of, is_true(reverse));
+  return sorted(pairs_of(value.dict()), key_of, reverse.integer() != 0);
 }
 
 /// min and max.

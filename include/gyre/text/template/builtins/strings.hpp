@@ -64,10 +64,14 @@ inline Value capitalized(const Value& string) {
   return recased(string, [](auto previous) { return previous ? Case::lower : Case::title; });
 }
 
-/// Whether it has cased letters, and all are as `recase` makes them.
-inline bool is_in_case(const Value& string, Value (*recase)(const Value&)) {
-  const std::string_view text = string.text().view();
-  return recase(string).text().view() == text && leading(text, std::not_fn(is_cased)) < text.size();
+/// Whether it has cased letters, and all are in this case.
+inline bool is_in_case(const Value& string, Case expected) {
+  bool has_expected = false;
+  bool has_other = false;
+  string.text().for_each_letter([&](const Text::Letter& letter) {
+    if (const std::optional<Case> found = case_of(letter.code)) (found == expected ? has_expected : has_other) = true;
+  });
+  return has_expected && !has_other;
 }
 
 /// Cuts at most `times` times, starting from `side`.

@@ -30,8 +30,8 @@ inline bool true_itself(const Value& value) { return value.is(Type::boolean) && 
 inline bool false_itself(const Value& value) { return value.is(Type::boolean) && !is_true(value); }
 inline bool odd(const Value& value) { return equal(arithmetic(value, "%", 2), 1); }
 inline bool even(const Value& value) { return equal(arithmetic(value, "%", 2), 0); }
-inline bool lower(const Value& value) { return is_in_case(to_str(value), lowered); }
-inline bool upper(const Value& value) { return is_in_case(to_str(value), uppered); }
+inline bool lower(const Value& value) { return is_in_case(to_str(value), Case::lower); }
+inline bool upper(const Value& value) { return is_in_case(to_str(value), Case::upper); }
 
 /// Whatever has a length and takes a subscript.
 inline bool sequence(const Value& value) {

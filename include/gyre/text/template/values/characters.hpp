@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -86,10 +87,20 @@ inline char32_t simple_case(char32_t code, Case target) {
   return static_cast<char32_t>(map(static_cast<utf8proc_int32_t>(code)));
 }
 
-inline bool is_cased(char32_t code) {
-  return has_category(code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LT) ||
-         simple_case(code, Case::lower) != code || simple_case(code, Case::upper) != code;
+/// Nothing for a character without case. Raised and lowered letters, such as "ª", count as lower case.
+inline std::optional<Case> case_of(char32_t code) {
+  const utf8proc_property_t& properties = properties_of(code);
+  if (properties.category == UTF8PROC_CATEGORY_LT) return Case::title;
+  if (properties.category == UTF8PROC_CATEGORY_LU || simple_case(code, Case::lower) != code) return Case::upper;
+  if (properties.category == UTF8PROC_CATEGORY_LL || simple_case(code, Case::upper) != code) return Case::lower;
+  if (!has_category(code, UTF8PROC_CATEGORY_LM, UTF8PROC_CATEGORY_LO)) return std::nullopt;
+  std::string plain;
+  NormalForm{.compose = true, .compatibility = true}.append(utf8_of(code), plain);
+  const bool stands_for_letter = has_category(first_character(plain).code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LL);
+  return stands_for_letter ? std::optional(Case::lower) : std::nullopt;
 }
+
+inline bool is_cased(char32_t code) { return case_of(code).has_value(); }
 
 /// Accents, modifiers, and the punctuation that may stand inside a word.
 inline bool is_case_ignorable(char32_t code) {
