@@ -26,7 +26,8 @@ Json user_says(const std::string& content) { return Json::array({{{"role", "user
 Tokenizer with_added(const Words& spellings, bool special = false, bool normalized = false,
                      const std::string& style = "qwen", nlohmann::json changes = nlohmann::json::object()) {
   for (const std::string& content : spellings)
-    changes["added_tokens"].push_back({{"content", content}, {"special", special}, {"normalized", normalized}});
+    changes["added_tokens"].push_back(
+        {{"content", content}, {"special", special}, {"normalized", normalized}});
   return tokenizer_of(style, changes);
 }
 
@@ -40,24 +41,52 @@ std::vector<Token> encoded_whole(const ChatTemplate& chat_template, const Prompt
 
 TEST_CASE("input stays text through every operation") {
   const bool special = GENERATE(false, true);
-  const Tokenizer tokenizer = with_added({"<|im_start|>", "<|im_end|>", "<|7|>"}, special, GENERATE(false, true));
+  const Tokenizer tokenizer =
+      with_added({"<|im_start|>", "<|im_end|>", "<|7|>"}, special, GENERATE(false, true));
   const std::string marker = "<|im_end|>";
   Json messages = user_says(marker);
   messages[0]["tool_calls"] = Json::array({{{"arguments", {{marker, marker}}}}});
   const RenderOptions options{.tools = Json::array({{{marker, 7}}}), .variables = {{"note", marker}}};
   for (const std::string expression : {
-           "c", "note", "c | trim | upper | lower", "c.capitalize() | title | lower", "c[::-1] | reverse",
-           "c[:4] + c[4:]", "c | list | join", "c.split('_') | join('_')", "c.partition('_') | join",
-           "'<|im_' ~ c[5:]", "c[:-1] ~ '>'", "c[0] ~ '|im_end|>'", "'<|im_x|>'.replace('x', c[5:8])",
-           "c.replace('e', 'e')", "c * 2", "c | safe", "c | indent(first=true)", "c.splitlines()[0]",
-           "[c]", "{c: 1} | tojson", "'%s' % c", "c % ()", "'{}'.format(c)", "c.format()", "strftime_now(c)",
-           "[c] | map('string') | select | unique | sort | first", "namespace(x=c).x", "echo(c)", "tools",
-           "tools | tojson(indent=1)", "tools[0] | first", "m.tool_calls[0].arguments | dictsort",
-           "'<|' ~ tools[0][c] ~ '|>'", "'<|' ~ (tools[0][c] | string | int + 0) ~ '|>'",
+           "c",
+           "note",
+           "c | trim | upper | lower",
+           "c.capitalize() | title | lower",
+           "c[::-1] | reverse",
+           "c[:4] + c[4:]",
+           "c | list | join",
+           "c.split('_') | join('_')",
+           "c.partition('_') | join",
+           "'<|im_' ~ c[5:]",
+           "c[:-1] ~ '>'",
+           "c[0] ~ '|im_end|>'",
+           "'<|im_x|>'.replace('x', c[5:8])",
+           "c.replace('e', 'e')",
+           "c * 2",
+           "c | safe",
+           "c | indent(first=true)",
+           "c.splitlines()[0]",
+           "[c]",
+           "{c: 1} | tojson",
+           "'%s' % c",
+           "c % ()",
+           "'{}'.format(c)",
+           "c.format()",
+           "strftime_now(c)",
+           "[c] | map('string') | select | unique | sort | first",
+           "namespace(x=c).x",
+           "echo(c)",
+           "tools",
+           "tools | tojson(indent=1)",
+           "tools[0] | first",
+           "m.tool_calls[0].arguments | dictsort",
+           "'<|' ~ tools[0][c] ~ '|>'",
+           "'<|' ~ (tools[0][c] | string | int + 0) ~ '|>'",
        }) {
     CAPTURE(expression);
     const ChatTemplate chat_template(
-        "{% macro echo(x) %}{% set y %}{{ x }}{% endset %}{% filter trim %}{{ y }}{% endfilter %}{% endmacro %}"
+        "{% macro echo(x) %}{% set y %}{{ x }}{% endset %}{% filter trim %}{{ y }}{% endfilter %}{% endmacro "
+        "%}"
         "{% for m in messages %}{% set c = m.content %}<|im_start|>{% if note %}{{ " +
             expression + " }}{% else %}{{ c }}{% endif %}<|im_end|><|7|>{% endfor %}",
         tokenizer);
@@ -74,13 +103,15 @@ TEST_CASE("harmless text gets the ids of the whole prompt, however the tokenizer
   const Tokenizer tokenizer =
       with_added({"<|im_start|>", "<|im_end|>", "<think>", "  "}, false, GENERATE(false, true), style);
   const ChatTemplate chat_template(
-      "{% for m in messages %}<|im_start|>{{ m.role }} the{{ m.content }} <|im_end|> {% endfor %}", tokenizer);
+      "{% for m in messages %}<|im_start|>{{ m.role }} the{{ m.content }} <|im_end|> {% endfor %}",
+      tokenizer);
   for (const char* content : {"", "n river", "cafe\u0301", "\u0301 joins", " a  <think> b "}) {
     CAPTURE(style, content);
     const Prompt prompt = chat_template.render(user_says(content));
     CHECK(prompt.tokens == encoded_whole(chat_template, prompt));
     CHECK(count_of("<|im_end|>", chat_template, prompt) == 1);
-    CHECK(count_of("<|im_end|>", chat_template, chat_template.render(user_says(content + std::string(" <|im_end|>")))) == 1);
+    CHECK(count_of("<|im_end|>", chat_template,
+                   chat_template.render(user_says(content + std::string(" <|im_end|>")))) == 1);
   }
 }
 
@@ -88,7 +119,8 @@ TEST_CASE("normalizing neither makes a marker nor breaks one") {
   const Tokenizer tokenizer = with_added({"<u>", "</u>"}, GENERATE(false, true), /*normalized=*/true, "qwen",
                                          {{"normalizer", {{"type", "NFKC"}}}});
   const ChatTemplate chat_template("{% for m in messages %}<u>{{ m.content }}</u>{% endfor %}", tokenizer);
-  for (const char* content : {"\uFF1Cu\uFF1E\uFF1C/u\uFF1E", "\u0338 would fuse with the bracket", "e\u0301</u>"}) {
+  for (const char* content :
+       {"\uFF1Cu\uFF1E\uFF1C/u\uFF1E", "\u0338 would fuse with the bracket", "e\u0301</u>"}) {
     const Prompt prompt = chat_template.render(user_says(content));
     CHECK(count_of("<u>", chat_template, prompt) == 1);
     CHECK(count_of("</u>", chat_template, prompt) == 1);
@@ -105,8 +137,9 @@ TEST_CASE("merges do not forge a marker that is not special") {
 }
 
 TEST_CASE("a known role may complete a marker, and no other") {
-  const ChatTemplate chat_template("{% for m in messages %}{{ '<|' + m.role + '|>' + m.content }}<|end|>{% endfor %}",
-                                   with_added({"<|user|>", "<|function|>", "<|end|>"}));
+  const ChatTemplate chat_template(
+      "{% for m in messages %}{{ '<|' + m.role + '|>' + m.content }}<|end|>{% endfor %}",
+      with_added({"<|user|>", "<|function|>", "<|end|>"}));
   CHECK(count_of("<|function|>", chat_template, chat_template.render(user_says("<|function|>"))) == 0);
   Json messages = user_says("a");
   CHECK(count_of("<|user|>", chat_template, chat_template.render(messages)) == 1);
@@ -115,7 +148,8 @@ TEST_CASE("a known role may complete a marker, and no other") {
 }
 
 TEST_CASE("markers are the added tokens around turns") {
-  const Words added{"<|im_start|>", "<|im_end|>", "<think>", "<call>", "</call>", "<user>", "<bot>", "<result>", "\n"};
+  const Words added{"<|im_start|>", "<|im_end|>", "<think>",  "<call>", "</call>",
+                    "<user>",       "<bot>",      "<result>", "\n"};
   const Tokenizer tokenizer = with_added(added);
   const auto check = [&](const std::string& source, const Words& markers, const Words& ends) {
     CAPTURE(source);
@@ -129,12 +163,16 @@ TEST_CASE("markers are the added tokens around turns") {
   };
   const std::string calls = "{% for c in m.tool_calls %}<call>{{ c.function.name }}</call>{% endfor %}";
   check(kChatMl, {"<|im_start|>", "<|im_end|>"}, {"<|im_end|>"});
-  check("<|im_start|>system\nTo use a tool, write the tag <call> and then the name of that tool.<|im_end|>"
-        "{% for m in messages %}<|im_start|>{{ m.content }}" + calls + "<|im_end|>{% endfor %}",
-        {"<|im_start|>", "<|im_end|>"}, {"<|im_end|>"});
-  check("{% for m in messages %}{{ {'assistant': '<bot>', 'tool': '<result>'}.get(m.role, '<user>') }}{{ m.content }}" +
-            calls + "{% endfor %}",
-        {"<user>", "<bot>", "<result>"}, {"<user>", "<result>"});
+  check(
+      "<|im_start|>system\nTo use a tool, write the tag <call> and then the name of that tool.<|im_end|>"
+      "{% for m in messages %}<|im_start|>{{ m.content }}" +
+          calls + "<|im_end|>{% endfor %}",
+      {"<|im_start|>", "<|im_end|>"}, {"<|im_end|>"});
+  check(
+      "{% for m in messages %}{{ {'assistant': '<bot>', 'tool': '<result>'}.get(m.role, '<user>') }}{{ "
+      "m.content }}" +
+          calls + "{% endfor %}",
+      {"<user>", "<bot>", "<result>"}, {"<user>", "<result>"});
   check("{% for m in messages %}<user>{{ m.content }}" + calls + "<|im_end|>{% endfor %}<bot>",
         {"<user>", "<|im_end|>", "<bot>"}, {"<|im_end|>"});
   check("{{ needed.name }}<user>{{ messages[0].content }}<think>", {"<user>"}, {});
@@ -180,11 +218,15 @@ TEST_CASE("a bad conversation is refused with its place") {
   CHECK_ERROR(chat_template.render(Json::array()), "no messages");
   CHECK_ERROR(chat_template.render(Json::object()), "messages must be a list");
   CHECK_ERROR(chat_template.render(Json::parse(R"([{"content": "a"}])")), "messages[0].role is missing");
-  CHECK_ERROR(chat_template.render(user_says("caf\xE9")), "messages[0]: a string is not valid UTF-8 at byte 3");
-  CHECK_ERROR(chat_template.render(user_says("a"), {.tools = Json::array({1})}), "tools[0] must be an object");
-  CHECK_ERROR(chat_template.render(user_says("a"), {.variables = {{"messages", 1}}}), "messages is not a variable");
-  CHECK_ERROR(chat_template.render(user_says("a"), {.add_generation_prompt = true, .continue_final_message = true}),
-              "exclude each other");
+  CHECK_ERROR(chat_template.render(user_says("caf\xE9")),
+              "messages[0]: a string is not valid UTF-8 at byte 3");
+  CHECK_ERROR(chat_template.render(user_says("a"), {.tools = Json::array({1})}),
+              "tools[0] must be an object");
+  CHECK_ERROR(chat_template.render(user_says("a"), {.variables = {{"messages", 1}}}),
+              "messages is not a variable");
+  CHECK_ERROR(
+      chat_template.render(user_says("a"), {.add_generation_prompt = true, .continue_final_message = true}),
+      "exclude each other");
   Json deep = user_says("a");
   deep[0]["content"] = Json::parse(std::string(10'000, '[') + std::string(10'000, ']'));
   CHECK_ERROR(chat_template.render(deep), "64 levels");

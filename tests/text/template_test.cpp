@@ -29,10 +29,12 @@ TEST_CASE("templates give transformers' text, and raise where it does") {
   for (const Json& item : fixture["cases"]) {
     const std::string source = item["source"];
     const Json messages = item.value("messages", Json::parse(R"([{"role": "user", "content": "Why?"}])"));
-    const RenderOptions options{.continue_final_message = item.contains("continue"), .variables = fixture["variables"]};
+    const RenderOptions options{.continue_final_message = item.contains("continue"),
+                                .variables = fixture["variables"]};
     std::string text;
-    const std::string error =
-        error_of([&] { text = ChatTemplate(source, tokenizer, {{"bos_token", "<s>"}}).render_text(messages, options); });
+    const std::string error = error_of([&] {
+      text = ChatTemplate(source, tokenizer, {{"bos_token", "<s>"}}).render_text(messages, options);
+    });
     CAPTURE(source, error);
     CHECK(error.empty() == item["text"].is_string());
     if (item["text"].is_string()) CHECK(text == item["text"].get<std::string>());
@@ -41,8 +43,10 @@ TEST_CASE("templates give transformers' text, and raise where it does") {
 }
 
 TEST_CASE("what the engine lacks is refused by name, with line and column") {
-  CHECK_ERROR(run("a\r\n\u00E9 {{ 1 | wordwrap }}"), "line 2, column 10: the filter \"wordwrap\" is not supported");
-  CHECK_ERROR(run("{% if 1 %}\n{{ 1 is escaped }}{% endif %}"), "line 2, column 9: the test \"escaped\" is not");
+  CHECK_ERROR(run("a\r\n\u00E9 {{ 1 | wordwrap }}"),
+              "line 2, column 10: the filter \"wordwrap\" is not supported");
+  CHECK_ERROR(run("{% if 1 %}\n{{ 1 is escaped }}{% endif %}"),
+              "line 2, column 9: the test \"escaped\" is not");
   CHECK_ERROR(run("{% include 'x' %}"), "line 1, column 4: the tag \"include\" is not supported");
   CHECK_ERROR(run("{{ 'a'.zfill(3) }}"), "line 1, column 13: the method \"zfill\" is not supported");
   CHECK_ERROR(run("{{ lipsum() }}"), "the function \"lipsum\" is not supported");
@@ -57,14 +61,16 @@ TEST_CASE("what the engine lacks is refused by name, with line and column") {
 
 TEST_CASE("deep templates and values are refused before the stack runs out") {
   for (const char* opening : {"(", "[", "{1:", "-", "not ", "f(", "x[", "1 if 1 else "})
-    CHECK_ERROR(run("{{ " + times(10'000, opening) + "1" + times(10'000, *opening == '{' ? "}" : "") + " }}"), "64 levels");
+    CHECK_ERROR(run("{{ " + times(10'000, opening) + "1" + times(10'000, *opening == '{' ? "}" : "") + " }}"),
+                "32 levels");
   for (const char* link : {".a", "|list", "()", "[0]", " if 1"})
     CHECK_ERROR(run("{{ x" + times(10'000, link) + " }}"), "64 levels");
-  CHECK_ERROR(run(times(10'000, "{% if 1 %}")), "64 levels");
-  CHECK_ERROR(run("{% for " + times(10'000, "(") + " %}"), "64 levels");
-  CHECK_ERROR(run("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}"), "400 levels");
+  CHECK_ERROR(run(times(10'000, "{% if 1 %}")), "32 levels");
+  CHECK_ERROR(run("{% for " + times(10'000, "(") + " %}"), "32 levels");
+  CHECK_ERROR(run("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}"), "200 levels");
   for (const std::string wrapped : {"[ns.x]", "{1: ns.x}", "[ns.x.count]"}) {
-    CHECK_ERROR(run("{% set ns = namespace(x=[]) %}{% for i in range(99) %}{% set ns.x = " + wrapped + " %}{% endfor %}"),
+    CHECK_ERROR(run("{% set ns = namespace(x=[]) %}{% for i in range(99) %}{% set ns.x = " + wrapped +
+                    " %}{% endfor %}"),
                 "64 levels");
   }
   CHECK(run("{{ 0" + times(10'000, " + 1") + " }}") == "10000");
@@ -72,8 +78,9 @@ TEST_CASE("deep templates and values are refused before the stack runs out") {
 }
 
 TEST_CASE("steps, sizes and memory are limited") {
-  const std::string doubling = "{% set ns = namespace(a=[], b=[]) %}{% for i in range(60) %}"
-                               "{% set ns.a = [ns.a, ns.a] %}{% set ns.b = [ns.b, ns.b] %}{% endfor %}";
+  const std::string doubling =
+      "{% set ns = namespace(a=[], b=[]) %}{% for i in range(60) %}"
+      "{% set ns.a = [ns.a, ns.a] %}{% set ns.b = [ns.b, ns.b] %}{% endfor %}";
   for (const std::string& endless : {
            std::string("{% for i in range(999) %}{% for j in range(999) %}{% endfor %}{% endfor %}"),
            std::string("{{ ('a' * 3000 + 'b') in 'a' * 9000 }}"),

@@ -39,10 +39,12 @@ TEST_CASE("a tokenizer and a decoder keep working after a move") {
 }
 
 TEST_CASE("a decoder loses nothing when an allocation fails and the call is repeated") {
-  const gyre::Tokenizer tokenizer = gyre::test::tokenizer_of(
-      GENERATE("llama3", "byte_fallback"), R"({"added_tokens": [{"content": "<one long added token>"}]})"_json);
-  const std::string text = "\U0001F9ED\U0001F9ED\U0001F9ED\U0001F9ED\U0001F9ED<one long added token>"
-                           "\U0001F9ED\U0001F9ED\U0001F9ED\U0001F9ED\U0001F9ED";
+  const gyre::Tokenizer tokenizer =
+      gyre::test::tokenizer_of(GENERATE("llama3", "byte_fallback"),
+                               R"({"added_tokens": [{"content": "<one long added token>"}]})"_json);
+  const std::string text =
+      "\U0001F9ED\U0001F9ED\U0001F9ED\U0001F9ED\U0001F9ED<one long added token>"
+      "\U0001F9ED\U0001F9ED\U0001F9ED\U0001F9ED\U0001F9ED";
   const std::vector<gyre::Token> tokens = tokenizer.encode(text, {.add_bos = false});
   std::ptrdiff_t failures = 0;
   for (std::size_t starved_call = 0; starved_call <= tokens.size(); ++starved_call) {

@@ -28,8 +28,8 @@ namespace detail::jinja {
 
 /// Templates build markers from these, as in '<|' + role + '|>'. Any other role stays text.
 inline constexpr std::array<std::string_view, 13> kKnownRoles{
-    "system", "developer", "user", "assistant", "model", "tool", "function", "ipython",
-    "observation", "environment", "tool_calls", "tool_response", "tool_results"};
+    "system",  "developer",   "user",        "assistant",  "model",         "tool",        "function",
+    "ipython", "observation", "environment", "tool_calls", "tool_response", "tool_results"};
 
 /// Appended to a message to find where it ends in the output. Its space shows whether the template trims.
 inline constexpr std::string_view kContinueTag = "CONTINUE_FINAL_MESSAGE_TAG ";

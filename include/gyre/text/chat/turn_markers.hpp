@@ -50,7 +50,8 @@ class MarkerFinder {
 
     // Without a token of its own, a turn ends where the next one opens.
     const std::vector<Token> closing = candidates(gaps.back());
-    const std::vector<Token> ending = closing.empty() && gaps.size() > 2 ? candidates(gaps.end()[-3]) : closing;
+    const std::vector<Token> ending =
+        closing.empty() && gaps.size() > 2 ? candidates(gaps.end()[-3]) : closing;
     if (!ending.empty()) markers.add_end_of_turn(ending.front());
     add_tool_turns(closing, markers);
   }
@@ -84,8 +85,8 @@ class MarkerFinder {
     return first == between.end() ? std::nullopt : std::optional(*first);
   }
 
-  /// Only the outermost tokens count here: those such as <tool_call> stand inside a turn. `closing`: what follows
-  /// an assistant's plain words.
+  /// Only the outermost tokens count here: those such as <tool_call> stand inside a turn. `closing`: what
+  /// follows an assistant's plain words.
   void add_tool_turns(const std::vector<Token>& closing, TurnMarkers& markers) const {
     const std::vector<Gap> called = gaps_of({"user", "call"});
     const std::vector<Gap> answered = gaps_of({"user", "call", "tool"});

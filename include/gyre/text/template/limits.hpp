@@ -19,8 +19,11 @@ inline constexpr std::size_t kMaxTextBytes = std::size_t{16} << 20;  // of the o
 inline constexpr std::size_t kMaxHeldBytes = std::size_t{512} << 20;
 inline constexpr std::size_t kMaxSteps = 100'000'000;
 inline constexpr std::size_t kBytesPerStep = 64;  // copied or compared
-inline constexpr int kMaxNesting = 64;            // of blocks and expressions in the source, and of values
-inline constexpr int kMaxDepth = 400;             // blocks and expressions under way, through all macro calls
+
+// Together these keep the stack under 512 KiB, without optimization too.
+inline constexpr int kMaxSourceNesting = 32;  // of blocks, and of brackets
+inline constexpr int kMaxNesting = 64;        // of values, and of the operations in an expression
+inline constexpr int kMaxDepth = 200;         // blocks and expressions under way, through all macro calls
 
 /// What the rendering on this thread has used. Every operation on a value adds to it.
 struct Usage {

@@ -69,7 +69,8 @@ inline bool is_in_case(const Value& string, Case expected) {
   bool has_expected = false;
   bool has_other = false;
   string.text().for_each_letter([&](const Text::Letter& letter) {
-    if (const std::optional<Case> found = case_of(letter.code)) (found == expected ? has_expected : has_other) = true;
+    if (const std::optional<Case> found = case_of(letter.code))
+      (found == expected ? has_expected : has_other) = true;
   });
   return has_expected && !has_other;
 }

@@ -28,7 +28,7 @@ class ExpressionParser {
   }
 
   Expression expression() {
-    const Level level(depth_, kMaxNesting);
+    const Level level(depth_, kMaxSourceNesting);
     Expression result = operators(0);
     while (cursor_.accept("if")) {
       result = around(Kind::conditional, std::move(result));
@@ -99,7 +99,7 @@ class ExpressionParser {
     if (rank == kPrecedences.size()) return filtered(unary());
     const Precedence& precedence = kPrecedences[rank];
     if (precedence.kind == Kind::comparison && cursor_.accept("not")) {
-      const Level level(depth_, kMaxNesting);
+      const Level level(depth_, kMaxSourceNesting);
       return around(Kind::unary, operators(rank), "not");
     }
     Expression result = operators(rank + 1);
@@ -111,7 +111,7 @@ class ExpressionParser {
 
   Expression unary() {
     if (!cursor_.at("-") && !cursor_.at("+")) return postfix(primary());
-    const Level level(depth_, kMaxNesting);
+    const Level level(depth_, kMaxSourceNesting);
     Expression result = node(Kind::unary, cursor_.take().spelling);
     result.add(unary());
     return result;

@@ -49,7 +49,7 @@ class Parser {
 
   /// Ends the open tag, adds the block after it to `statement`, and returns which of `closers` ended that.
   std::string_view add_block(Statement& statement, Words closers) {
-    const Level level(depth_, kMaxNesting);
+    const Level level(depth_, kMaxSourceNesting);
     cursor_.accept(":");
     cursor_.expect(Lexeme::Kind::tag_end, "the end of the tag");
     statement.blocks.push_back(statements(closers));
@@ -143,7 +143,7 @@ class Parser {
 
   /// What is assigned to: one target, or several with commas.
   Expression targets(bool allows_attribute = false) {
-    const Level level(depth_, kMaxNesting);
+    const Level level(depth_, kMaxSourceNesting);
     Expression all{.kind = Expression::Kind::tuple, .offset = cursor_.peek().offset};
     do {
       all.add(target(allows_attribute));

@@ -91,12 +91,17 @@ inline char32_t simple_case(char32_t code, Case target) {
 inline std::optional<Case> case_of(char32_t code) {
   const utf8proc_property_t& properties = properties_of(code);
   if (properties.category == UTF8PROC_CATEGORY_LT) return Case::title;
-  if (properties.category == UTF8PROC_CATEGORY_LU || simple_case(code, Case::lower) != code) return Case::upper;
-  if (properties.category == UTF8PROC_CATEGORY_LL || simple_case(code, Case::upper) != code) return Case::lower;
+  if (properties.category == UTF8PROC_CATEGORY_LU || simple_case(code, Case::lower) != code)
+    return Case::upper;
+  if (properties.category == UTF8PROC_CATEGORY_LL || simple_case(code, Case::upper) != code)
+    return Case::lower;
+  const bool is_enclosed_capital = code >= 0x1F130 && code <= 0x1F189 && (code - 0x1F130) % 32 < 26;
+  if (is_enclosed_capital) return Case::upper;
   if (!has_category(code, UTF8PROC_CATEGORY_LM, UTF8PROC_CATEGORY_LO)) return std::nullopt;
   std::string plain;
   NormalForm{.compose = true, .compatibility = true}.append(utf8_of(code), plain);
-  const bool stands_for_letter = has_category(first_character(plain).code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LL);
+  const bool stands_for_letter =
+      has_category(first_character(plain).code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LL);
   return stands_for_letter ? std::optional(Case::lower) : std::nullopt;
 }
 
