@@ -106,6 +106,21 @@ TEST_CASE("A copy shares pages until it writes, and then copies only the page th
   CHECK(same_bits(parent.values(), before));
 }
 
+TEST_CASE("A reserved cache is saved and restored without allocating") {
+  const Matrix<float> rows = Random(1).matrix<float>(300, 6);
+  KvCache<float> cache(2, 3, {.capacity = 1024});
+  Workspace workspace;
+  cache.append(rows, rows, workspace);
+  KvCache<float> snapshot = cache;
+  CHECK(count_allocations([&] {
+          cache.append(rows, rows, workspace);
+          cache = snapshot;
+          snapshot = cache;
+        }) == 0);
+  CHECK(cache.capacity() == 1024);
+  CHECK(same_bits(cache.keys(), rows));
+}
+
 TEST_CASE("Copies of caches follow a model of plain matrices through random edits") {
   Random random(3);
   Workspace workspace;

@@ -98,6 +98,62 @@ TEST_CASE("Sessions stay right on a mixer that cannot go back") {
               "another kind of layer");
 }
 
+/// Does nothing, so its cache never advances.
+struct ForgetfulMixer {
+  using Cache = DecayingSum<float>::Cache;
+  ForgetfulMixer(int /*settings*/, Index /*d_model*/, WeightReader<float>& /*weights*/,
+                 const std::string& /*prefix*/) {}
+  [[nodiscard]] static Cache make_cache(const CacheOptions& /*options*/) { return {}; }
+  static void apply(View<const float> /*x*/, Runs<Cache> /*runs*/, const Target<float>& /*out*/,
+                    Workspace& /*workspace*/) {}
+};
+
+TEST_CASE("A mixer that does not advance its cache is found out") {
+  Config config = odd_config(FfnKind::dense);
+  config.blocks[0].branches[0].mixer = custom_mixer<ForgetfulMixer>(0);
+  CHECK_ERROR(Transformer<float>(config, 1).forward(random_ids(1, 3)),
+              "at length 0, where its rows end at 3");
+}
+
+/// Its cache claims little room, and ignores `truncate`.
+struct StubbornMixer {
+  struct Cache {
+    Index count = 0;
+    [[nodiscard]] Index length() const { return count; }
+    static Index capacity() { return 8; }
+    static void truncate(Index /*length*/) {}
+  };
+  StubbornMixer(int /*settings*/, Index /*d_model*/, WeightReader<float>& /*weights*/,
+                const std::string& /*prefix*/) {}
+  [[nodiscard]] static Cache make_cache(const CacheOptions& /*options*/) { return {}; }
+  static void apply(View<const float> /*x*/, Runs<Cache> runs, const Target<float>& /*out*/,
+                    Workspace& /*workspace*/) {
+    for (const auto& [cache, rows] : runs) cache->count += rows;
+  }
+};
+
+TEST_CASE("A cache that does not go back is found out") {
+  Config config = odd_config(FfnKind::dense);
+  config.blocks[0].branches[0].mixer = custom_mixer<StubbornMixer>(0);
+  Session session(Transformer<float>(config, 1));
+  session.feed(std::vector<Token>(100, 1));
+  session.rewind(5);
+  CHECK_ERROR(session.logits(), "did not go back to length 4");
+}
+
+TEST_CASE("A reserved session does not allocate on the page that it shared with a fork") {
+  Session session(random_model<float>(varied_config()), {.cache = {.capacity = 700}});
+  const std::array<Token, 4> guesses{1, 1, 1, 1};
+  session.feed(std::vector<Token>(253, 2));
+  CHECK(count_allocations([&] { session.advance(3, guesses); }) == 0);
+  const Session first = session.fork();
+  CHECK(count_allocations([&] { session.advance(4); }) == 0);
+  session.feed(std::vector<Token>(300, 2));
+  const Session second = session.fork();
+  session.rewind(256);
+  CHECK(count_allocations([&] { session.logits(); }) == 0);
+}
+
 TEST_CASE("A block is the sum that its branches describe, in every shape") {
   constexpr Index kWidth = 18;
   BlockConfig config = pre_norm_block({.heads = 3, .kv_heads = 1, .head_dim = 6}, {.widths = {20}}, 0.75);
@@ -140,6 +196,11 @@ TEST_CASE("A bad block is refused by name, and so is a sequence past the learned
   Config config = odd_config(FfnKind::top2);
   config.learned_positions = 4;
   CHECK_ERROR(Transformer<float>(config, 1).forward(random_ids(1, 5)), "learned only 4 positions");
+  Session session(Transformer<float>(config, 1), {.context_length = 9});
+  session.feed({1});
+  auto generation = session.generate();
+  CHECK(std::ranges::distance(generation) == 3);
+  CHECK(generation.stop_reason() == StopReason::context_full);
   config.blocks[0].branches[0].mixer = config.blocks[0].ffn();
   CHECK_ERROR(config.blocks[0].attention(), "the block has no attention");
   CHECK_ERROR(Transformer<float>(config, 1).forward(random_ids(1, 2)), "layer 0 has two routers");

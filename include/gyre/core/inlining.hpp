@@ -2,8 +2,8 @@
 
 #define GYRE_PRAGMA(text) _Pragma(#text)
 
-// A tile's sums stay in registers only if its loops are unrolled and its primitives inlined. A copy of other
-// code in each of its many callers would only cost compile time.
+// A tile's sums stay in registers only if its loops are unrolled and its primitives inlined. The few helpers
+// that the inner loops call from many places stay out of line, so that those loops remain small.
 #if defined(__GNUC__) && defined(__OPTIMIZE__)
 #define GYRE_UNROLL GYRE_PRAGMA(GCC unroll 16)
 #define GYRE_INLINE [[gnu::always_inline]] inline

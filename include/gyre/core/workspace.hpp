@@ -88,12 +88,14 @@ class Scratch {
   template <class T>
   std::span<T> array(Index count) {
     static_assert(std::is_trivially_destructible_v<T>);
+    require(count >= 0, "scratch for {} items was asked for", count);
     return {reinterpret_cast<T*>(workspace_.push(count * Index{sizeof(T)})), to_size(count)};
   }
 
   /// Rows lie an odd number of cache lines apart, so that a column does not crowd into one cache set.
   template <class Scalar>
   View<Scalar> matrix(Index rows, Index cols) {
+    require(rows >= 0 && cols >= 0, "scratch for {} x {} numbers was asked for", rows, cols);
     constexpr Index kPerLine = divide_up(detail::kCacheLine, sizeof(Scalar));
     const Index stride = cols < kPerLine ? cols : (divide_up(cols, kPerLine) | 1) * kPerLine;
     return {array<Scalar>(rows * stride).data(), rows, cols, stride};

@@ -39,8 +39,7 @@ class Sequence {
   Sequence(Transformer<Scalar> model, const SessionOptions& options)
       : model_(std::move(model)),
         options_(options),
-        context_length_(options.context_length.value_or(
-            model_.config().context_length.value_or((std::numeric_limits<Index>::max)()))),
+        context_length_(context_length_of(model_.config(), options)),
         reserved_(options.cache.capacity),
         cache_(model_.make_sequence_cache(options.cache)),
         workspace_(options.pool) {
@@ -78,7 +77,7 @@ class Sequence {
     const Index total = std::ssize(tokens);
     if (total == 0) return true;
     stage(tokens);
-    if (length_ == 0 && total < kDraftRows) warm_up(tokens_.front());
+    if (length_ == 0 && (total < kDraftRows || reserved_ > 0)) warm_up(tokens_.front());
     for (Index done = 0; done < total;) {
       const Index count = progress ? (std::min)(kProgressChunk, total - done) : total;
       done += count;
@@ -146,12 +145,15 @@ class Sequence {
     length_ = length;
     ++revision_;
     discard_ahead();
-    if (reserved_ > 0) cache_.reserve(reserved_);  // the page to be written may be one that a fork shares
+    if (reserved_ == 0) return;
+    back_to_next_write();
+    cache_.reserve(reserved_);
   }
 
   void reserve(Index positions) {
     require_in_range(positions, 0, kMaxPositions, "the length to reserve");
     positions = (std::min)(positions, context_length_);
+    back_to_next_write();
     make_room(positions);
     reserve_logits(kDraftRows);
     warm_up(length_ > 0 ? tokens_.front() : 0);
@@ -164,12 +166,12 @@ class Sequence {
 
   /// Grows the cache, and the list of tokens with it. Returns the old list if that was outgrown.
   std::vector<Token> make_room(Index end) {
-    constexpr Index kLeastRoom = 16;  // lets even a short text draft
-    cache_.reserve((std::max)(end, kLeastRoom));
-    const bool never_fills = cache_.capacity() >= kMaxPositions;  // a model without state
-    const std::size_t size =
-        never_fills ? std::bit_ceil(to_size((std::max)(end, reserved_))) : to_size(cache_.capacity());
-    if (size <= tokens_.size()) return {};
+    // In the steps of a KvCache, but from 16, so that even a short text can draft.
+    const Index step = std::clamp(static_cast<Index>(std::bit_ceil(to_size(end))), Index{16}, Index{256});
+    const Index room = end <= reserved_ ? reserved_ : round_up(end, step);
+    cache_.reserve(room);
+    if (room <= std::ssize(tokens_)) return {};
+    const std::size_t size = std::bit_ceil(to_size(room));
     std::vector<Token> larger(size);
     std::ranges::copy(tokens_, larger.begin());
     return std::exchange(tokens_, std::move(larger));
@@ -206,6 +208,21 @@ class Sequence {
   }
 
  private:
+  /// No option can lengthen a table of learned positions.
+  static Index context_length_of(const Config& config, const SessionOptions& options) {
+    const Index length =
+        options.context_length.value_or(config.context_length.value_or((std::numeric_limits<Index>::max)()));
+    return config.learned_positions > 0 ? (std::min)(length, config.learned_positions) : length;
+  }
+
+  /// Takes the cache back to where the next step will write, so that reserving unshares the right page.
+  void back_to_next_write() {
+    rows_ = (std::max)(rows_ - (computed_ - length_), Index{0});
+    computed_ = length_;
+    const Index next = rows_ == 0 && length_ > 0 ? length_ - 1 : length_;  // missing logits take a step
+    cache_.truncate((std::min)(cache_.length(), next));
+  }
+
   /// Drops the logits, and whatever the cache holds past the sequence's own tokens.
   void discard_ahead() {
     rows_ = 0;
@@ -252,7 +269,7 @@ class Sequence {
   bool rewinds_exactly_ = true;  // as far as is known
   Workspace workspace_;
   bool is_warm_ = false;
-  std::vector<Token> tokens_;  // [capacity]: the sequence's own, then those computed ahead
+  std::vector<Token> tokens_;  // the sequence's own, then those computed ahead
   Index length_ = 0;
   Index computed_ = 0;          // at least `length_`
   std::vector<Scalar> logits_;  // [rows_, vocab]: what follows each of the last tokens before `computed_`

@@ -35,7 +35,7 @@ Matrix<typename Table::Scalar> embed(std::span<const Token> ids, const Table& ta
 template <Real Scalar>
 void embed(std::span<const Token> ids, const Linear<Scalar>& table,
            const std::type_identity_t<Target<Scalar>>& out, Workspace& workspace) {
-  require(table.inputs() > 0, "the table has no weights");
+  require(table.has_weights(), "the table has no weights");
   require_in_vocabulary(ids, table.outputs());
   require_shape(out, std::ssize(ids), table.inputs(), "out");
   if constexpr (Tuned<Scalar>) {

@@ -42,6 +42,7 @@ class Experts {
       require(mlp.inputs() == inputs() && mlp.outputs() == outputs(),
               "one expert maps {} to {}, and another {} to {}", inputs(), outputs(), mlp.inputs(),
               mlp.outputs());
+      has_weights_ &= mlp.has_weights();
       widest_ = (std::max)(widest_, mlp.hidden_width());
     }
   }
@@ -54,7 +55,7 @@ class Experts {
   /// Groups the rows by expert, so that each one's weights are read once. `out` may overlap x.
   void apply(View<const Scalar> x, View<const std::int32_t> chosen, View<const Scalar> weights,
              const Target<Scalar>& out, Workspace& workspace) const {
-    require(inputs() > 0, "these experts have no weights");
+    require(has_weights_, "these experts have no weights");
     require_shape(x, x.rows(), inputs(), "x");
     require_shape(chosen, x.rows(), chosen.cols(), "chosen");
     require_shape(weights, x.rows(), chosen.cols(), "weights");
@@ -112,6 +113,7 @@ class Experts {
   }
 
   detail::Shared<std::vector<Mlp<Scalar>>> mlps_;
+  bool has_weights_ = true;
   Index widest_ = 0;
 };
 

@@ -34,15 +34,14 @@ class KvCache {
     reserve(reserved_);
   }
 
-  /// Allocates nothing if this cache has the other's shape and format, and room of its own for its positions.
+  /// A cache of the other's shape and format keeps its memory, and allocates nothing if that is enough.
   KvCache& operator=(const KvCache& other) {
     if (this == &other) return *this;
-    if (kv_heads() != other.kv_heads() || head_dim() != other.head_dim() || format() != other.format() ||
-        pages_.writable_until(0) < other.length_) {
+    if (kv_heads() != other.kv_heads() || head_dim() != other.head_dim() || format() != other.format())
       return *this = KvCache(other);
-    }
-    pages_.copy_from(other.pages_, other.length_);
+    pages_.assign(other.pages_, other.length_);
     length_ = other.length_;
+    reserve(reserved_);
     return *this;
   }
 

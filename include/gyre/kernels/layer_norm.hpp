@@ -21,10 +21,13 @@ Matrix<typename X::Scalar> layer_norm(const X& x, const Gain& gain, const Bias& 
 
 }  // namespace reference
 
-/// (x - mean(x)) / sqrt(variance(x) + epsilon) * gain + bias, row by row. Immutable.
+/// (x - mean(x)) / sqrt(variance(x) + epsilon) * gain + bias, row by row. Immutable. A default one has no
+/// gain.
 template <Real Scalar>
 class LayerNorm {
  public:
+  LayerNorm() = default;
+
   template <Dense Gain, Dense Bias>
   LayerNorm(const Gain& gain, const Bias& bias, double epsilon = kLayerNormEpsilon)
       : gain_(detail::row_of<Scalar>(gain, "the gain")),
@@ -34,11 +37,12 @@ class LayerNorm {
     require(bias.size() == width(), "the bias has {} numbers, and the gain {}", bias.size(), width());
   }
 
-  [[nodiscard]] Index width() const { return gain_->size(); }
+  [[nodiscard]] Index width() const { return gain_ ? gain_->size() : 0; }
 
   /// x and out are [rows, width].
   template <Dense X, Writable Out>
   void apply(const X& x, Out&& out, Workspace& workspace) const {
+    require(width() > 0, "this LayerNorm has no gain");
     require_shape(x, x.rows(), width(), "x");
     require_shape(out, x.rows(), width(), "out");
     if constexpr (Tuned<Scalar>) {
@@ -57,7 +61,7 @@ class LayerNorm {
 
  private:
   detail::Shared<Matrix<Scalar>> gain_, bias_;  // [1, width]
-  double epsilon_;
+  double epsilon_ = 0;
 };
 
 template <Dense X, Dense Gain, Dense Bias>

@@ -23,8 +23,7 @@ Matrix<typename X::Scalar> linear(const X& x, const W& weight) {
 template <Real Scalar>
 class WeightReader;
 
-/// x W + bias, with W packed once. Immutable; copies share the weights. A default one has no inputs or
-/// outputs.
+/// x W + bias, with W packed once. Immutable; copies share the weights.
 template <Real Scalar>
 class Linear {
  public:
@@ -68,6 +67,13 @@ class Linear {
     return biased;
   }
 
+  /// False for a default one, and for one from a reader that only lists.
+  [[nodiscard]] bool has_weights() const {
+    if constexpr (Tuned<Scalar>)
+      return weights_.view().data != nullptr;
+    else
+      return bool{weights_};
+  }
   [[nodiscard]] Index inputs() const { return inputs_; }
   [[nodiscard]] Index outputs() const { return outputs_; }
   [[nodiscard]] Index parameter_count() const { return inputs() * outputs() + (bias_ ? bias_->size() : 0); }
@@ -81,7 +87,7 @@ class Linear {
   /// x [rows, in] to out [rows, out], a matrix or a Target.
   template <Dense X, WritableOrTarget Out>
   void apply(const X& x, Out&& out, Workspace& workspace) const {
-    require(inputs() > 0, "this Linear has no weights");
+    require(has_weights(), "this Linear has no weights");
     require_shape(x, x.rows(), inputs(), "x");
     require_shape(out, x.rows(), outputs(), "out");
     if constexpr (Tuned<Scalar>) {

@@ -19,6 +19,9 @@ class Mlp {
     if (gate_) validate_gate(*gate_, up_);
   }
 
+  [[nodiscard]] bool has_weights() const {
+    return up_.has_weights() && down_.has_weights() && (!gate_ || gate_->has_weights());
+  }
   [[nodiscard]] Index inputs() const { return up_.inputs(); }
   [[nodiscard]] Index hidden_width() const { return up_.outputs(); }
   [[nodiscard]] Index outputs() const { return down_.outputs(); }
@@ -29,7 +32,7 @@ class Mlp {
   /// x [rows, inputs] to out [rows, outputs], a matrix or a Target.
   template <Dense X, WritableOrTarget Out>
   void apply(const X& x, Out&& out, Workspace& workspace) const {
-    require(inputs() > 0, "this Mlp has no weights");
+    require(has_weights(), "this Mlp has no weights");
     require_shape(x, x.rows(), inputs(), "x");
     require_shape(out, x.rows(), outputs(), "out");
     if constexpr (Tuned<Scalar>) {

@@ -53,7 +53,7 @@ void linear(const X& x, std::initializer_list<Projection<typename X::Scalar>> pr
             Workspace& workspace) {
   using Scalar = typename X::Scalar;
   for (const auto& [layer, out, activation, gate] : projections) {
-    require(layer.inputs() > 0, "a projection has no weights");
+    require(layer.has_weights() && (gate == nullptr || gate->has_weights()), "a projection has no weights");
     require_shape(x, x.rows(), layer.inputs(), "x");
     require_shape(out, x.rows(), layer.outputs(), "out");
     if (gate != nullptr) validate_gate(*gate, layer);

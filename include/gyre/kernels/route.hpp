@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <numeric>
 #include <vector>
 
@@ -17,10 +18,10 @@ struct Routes {
 };
 
 /// Is shown what a router made of some rows: the chosen `experts` [rows, k], and the softmax `probabilities`
-/// [rows, experts] of all that it could choose from. It refers to a callable, which must outlive it.
+/// [rows, experts] of all that it could choose from.
 template <class Scalar>
 using RoutingObserver =
-    detail::CallableRef<void(View<const std::int32_t> experts, View<const Scalar> probabilities)>;
+    std::function<void(View<const std::int32_t> experts, View<const Scalar> probabilities)>;
 
 namespace reference {
 

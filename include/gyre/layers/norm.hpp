@@ -17,15 +17,18 @@ class Norm {
   /// Reads the tensors of `config.kind` under `name`.
   Norm(const NormConfig& config, Index width, WeightReader<Scalar>& weights, const std::string& name)
       : width_(width) {
-    const bool offset = config.kind == NormKind::rms_offset;
-    Matrix<Scalar> gain = weights.vector(name + (offset ? ".offset" : ".weight"), width, Part::norms);
-    if (offset) gain.array() += Scalar{1};
-    if (config.kind == NormKind::layer) {
-      const Matrix<Scalar> bias = weights.vector(name + ".bias", width, Part::norms);
-      if (!weights.only_lists())
-        kernel_ = LayerNorm<Scalar>(gain, bias, config.epsilon.value_or(kLayerNormEpsilon));
-    } else if (!weights.only_lists()) {
-      kernel_ = RmsNorm<Scalar>(gain, config.epsilon.value_or(kNormEpsilon<Scalar>));
+    const double rms_epsilon = config.epsilon.value_or(kNormEpsilon<Scalar>);
+    switch (config.kind) {
+      case NormKind::rms:
+        kernel_ = weights.norm(name, width, rms_epsilon);
+        break;
+      case NormKind::rms_offset: {
+        const Matrix<Scalar> offset = weights.vector(name + ".offset", width, Part::norms);
+        if (!weights.only_lists()) kernel_ = RmsNorm<Scalar>(offset.array() + Scalar{1}, rms_epsilon);
+        break;
+      }
+      case NormKind::layer:
+        kernel_ = weights.layer_norm(name, width, config.epsilon.value_or(kLayerNormEpsilon));
     }
   }
 

@@ -36,6 +36,10 @@ class AnyCache {
     return *cache;
   }
 
+  [[nodiscard]] bool is_at(Index length) const {
+    return !cache_.has_value() || operations_->length(cache_) == length;
+  }
+
   /// Keeps at most `positions`, and returns how many it kept.
   Index truncate(Index positions) {
     return cache_.has_value() ? operations_->truncate(cache_, positions) : positions;
@@ -53,6 +57,7 @@ class AnyCache {
  private:
   struct Operations {
     void (*assign)(std::any& cache, const std::any& other);
+    Index (*length)(const std::any& cache);
     Index (*truncate)(std::any& cache, Index positions);
     void (*reserve)(std::any& cache, Index positions);
     Index (*capacity)(const std::any& cache);
@@ -65,6 +70,7 @@ class AnyCache {
     static void assign(std::any& cache, const std::any& other) {
       std::any_cast<Cache&>(cache) = std::any_cast<const Cache&>(other);
     }
+    static Index length(const std::any& cache) { return std::any_cast<const Cache&>(cache).length(); }
     static Index truncate(std::any& any, Index positions) {
       auto& cache = std::any_cast<Cache&>(any);
       if (positions < cache.length()) cache.truncate(positions);
@@ -87,8 +93,8 @@ class AnyCache {
   };
 
   template <class Cache, class On = OperationsOn<Cache>>
-  static constexpr Operations kOperations{On::assign, On::truncate, On::reserve, On::capacity,
-                                          On::bytes_per_position};
+  static constexpr Operations kOperations{On::assign,  On::length,   On::truncate,
+                                          On::reserve, On::capacity, On::bytes_per_position};
 
   std::any cache_;
   const Operations* operations_ = nullptr;

@@ -45,14 +45,7 @@ class MixerOf final : public AnyMixer<Scalar> {
              [[maybe_unused]] std::size_t branch, const Target<Scalar>* out, Workspace& workspace,
              [[maybe_unused]] const RoutingObserver<Scalar>* observer) const override {
     if constexpr (StatefulMixer<Layer, Scalar>) {
-      Scratch scratch(workspace);
-      const auto own = own_runs<typename Layer::Cache>(runs, branch, scratch);
-      if (out != nullptr) return layer_.apply(x, own, *out, workspace);
-      if constexpr (requires { layer_.prefill(x, own, workspace); }) {
-        layer_.prefill(x, own, workspace);
-      } else {
-        layer_.apply(x, own, Target<Scalar>(scratch.matrix<Scalar>(x.rows(), x.cols())), workspace);
-      }
+      apply_with_caches<typename Layer::Cache>(x, runs, branch, out, workspace);
     } else if constexpr (requires { layer_.apply(x, *out, workspace, observer); }) {
       layer_.apply(x, *out, workspace, observer);
     } else {
@@ -61,15 +54,32 @@ class MixerOf final : public AnyMixer<Scalar> {
   }
 
  private:
-  /// Leaves out the runs that have no rows.
   template <class Cache>
-  static Runs<Cache> own_runs(Runs<BlockCache> runs, std::size_t branch, Scratch& scratch) {
-    const std::span own = scratch.array<Run<Cache>>(std::ssize(runs));
+  void apply_with_caches(View<const Scalar> x, Runs<BlockCache> runs, std::size_t branch,
+                         const Target<Scalar>* out, Workspace& workspace) const {
+    Scratch scratch(workspace);
+    const std::span room = scratch.array<Run<Cache>>(std::ssize(runs));
+    const std::span ends = scratch.array<Index>(std::ssize(runs));
     std::size_t count = 0;
     for (const auto& [cache, rows] : runs) {
-      if (rows > 0) own[count++] = {&cache->parts[branch].template as<Cache>(), rows};
+      if (rows == 0) continue;
+      room[count] = {&cache->parts[branch].template as<Cache>(), rows};
+      ends[count] = room[count].cache->length() + rows;
+      ++count;
     }
-    return own.first(count);
+    const Runs<Cache> own = room.first(count);
+    if (out != nullptr) {
+      layer_.apply(x, own, *out, workspace);
+    } else if constexpr (requires(Layer layer) { layer.prefill(x, own, workspace); }) {
+      layer_.prefill(x, own, workspace);
+    } else {
+      layer_.apply(x, own, Target<Scalar>(scratch.matrix<Scalar>(x.rows(), x.cols())), workspace);
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      require(own[i].cache->length() == ends[i],
+              "a mixer left its cache at length {}, where its rows end at {}", own[i].cache->length(),
+              ends[i]);
+    }
   }
 
   Layer layer_;

@@ -43,6 +43,7 @@ class Block {
   [[nodiscard]] BlockCache make_cache(const CacheOptions& options = {}) const {
     BlockCache cache;
     for (const Branch& branch : *branches_) cache.parts.push_back(branch.mixer->make_cache(options));
+    cache.reserve(options.capacity);
     return cache;
   }
 

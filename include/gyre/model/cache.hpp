@@ -28,6 +28,13 @@ struct CacheGroup {
     return kept;
   }
 
+  void clear() { truncate(0); }
+
+  /// Whether every cache is at this length.
+  [[nodiscard]] bool is_at(Index length) const {
+    return std::ranges::all_of(parts, [=](const Part& part) { return part.is_at(length); });
+  }
+
   void reserve(Index positions) {
     for (Part& part : parts) part.reserve(positions);
   }
@@ -47,7 +54,8 @@ struct CacheGroup {
 
 }  // namespace detail
 
-/// What a block remembers of one sequence: a cache for each branch whose mixer has one.
+/// What a block remembers of one sequence: a cache for each branch whose mixer has one. It has `clear()`,
+/// `reserve(n)`, `capacity()`, and `truncate(n)`, which returns the length that it kept.
 using BlockCache = detail::CacheGroup<detail::AnyCache>;
 
 /// What a model remembers of one sequence: a BlockCache for each layer. Not for two threads at once.

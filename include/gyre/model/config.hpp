@@ -8,7 +8,7 @@
 
 namespace gyre {
 
-/// Far above real models. Within this and the limits of widths, no parameter count overflows.
+/// Far above real models.
 inline constexpr Index kMaxLayers = 1024;
 
 /// How the routers' balance becomes one loss. docs/model.md has both formulas.

@@ -7,6 +7,7 @@ Transformer<Scalar>::Transformer(Config config, const TensorSource& source, cons
   const ParameterCounts counts = gyre::parameter_counts(config);
   WeightReader<Scalar> weights(source, options, counts.total);
   detail::ModelLayers<Scalar> read = detail::read_layers(config, weights);
+  require(weights.inventory().counts() == counts, "a layer reads other parameters than it lists");
   parts_ = std::make_shared<const Parts>(std::move(config), counts, std::move(read), weights.bytes());
 }
 

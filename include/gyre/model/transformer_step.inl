@@ -43,6 +43,8 @@ void Transformer<Scalar>::check(std::span<const Segment<Scalar>> segments, View<
     require(cache->layers_.parts.size() == layers().blocks.size(),
             "the cache has {} layers, but the model has {}", cache->layers_.parts.size(),
             layers().blocks.size());
+    require(cache->layers_.is_at(cache->length()), "a mixer's cache did not go back to length {}",
+            cache->length());
     require_in_range(wanted, 0, std::ssize(tokens), "the number of a segment's outputs");
     const Index length = cache->length() + std::ssize(tokens);
     require_in_range(length, 0, kMaxPositions, "a sequence's length");
@@ -124,12 +126,12 @@ void Transformer<Scalar>::run_observed(std::size_t layer, View<Scalar> x, Runs<B
   const auto on_routing = [&](View<const std::int32_t> experts, View<const Scalar> probabilities) {
     if (hooks != nullptr && hooks->routing)
       hooks->routing(static_cast<Index>(layer), places, experts, probabilities);
-    if (options.routing == nullptr) return;
+    if (options.routing == nullptr || config().blocks[layer].sparse_ffn() == nullptr) return;
     require(++routers == 1, "layer {} has two routers; the routing log and the auxiliary loss take one",
             layer);
     options.routing->layers[layer].record(experts, probabilities);
   };
-  const RoutingObserver<Scalar> observer(on_routing);
+  const RoutingObserver<Scalar> observer = std::cref(on_routing);  // which allocates nothing
   layers().blocks[layer].apply(x, runs, workspace, &observer);
   if (hooks != nullptr && hooks->hidden_states) hooks->hidden_states(static_cast<Index>(layer), places, x);
 }

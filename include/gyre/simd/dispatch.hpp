@@ -17,11 +17,6 @@ inline constexpr bool kGainsFromVnni =
     std::is_same_v<Job, Lossy<ProductJob<float>>> || std::is_same_v<Job, Lossy<QuantizeJob<float>>> ||
     std::is_same_v<Job, Lossy<AttendJob<float>>>;
 
-/// Copying weights waits for memory, so AVX-512 would only add to the compile time.
-template <class Job>
-inline constexpr bool kGainsFromAvx512 =
-    !std::is_same_v<Job, PackJob<float>> && !std::is_same_v<Job, UnpackJob<float>>;
-
 /// Runs a job on the chosen instruction set.
 template <class Job>
 void dispatch(const Job& job) {
@@ -31,8 +26,7 @@ void dispatch(const Job& job) {
       if constexpr (kGainsFromVnni<Job>) return avx512_vnni::run(job);
       [[fallthrough]];
     case InstructionSet::avx512:
-      if constexpr (kGainsFromAvx512<Job>) return avx512::run(job);
-      [[fallthrough]];
+      return avx512::run(job);
     case InstructionSet::avx2:
       return avx2::run(job);
 #elif defined(GYRE_NEON)

@@ -71,7 +71,7 @@ struct SequenceQueries {
 };
 
 /// For a few rows against a long cache, whose heads alone would not keep the threads evenly busy: attends to
-/// every page apart, then rescalings the pages in order, which gives the same bits.
+/// every page apart, then merges the pages in order, which gives the same bits.
 /// `parts` and `means` are scratch: queries, and a row of output for each.
 template <class Scalar>
 void attend_by_pages(const SequenceQueries<Scalar>& sequence, std::span<Query<Scalar>> parts,

@@ -38,24 +38,11 @@ concept Strided = (T::Flags & Eigen::DirectAccessBit) != 0 && T::InnerStrideAtCo
 template <class T, class Scalar>
 concept RowsOf = ContiguousRows<T> && std::is_same_v<typename T::Scalar, Scalar>;
 
-/// The `copy` below, one number at a time.
-template <class From, class To>
-GYRE_INLINE void copy_numbers(const From& from, To& to) {
-  for (Index row = 0; row < to.rows(); ++row) {
-    for (Index col = 0; col < to.cols(); ++col)
-      to.coeffRef(row, col) = static_cast<typename To::Scalar>(from.coeff(row, col));
-  }
-}
-
 /// to = from, which has its shape and does not overlap it.
 template <class From, class To>
 void copy(const From& from, To&& to) {
   using Target = std::remove_cvref_t<To>;
   using Scalar = typename Target::Scalar;
-  if constexpr (Strided<From> && !(RowsOf<From, Scalar> && ContiguousRows<Target>)) {
-    constexpr Index kFewNumbers = 32;  // less than it costs to set up a faster way
-    if (to.size() <= kFewNumbers) return copy_numbers(from, to);
-  }
   if constexpr (Strided<From> && Strided<Target> && bool{From::IsRowMajor} != bool{Target::IsRowMajor} &&
                 std::is_same_v<typename From::Scalar, Scalar> && Tuned<Scalar>) {
     if (to.outerSize() == 1 && from.outerStride() == 1) {

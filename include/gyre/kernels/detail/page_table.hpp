@@ -56,21 +56,30 @@ class PageTable {
     const Index count = divide_up(end, kPage);
     for (Index index = length / kPage; index < count; ++index) {
       if (index == std::ssize(pages_)) {
-        pages_.push_back(allocate(room, count - index));
+        pages_.push_back(room < kPage ? make_page(room) : next_of_arena(count - index));
       } else if (!owns(to_size(index)) || pages_[to_size(index)]->room < room) {
-        const auto page = allocate(room, 1);
+        const auto page = make_page(room);
         copy(*pages_[to_size(index)], *page, (std::max)(length - index * kPage, Index{0}));
         pages_[to_size(index)] = page;
       }
     }
   }
 
-  /// Copies the other's first `length` positions over this table's.
-  void copy_from(const PageTable& other, Index length) {
-    make_writable(0, length);
-    for (Index first = 0; first < length; first += kPage) {
-      const auto index = to_size(first / kPage);
-      copy(*other.pages_[index], *pages_[index], (std::min)(kPage, length - first));
+  /// Takes the other's first `length` positions: into pages of its own where it has them, else by sharing.
+  void assign(const PageTable& other, Index length) {
+    const auto count = to_size(divide_up(length, kPage));
+    pages_.reserve(count);
+    for (std::size_t index = 0; index < count; ++index) {
+      const auto& theirs = other.pages_[index];
+      const Index used = (std::min)(kPage, length - static_cast<Index>(index) * kPage);
+      if (index == pages_.size()) {
+        pages_.push_back(theirs);
+      } else if (owns(index) && pages_[index]->room >= used) {
+        copy(*theirs, *pages_[index], used);
+      } else {
+        pages_[index] = theirs;
+        if (theirs->room < kPage) pages_.resize(1);  // only a lone page may be small
+      }
     }
   }
 
@@ -97,13 +106,20 @@ class PageTable {
     return true;
   }
 
-  /// A page, the first of `count` that are about to be needed.
-  std::shared_ptr<const Page> allocate(Index room, Index count) {
-    const Index bytes = round_up(room * bytes_per_position(), kCacheLine);
-    if (room < kPage) return std::make_shared<const Page>(Buffer(bytes), room);
-    // Buffers double, so that a long cache gets huge pages. What is not yet used is not yet touched.
-    arena_.set_buffer_size((std::max)(count, allocated_++) * bytes);
-    return std::make_shared<const Page>(arena_.allocate(bytes), room);
+  [[nodiscard]] Index page_bytes(Index room) const {
+    return round_up(room * bytes_per_position(), kCacheLine);
+  }
+
+  /// In memory of its own, which is freed as soon as the page is replaced.
+  [[nodiscard]] std::shared_ptr<const Page> make_page(Index room) const {
+    return std::make_shared<const Page>(Buffer(page_bytes(room)), room);
+  }
+
+  /// A whole page, the first of `count` that are about to be added. The arena's buffers double, so that a
+  /// long cache gets huge pages. What is not yet used is not yet touched.
+  std::shared_ptr<const Page> next_of_arena(Index count) {
+    arena_.set_buffer_size((std::max)(count, added_++) * page_bytes(kPage));
+    return std::make_shared<const Page>(arena_.allocate(page_bytes(kPage)), kPage);
   }
 
   void copy(const Page& from, const Page& to, Index count) const {
@@ -113,7 +129,7 @@ class PageTable {
   Index heads_;
   Index head_dim_;
   bool rounded_;
-  Index allocated_ = 0;  // whole pages, by this table
+  Index added_ = 0;  // pages from the arena
   Arena arena_;
   std::vector<std::shared_ptr<const Page>> pages_;
 };

@@ -23,7 +23,10 @@ struct SmallResult {
 
   template <class Out>
   GYRE_INLINE void copy_to(Out& out) const {
-    copy_numbers(View<const Scalar>(numbers, out.rows(), out.cols(), kPanelWidth), out);
+    for (Index row = 0; row < out.rows(); ++row) {
+      for (Index col = 0; col < out.cols(); ++col)
+        out.coeffRef(row, col) = static_cast<typename Out::Scalar>(numbers[row * kPanelWidth + col]);
+    }
   }
 };
 

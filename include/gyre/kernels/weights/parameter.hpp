@@ -42,6 +42,7 @@ class Inventory {
   [[nodiscard]] const ParameterCounts& counts() const { return counts_; }
 
   void add(const Parameter& parameter) {
+    require(counts_.total < kMaxParameters, "there are more parameters than the limit, 2^62");
     counts_.total += parameter.size();
     counts_.active_min += parameter.size();
     counts_.active_max += parameter.size();
@@ -61,6 +62,8 @@ class Inventory {
   }
 
  private:
+  static constexpr std::int64_t kMaxParameters = std::int64_t{1} << 62;
+
   std::function<void(const Parameter&)> visit_;
   ParameterCounts counts_;
 };

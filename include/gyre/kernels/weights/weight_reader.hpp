@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gyre/core/finite.hpp"
+#include "gyre/kernels/layer_norm.hpp"
 #include "gyre/kernels/linear.hpp"
 #include "gyre/kernels/rms_norm.hpp"
 #include "gyre/kernels/weights/parameter.hpp"
@@ -35,7 +36,7 @@ class WeightReader {
     require(source_ != nullptr, "the source of weights is empty");
   }
 
-  /// Only adds to `inventory`, which must outlive it, and returns kernels and matrices that are empty.
+  /// Only adds to `inventory`, which must outlive it, and returns kernels without weights and empty matrices.
   explicit WeightReader(Inventory& inventory) : listing_(&inventory) {}
 
   [[nodiscard]] bool only_lists() const { return listing_ != nullptr; }
@@ -59,6 +60,13 @@ class WeightReader {
   RmsNorm<Scalar> norm(const std::string& name, Index width, double epsilon = kNormEpsilon<Scalar>) {
     const Matrix<Scalar> gain = vector(name + ".weight", width, Part::norms);
     return only_lists() ? RmsNorm<Scalar>() : RmsNorm<Scalar>(gain, epsilon);
+  }
+
+  /// From `name`.weight and `name`.bias, both [width].
+  LayerNorm<Scalar> layer_norm(const std::string& name, Index width, double epsilon = kLayerNormEpsilon) {
+    const Matrix<Scalar> gain = vector(name + ".weight", width, Part::norms);
+    const Matrix<Scalar> bias = vector(name + ".bias", width, Part::norms);
+    return only_lists() ? LayerNorm<Scalar>() : LayerNorm<Scalar>(gain, bias, epsilon);
   }
 
   /// The tensor `name` [size], as one row.
@@ -105,12 +113,13 @@ class WeightReader {
   Linear<Scalar> weight(const Parameter& parameter, Weights wanted) {
     if constexpr (Tuned<Scalar>) {
       declare(parameter);
-      if (only_lists()) return {};
-      return {pack(open(parameter), parameter.rows(), parameter.cols(), wanted), parameter.cols(),
-              parameter.rows()};
+      return {
+          only_lists() ? detail::Packed() : pack(open(parameter), parameter.rows(), parameter.cols(), wanted),
+          parameter.cols(), parameter.rows()};
     } else {
       const Matrix<Scalar> numbers = whole(parameter);
-      return only_lists() ? Linear<Scalar>() : Linear<Scalar>::from_out_in(numbers, {wanted});
+      return only_lists() ? Linear<Scalar>({}, parameter.cols(), parameter.rows())
+                          : Linear<Scalar>::from_out_in(numbers, {wanted});
     }
   }
 
