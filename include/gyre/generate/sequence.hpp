@@ -77,6 +77,7 @@ class Sequence {
     const Index total = std::ssize(tokens);
     if (total == 0) return true;
     stage(tokens);
+    if (reserved_ > 0) reserve_logits(kDraftRows);
     if (length_ == 0 && (total < kDraftRows || reserved_ > 0)) warm_up(tokens_.front());
     for (Index done = 0; done < total;) {
       const Index count = progress ? (std::min)(kProgressChunk, total - done) : total;

@@ -20,6 +20,7 @@ struct JsonLimits {
   Index bytes = kMaxHeaderBytes;
   Index values = kMaxJsonValues;
   Index depth = kMaxNesting;
+  Index items = values;  // of one list or object
 };
 
 /// Builds a Json from its values in written order, in linear time, and stops as soon as a limit is passed.
@@ -82,6 +83,8 @@ class JsonBuilder {
  private:
   void count_value() {
     require(++value_count_ <= limits_.values, "it is over the limit of {} values", limits_.values);
+    require(starts_.empty() || std::ssize(values_) - starts_.back() < limits_.items,
+            "a list or an object is over the limit of {} items", limits_.items);
   }
 
   void count_bytes(std::string_view text) {

@@ -133,8 +133,9 @@ inline DecodeRules read_decoder(const JsonNode& stage) {
 /// Reads the text of a tokenizer.json. Its `truncation` and `padding` are for batches in training: ignored.
 inline std::shared_ptr<const Pipeline> read_pipeline(std::string_view text,
                                                      const TokenizerConfig& config = {}) {
-  Json json =
-      parse_json_object(text, {.bytes = std::ssize(text), .values = 4 * kMaxModelEntries + kMaxJsonValues});
+  Json json = parse_json_object(text, {.bytes = std::ssize(text),
+                                       .values = 4 * kMaxModelEntries + kMaxJsonValues,
+                                       .items = kMaxModelEntries});
   config.apply(json);
   const JsonNode file(json);
   const JsonNode model = file["model"];
