@@ -21,10 +21,10 @@ inline std::strong_ordering order_of_strings(const Text& left, const Text& right
 
 inline bool equal(const Value& left, const Value& right) {
   count_step();
-  if (left.is_number() && right.is_number()) return order_of_numbers(left, right) == 0;
+  if (left.is_number() && right.is_number()) return std::is_eq(order_of_numbers(left, right));
   if (left.type_name() != right.type_name()) return false;
   if (left.is(Type::undefined) || left.is(Type::none)) return true;
-  if (left.is(Type::string)) return order_of_strings(left.text(), right.text()) == 0;
+  if (left.is(Type::string)) return std::is_eq(order_of_strings(left.text(), right.text()));
   if (left.is(Type::space)) return &left.members() == &right.members();
   if (left.is(Type::dict)) {
     const auto is_in_right = [&](const Dict::Entry& entry) {
@@ -68,7 +68,8 @@ inline bool compare(const Value& left, std::string_view symbol, const Value& rig
   if (symbol == "==" || symbol == "!=") return equal(left, right) == (symbol == "==");
   if (symbol == "in" || symbol == "not in") return contains(right, left) == (symbol == "in");
   const std::partial_ordering order = order_of(left, right);
-  return (symbol[0] == '<' ? order < 0 : order > 0) || (symbol.ends_with('=') && order == 0);
+  return (symbol[0] == '<' ? std::is_lt(order) : std::is_gt(order)) ||
+         (symbol.ends_with('=') && std::is_eq(order));
 }
 
 }  // namespace gyre::detail::jinja

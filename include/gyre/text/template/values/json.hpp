@@ -87,7 +87,7 @@ struct JsonWriter {
     CountedVector<Dict::Entry> entries(dict.begin(), dict.end());
     if (sort_keys)
       std::ranges::stable_sort(entries,
-                               [](const auto& a, const auto& b) { return order_of(a.key, b.key) < 0; });
+                               [](const auto& a, const auto& b) { return compare(a.key, "<", b.key); });
     write_all("{", entries, "}", out, level, [&](const Dict::Entry& entry) {
       const Value& key = entry.key;
       write_string(key.is(Type::string) ? key.text() : Text(spell_scalar(key), key.is_input()), out);
