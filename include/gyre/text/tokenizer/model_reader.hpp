@@ -30,7 +30,6 @@ inline BpeOptions read_bpe_options(const JsonNode& model) {
 
 inline Vocabulary read_vocabulary(const JsonNode& vocab) {
   vocab.expect(vocab.json().is_object() && vocab.size() > 0, "an object that holds tokens");
-  require(vocab.size() <= kMaxModelEntries, "the vocabulary has more than {} tokens", kMaxModelEntries);
   Vocabulary vocabulary(vocab.size());
   for (const auto& [text, id] : vocab.members()) vocabulary.add(text, read_count(id));
   return vocabulary;
@@ -62,7 +61,6 @@ inline void read_merge(const Json& merge, std::string& merged, Bpe& model) {
 
 inline Bpe read_model(const JsonNode& merges, Vocabulary&& vocabulary, std::vector<Token> special,
                       BpeOptions options) {
-  require(std::ssize(merges.list()) <= kMaxModelEntries, "it has more than {} merges", kMaxModelEntries);
   Bpe model(std::move(vocabulary), merges.size(), std::move(special), std::move(options));
   std::string merged;
   for (const Json& merge : merges.list()) read_merge(merge, merged, model);
