@@ -2,11 +2,9 @@
 
 #include <Eigen/Core>
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
-#include <functional>
 #include <limits>
 #include <ranges>
 #include <span>
@@ -19,6 +17,7 @@
 #include "gyre/core/types.hpp"
 #include "gyre/core/workspace.hpp"
 #include "gyre/generate/sampling_options.hpp"
+#include "gyre/generate/top_k.hpp"
 #include "gyre/kernels/softmax.hpp"
 #include "gyre/model/config.hpp"
 
@@ -57,7 +56,7 @@ class Sampler {
   }
 
  private:
-  static constexpr Index kBlock = 64;            // scores that are summed, or skipped, together
+  static constexpr Index kBlock = detail::kScoreBlock;
   static constexpr float kNegligible = 1e-14F;   // of the best token's probability; less is never drawn
   static constexpr float kLowestExponent = -50;  // an exponent that gives a negligible probability
   static constexpr float kLowest = std::numeric_limits<float>::lowest();
@@ -66,14 +65,6 @@ class Sampler {
   [[nodiscard]] Index top_k() const { return options_.top_k.value_or(0); }
 
   Eigen::Map<Block> block(std::size_t index) { return Eigen::Map<Block>(&scores_[index * kBlock]); }
-
-  template <class Test>
-  std::int32_t count_in_block(std::size_t index, const Test& test) {
-    const auto scores = block(index);
-    std::int32_t count = 0;
-    for (Index i = 0; i < kBlock; ++i) count += static_cast<std::int32_t>(test(scores[i]));
-    return count;
-  }
 
   template <class Scalar>
   void load(std::span<const Scalar> logits, std::span<const Token> history) {
@@ -103,7 +94,7 @@ class Sampler {
     if (options_.effective_temperature() == 0 || top_k() == 1 || best_fills_nucleus) {
       return static_cast<Token>(best - scores_.begin());
     }
-    to_probabilities(largest, top_k_cutoff(largest));
+    to_probabilities(largest, top_k_cutoff());
     double mass = keep_at_least(*best * kNegligible);
     const double nucleus = top_p * mass;
     if (min_p > 0) mass = keep_at_least(*best * static_cast<float>(min_p));
@@ -125,7 +116,7 @@ class Sampler {
     };
     std::int32_t nans = 0;
     for (std::size_t index = 0; index < peaks_.size(); ++index) {
-      nans += count_in_block(index, is_nan);
+      nans += detail::count_in_block(scores_, index, is_nan);
       peaks_[index] = block(index).maxCoeff();
     }
     require(nans == 0, "cannot sample: {} of the logits are NaN", nans);
@@ -135,67 +126,9 @@ class Sampler {
     return largest;
   }
 
-  /// The k-th largest score is above `low` and at most `high`, and `above` scores exceed `high`.
-  struct Bracket {
-    float low;
-    float high;
-    Index above = 0;
-  };
-
-  /// The k-th largest score, selected from the few inside a bracket.
-  float top_k_cutoff(float largest) {
+  float top_k_cutoff() {
     if (top_k() == 0 || top_k() >= vocab_size_) return kLowest;
-    const Bracket bracket = bracket_top_k(largest);
-    // 1 or 0, by arithmetic: a branch on either comparison would be a coin toss.
-    const auto inside = [bracket](float score) {
-      return (score > bracket.low ? 1 : 0) - (score > bracket.high ? 1 : 0);
-    };
-    Index found = 0;
-    for (std::size_t index = 0; index < peaks_.size(); ++index) {
-      if (peaks_[index] <= bracket.low || count_in_block(index, inside) == 0) continue;
-      for (const float score : block(index)) {
-        candidates_[to_size(found)] = score;
-        found += inside(score);
-      }
-    }
-    const Index rank = top_k() - bracket.above;
-    const bool bans_left_too_few = rank > found;
-    return bans_left_too_few ? kLowest : nth_largest(rank, std::span(candidates_).first(to_size(found)));
-  }
-
-  /// Bisects an even sample of the scores.
-  Bracket bracket_top_k(float largest) {
-    constexpr Index kPivots = 511;
-    std::array<float, kPivots> sample{};
-    for (Index i = 0; i < kPivots; ++i) {
-      sample[to_size(i)] = (std::max)(scores_[to_size(i * vocab_size_ / kPivots)], kLowest);
-    }
-    Bracket bracket{kLowest, largest};
-    for (std::span<float> pivots = sample; !pivots.empty();) {
-      const std::size_t half = pivots.size() / 2;
-      const float pivot = nth_largest(static_cast<Index>(half) + 1, pivots);
-      const Index above = count_above(pivot, top_k());
-      const bool too_low = above >= top_k();
-      bracket = too_low ? Bracket{pivot, bracket.high, bracket.above} : Bracket{bracket.low, pivot, above};
-      pivots = too_low ? pivots.first(half) : pivots.last(half);
-    }
-    return bracket;
-  }
-
-  /// How many scores exceed `pivot`. Counting stops once there are `enough`.
-  Index count_above(float pivot, Index enough) {
-    Index count = 0;
-    for (std::size_t index = 0; index < peaks_.size(); ++index) {
-      if (peaks_[index] > pivot) count += count_in_block(index, [pivot](float x) { return x > pivot; });
-      if (count >= enough) break;
-    }
-    return count;
-  }
-
-  /// Moves the larger scores before it; n is from 1.
-  static float nth_largest(Index n, std::span<float> scores) {
-    std::ranges::nth_element(scores, scores.begin() + n - 1, std::greater{});
-    return scores[to_size(n - 1)];
+    return detail::TopK(scores_, peaks_, top_k()).cutoff(candidates_);
   }
 
   /// The softmax at the temperature. Scores below `cutoff` come out negligible.
