@@ -8,6 +8,7 @@ if(NOT MSVC)
   add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT CMAKE_CXX_FLAGS MATCHES "(^| )-O")
     add_compile_options(-O2)
+    set(GYRE_QUICK_OPTIONS -O0)  # for programs whose own code need not be fast, and would be slow to optimise
   endif()
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")

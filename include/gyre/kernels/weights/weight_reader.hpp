@@ -50,7 +50,7 @@ class WeightReader {
   /// From `name`.weight [outputs, inputs] and, if asked, `name`.bias.
   Linear<Scalar> linear(const std::string& name, Index outputs, Index inputs, bool bias = false,
                         Part part = Part::other, Precision precision = Precision::as_asked) {
-    const Linear<Scalar> layer = weight({name + ".weight", {outputs, inputs}, part}, weights_at(precision));
+    Linear<Scalar> layer = weight({name + ".weight", {outputs, inputs}, part}, weights_at(precision));
     if (!bias) return layer;
     const Matrix<Scalar> numbers = vector(name + ".bias", outputs, part);
     return only_lists() ? layer : layer.with_bias(numbers);

@@ -107,8 +107,9 @@ class Chat {
 
   /// Back to the format's system prompt alone.
   void reset() {
-    set_messages(format_.system_prompt ? std::vector{Message{Role::system, *format_.system_prompt}}
-                                       : std::vector<Message>());
+    std::vector<Message> messages;
+    if (format_.system_prompt) messages.push_back({Role::system, *format_.system_prompt});
+    set_messages(std::move(messages));
   }
 
  private:
