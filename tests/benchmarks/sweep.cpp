@@ -32,7 +32,7 @@ class Sweep {
   bool begin(const std::string& kernel, Shape shape, const std::string& type) {
     name_ = kernel + " " + std::to_string(shape.rows) + "x" + std::to_string(shape.width) +
             (shape.other > 0 ? "x" + std::to_string(shape.other) : "") + " " + type;
-    return name_.find(filter_) != std::string::npos;
+    return name_.contains(filter_);
   }
 
   /// Both callables return the same matrix. `job` counts multiply-adds or, without products, numbers.

@@ -1,4 +1,4 @@
-"""Holds `gyre generate` and `gyre chat` to transformers' greedy text and log-probabilities, in f32.
+"""Holds `gyre generate` and `gyre chat` on a real model to transformers' f32 text and log-probabilities.
 
 python tests/reference/real_text.py build/gyre path/to/SmolLM2-135M-Instruct
 """

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstdlib>
+#include <ranges>
 #include <string_view>
 
 #include "gyre/core/error.hpp"
@@ -60,8 +61,8 @@ namespace detail {
 inline InstructionSet default_instruction_set() {
   const char* variable = std::getenv("GYRE_INSTRUCTION_SET");  // NOLINT(concurrency-mt-unsafe): read once
   const std::string_view wanted = variable != nullptr ? variable : "";
-  for (auto set = kInstructionSets.rbegin(); set != kInstructionSets.rend(); ++set) {
-    if ((wanted.empty() || wanted == name_of(*set)) && is_available(*set)) return *set;
+  for (const InstructionSet set : std::views::reverse(kInstructionSets)) {
+    if ((wanted.empty() || wanted == name_of(set)) && is_available(set)) return set;
   }
   fail("GYRE_INSTRUCTION_SET is \"{}\", which this build does not have for this CPU", wanted);
 }
