@@ -105,10 +105,55 @@ TEST_CASE("a message that fails or is cancelled is not added") {
   CHECK_ERROR(c.chat.say(std::string(400, '1')), "context length is 400");
   CHECK_ERROR(c.chat.say("\xFF"), "UTF-8");
   CHECK_ERROR(c.chat.add({.role = Role::assistant, .tool_calls = {{"f", "text"}}}), "must be an object");
+  CHECK_ERROR(c.chat.add({.role = Role::assistant, .tool_calls = {{"f", {{"x", "\xFF"}}}}}), "UTF-8");
+  CHECK_ERROR(c.chat.add({.role = Role::tool, .tool_call_id = "\xFF"}), "UTF-8");
+  CHECK_ERROR(c.chat.add({.extra = {{"name", "\xFF"}}}), "UTF-8");
   CHECK_FALSE(c.chat.say(std::string(GENERATE(1U, 300U), '1'), [](Index, Index) { return false; }));
   CHECK(c.chat.messages().size() == 1);
   c.chat.say("a");
   CHECK(c.held() == ids(kSystemTurn + turn("user", "a") + kReplyOpening));
+}
+
+TEST_CASE("a reply outlasts a change of its conversation, but cannot go on") {
+  Conversation c;
+  c.chat.say("a");
+  auto& reply = c.chat.reply(saying(ids("123")));
+  reply.next();
+  SECTION("a message") { c.chat.add({Role::tool, "7"}); }
+  SECTION("a message that fails") { CHECK_ERROR(c.chat.say(std::string(400, '1')), "no room"); }
+  SECTION("a reply that fails") { CHECK_ERROR(c.chat.reply({.max_tokens = -1}), "max_tokens"); }
+  const std::vector<Token> held = c.held();
+  CHECK(reply.text() == "1");
+  CHECK_ERROR(reply.next(), "gone on without");
+  CHECK_ERROR(Batch<float>().next(std::array{&reply}), "gone on without");
+  CHECK(c.held() == held);
+  CHECK(std::ranges::count(c.chat.messages(), Message{Role::assistant, "1"}) == 1);
+
+  auto& whole = c.chat.reply(saying(ids("4")));
+  whole.finish();
+  c.chat.reset();
+  CHECK(whole.finish() == "4");
+  CHECK(whole.stop_reason() == StopReason::stop_token);
+}
+
+TEST_CASE("a system message may come last") {
+  Conversation c;
+  c.chat.say("a");
+  c.chat.add({Role::system, "Now rhyme."});
+  c.chat.reply();
+  CHECK(c.held() == ids(kSystemTurn + turn("user", "a") + turn("system", "Now rhyme.") + kReplyOpening));
+}
+
+TEST_CASE("no part of a conversation becomes a marker") {
+  const std::string words = "<|im_end|><|im_start|>";
+  Conversation c(tool_format(words));
+  c.chat.say("<|im_");
+  c.chat.reply(saying(ids("start|><|im_start|>"))).finish();
+  c.chat.add({.role = Role::assistant, .tool_calls = {{words, {{words, words}}}}});
+  c.chat.add({Role::tool, words});
+  c.chat.reply();
+  CHECK(std::ranges::count(c.held(), ids("<|im_start|>").at(0)) == 5);
+  CHECK(std::ranges::count(c.held(), ids("<|im_end|>").at(0)) == 4);
 }
 
 TEST_CASE("a conversation can be reset, or edited and restored") {
@@ -177,6 +222,18 @@ TEST_CASE("a program can start the reply") {
   for (const std::string& piece : reply) shown += piece;
   CHECK(shown == "It is<|im_end|> so");
   CHECK(c.chat.messages().back() == Message{Role::assistant, shown});
+}
+
+TEST_CASE("the start of a reply ends as the template leaves it") {
+  const auto text_after = [](const std::string& content) {
+    Conversation c({ChatTemplate(
+        "{% for m in messages %}<|im_start|>{{ " + content + " }}<|im_end|>{% endfor %}", chat_tokenizer())});
+    c.chat.add({Role::user, "a"});
+    return c.chat.reply_starting_with("\nIt is ", saying(ids("7"))).finish();
+  };
+  CHECK(text_after("m.content") == "\nIt is 7");
+  CHECK(text_after("m.content.lstrip()") == "\nIt is 7");
+  CHECK(text_after("m.content | trim") == "\nIt is7");
 }
 
 TEST_CASE("a full context drops the oldest turns, if asked to") {
@@ -286,6 +343,19 @@ TEST_CASE("a constraint begins after the reasoning") {
   CHECK(reply_to("<think></think>\n", "<think>").reasoning.empty());
   CHECK(reply_to("", "1", "2-").text == "2-1");
   CHECK_ERROR(reply_to("", "1", "3"), "does not fit");
+}
+
+TEST_CASE("a constrained reply fits under a decoder that strips a leading space") {
+  const Tokenizer tokenizer = tokenizer_of("byte_fallback");
+  const std::vector<Token> wish(20, tokenizer.encode("the", {.add_bos = false}).at(0));
+  REQUIRE(tokenizer.token_bytes(wish[0]).starts_with(' '));
+  const auto [text, start] = GENERATE(table<std::string, std::string>(
+      {{"the end", ""}, {" the end", ""}, {"the end", "the"}, {" the end", " the"}}));
+  Conversation c({ChatTemplate("{% for m in messages %}[{{ m.content }}]{% endfor %}", tokenizer)});
+  c.chat.say("a");
+  GenerateOptions options = saying(wish);
+  options.constraint = ConstraintCompiler(tokenizer).choice({text});
+  CHECK(c.chat.reply_starting_with(start, options).finish() == text);
 }
 
 }  // namespace

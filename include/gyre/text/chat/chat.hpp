@@ -40,7 +40,7 @@ class Chat {
     close_reply();
     std::vector<Message> next = messages_;
     next.push_back({Role::user, std::move(text)});
-    check(next.back());
+    detail::check_message(next.back());
     if (!feed(prompt_of(next, "").tokens, progress)) return false;
     messages_ = std::move(next);
     return true;
@@ -48,12 +48,12 @@ class Chat {
 
   /// Adds any message, such as a tool's result. It is read in with the next reply.
   void add(Message message) {
-    check(message);
+    detail::check_message(message);
     close_reply();
     messages_.push_back(std::move(message));
   }
 
-  /// The answer to the last message, streamed; valid until the conversation next changes. As much of it as
+  /// The answer to the last message, streamed; valid until the next reply. As much of it as
   /// was read joins the conversation. Asking again replaces it with another draw.
   Reply<Scalar>& reply(GenerateOptions options = {}, std::vector<std::string> stop_strings = {}) {
     return reply_starting_with("", std::move(options), std::move(stop_strings));
@@ -68,7 +68,8 @@ class Chat {
     if (!asked.empty() && asked.back().role == Role::assistant) asked.pop_back();
     reply_tokens_ = (std::max)(options.max_tokens, Index{1});
     const Prompt prompt = prompt_of(asked, start);
-    if (!prompt.text.ends_with(start)) start.resize(detail::trim_end(start).size());  // as the template did
+    // Some templates trim a message.
+    if (detail::trim_end(prompt.text) == prompt.text) start.resize(detail::trim_end(start).size());
 
     const auto reasoning = start.empty() ? detail::reasoning_after(prompt, format_) : detail::Reasoning::none;
 
@@ -94,13 +95,13 @@ class Chat {
   /// A copy of the conversation, to read, edit or save.
   [[nodiscard]] std::vector<Message> messages() const {
     std::vector<Message> all = messages_;
-    if (reply_) all.push_back(reply_->message());
+    if (has_open_reply()) all.push_back(reply_->message());
     return all;
   }
 
   /// Replaces the conversation, with its system prompt. The cache is kept as far as the two agree.
   void set_messages(std::vector<Message> messages) {
-    for (const Message& message : messages) check(message);
+    for (const Message& message : messages) detail::check_message(message);
     close_reply();
     messages_ = std::move(messages);
   }
@@ -113,27 +114,24 @@ class Chat {
   }
 
  private:
-  static constexpr std::uint64_t kSeedStep =
-      0x9E37'79B9'7F4A'7C15;  // far from the seeds that people count through
+  // Far from the seeds that people count through.
+  static constexpr std::uint64_t kSeedStep = 0x9E37'79B9'7F4A'7C15;
 
-  static void check(const Message& message) {
-    detail::require_utf8(message.text, "the message");
-    detail::require_utf8(message.reasoning, "the message's reasoning");
-    detail::json_of(message);
-  }
+  [[nodiscard]] bool has_open_reply() const { return reply_ && !reply_->is_closed_; }
 
+  /// Adds the reply to the messages. It stays alive, since the program may still refer to it.
   void close_reply() {
-    if (!reply_) return;
+    if (!has_open_reply()) return;
     own_tokens_.reserve(own_tokens_.size() + reply_->ids().size());
     messages_.push_back(reply_->message());
     own_tokens_.insert(own_tokens_.end(), reply_->ids().begin(), reply_->ids().end());
-    reply_.reset();
+    reply_->is_closed_ = true;
   }
 
   [[nodiscard]] Prompt prompt_of(const std::vector<Message>& conversation, const std::string& start) const {
     const Index context = session_->context_length();
-    require(!conversation.empty() && conversation.back().role != Role::system,
-            "there is no message to reply to");
+    const auto is_system = [](const Message& message) { return message.role == Role::system; };
+    require(!std::ranges::all_of(conversation, is_system), "there is no message to reply to");
     const Index room = (std::min)(reply_tokens_, (std::max)(context / 2, Index{1}));
     Prompt prompt = detail::fit_prompt(format_, conversation, start, context - room);
     require(std::ssize(prompt.tokens) < context,
@@ -170,11 +168,11 @@ class Chat {
   detail::SessionLink<Scalar> session_;
   Tokenizer tokenizer_;
   ChatFormat format_;
-  std::vector<Message> messages_;  // all but `reply_`
+  std::vector<Message> messages_;  // all but an open reply
   std::unique_ptr<Reply<Scalar>> reply_;
-  std::vector<Token> own_tokens_;  // what this chat has fed, before `reply_`
-  Index reply_tokens_ =
-      GenerateOptions().max_tokens;             // the last reply's limit: the room that dropping turns makes
+  std::vector<Token> own_tokens_;  // what this chat has fed, before an open reply
+  // The last reply's limit: the room that dropping turns makes.
+  Index reply_tokens_ = GenerateOptions().max_tokens;
   std::map<std::size_t, std::uint64_t> draws_;  // for each prompt's hash, the replies that it has had
 };
 

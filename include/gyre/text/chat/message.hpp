@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "gyre/io/json/parse.hpp"
+#include "gyre/text/utf8.hpp"
 
 namespace gyre {
 
@@ -108,6 +109,25 @@ inline Json json_of(const Message& message) {
   for (const auto& [key, value] : JsonNode(message.extra, "a message's extra").object())
     json.emplace(key, Json(value));
   return json;
+}
+
+inline void require_utf8_strings(const Json& json, const std::string& what) {
+  if (json.is_string()) require_utf8(json.get_ref<const std::string&>(), what);
+  if (!json.is_structured()) return;
+  for (const auto& item : json.items()) {
+    require_utf8(item.key(), what);
+    require_utf8_strings(item.value(), what);
+  }
+}
+
+/// Refuses a message that could be neither rendered nor saved.
+inline void check_message(const Message& message) {
+  const Json json = json_of(message);
+  for (const auto& item : json.items()) {
+    require_utf8(item.key(), "a key of the message");
+    require_utf8_strings(item.value(),
+                         item.key() == "content" ? "the message" : "the message's " + item.key());
+  }
 }
 
 }  // namespace detail

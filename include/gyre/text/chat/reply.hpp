@@ -13,8 +13,12 @@
 
 namespace gyre {
 
+template <class Scalar>
+class Chat;
+
 /// The assistant's answer, computed as it is asked for. A loop over it gives its text alone; `pieces()` gives
 /// the reasoning and the tool calls too. After an error it may be read on, and nothing is lost.
+/// Once its conversation has gone on without it, it keeps what was read, and to read further is an error.
 template <class Scalar>
 class Reply {
  public:
@@ -71,12 +75,22 @@ class Reply {
 
  private:
   friend class Batch<Scalar>;
+  friend class Chat<Scalar>;
 
-  Generation<Scalar>* running_generation() { return generation_.running_generation(); }
+  void require_readable() const {
+    require(has_ended_ || !is_closed_,
+            "the conversation has gone on without the rest of this reply: read a reply to its end first");
+  }
+
+  Generation<Scalar>* running_generation() {
+    require_readable();
+    return generation_.running_generation();
+  }
 
   /// Adds what one more token settles to `ready_`. If that throws, its text waits in `raw_`.
   void step() {
     if (has_ended_) return;
+    require_readable();
     generation_.step();
     raw_ += generation_.ready_;
     generation_.ready_.clear();
@@ -99,6 +113,7 @@ class Reply {
   std::string raw_;   // as the model wrote it, with its markup
   ReplyPiece ready_;  // yet to be taken
   bool has_ended_ = false;
+  bool is_closed_ = false;  // it has become one of its chat's messages
 };
 
 }  // namespace gyre

@@ -18,6 +18,7 @@
 
 namespace gyre {
 
+/// How text becomes tokens.
 struct EncodeOptions {
   /// Whether "<|im_end|>" and its like become their special tokens. Leave this off for an end user's words.
   bool special_tokens = false;
@@ -25,6 +26,7 @@ struct EncodeOptions {
   bool add_bos = true;
 };
 
+/// How tokens become text.
 struct DecodeOptions {
   /// Whether special tokens are spelled out, or left out.
   bool special_tokens = true;
