@@ -346,7 +346,10 @@ TEST_CASE("a constraint begins after the reasoning") {
 }
 
 TEST_CASE("a constrained reply fits under a decoder that strips a leading space") {
-  const Tokenizer tokenizer = tokenizer_of("byte_fallback");
+  const auto changes =
+      nlohmann::json::parse(GENERATE(as<std::string>(), "{}", R"({"normalizer": null, "pre_tokenizer":
+      {"type": "Metaspace", "replacement": "\u2581", "prepend_scheme": "first", "split": false}})"));
+  const Tokenizer tokenizer = tokenizer_of("byte_fallback", changes);
   const std::vector<Token> wish(20, tokenizer.encode("the", {.add_bos = false}).at(0));
   REQUIRE(tokenizer.token_bytes(wish[0]).starts_with(' '));
   const auto [text, start] = GENERATE(table<std::string, std::string>(

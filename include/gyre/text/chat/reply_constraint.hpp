@@ -132,9 +132,11 @@ inline Constraint reply_constraint(const Constraint& constraint, const Tokenizer
       return std::make_unique<AfterReasoning>(constraint, tokenizer, reasoning);
     });
   }
-  const auto after_start = [constraint,
-                            tokens = tokenizer.encode(start, {.add_bos = false})](bool /*continues*/) {
-    std::unique_ptr<ConstraintState> state = constraint.start(/*continues=*/false);
+  const std::vector<Token> tokens = tokenizer.encode(start, {.add_bos = false});
+  // Not every tokenizer that strips a space has added one: it may be the start's own.
+  const bool keeps_space = tokenizer.decode(tokens) != start;
+  const auto after_start = [constraint, tokens, keeps_space](bool /*continues*/) {
+    std::unique_ptr<ConstraintState> state = constraint.start(/*continues=*/keeps_space);
     for (const Token token : tokens) {
       require(state->allowed().allows(token), "the start of the reply does not fit its constraint");
       state->accept(token);
