@@ -54,7 +54,7 @@ TEST_CASE("a model of any shape loads under gyre's own names, given its Config")
   const auto matrices = random_parameters<float>(config);
   RawTensors tensors;
   for (const Parameter& parameter : parameters(config)) {
-    const Matrix<float> numbers = matrices.at(parameter.name);
+    const Matrix<float>& numbers = matrices.at(parameter.name);
     tensors[parameter.name] = {"F32", parameter.shape,
                                raw_numbers(std::vector(numbers.data(), numbers.data() + numbers.size()))};
   }

@@ -11,6 +11,7 @@
 #include <gyre/gyre.hpp>
 #ifdef GYRE_HAS_TEXT
 #include <gyre/text.hpp>
+#include <gyre/text/constraint/compiler.hpp>
 #endif
 
 #include "support/fixtures.hpp"

@@ -31,7 +31,7 @@ Logprobs logprobs_of(std::span<const Scalar> logits, Token chosen, Index top = 0
   require(top >= 0, "top_logprobs must not be negative, not {}", top);
   const auto logit = [&](Token token) { return static_cast<double>(logits[to_size(token)]); };
   const auto tokens = std::views::iota(Token{0}, static_cast<Token>(logits.size()));
-  const auto largest = static_cast<double>(std::ranges::max(logits));
+  const auto largest = static_cast<double>((std::ranges::max)(logits));
   double sum = 0;
   for (const Token token : tokens) sum += std::exp(logit(token) - largest);
   require(is_finite(sum), "the logits are not finite");

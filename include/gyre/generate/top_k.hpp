@@ -68,7 +68,7 @@ class TopK {
     for (Index i = 0; i < kPivots; ++i) {
       sample[to_size(i)] = (std::max)(scores_[to_size(i * std::ssize(scores_) / kPivots)], kLowest);
     }
-    Bracket bracket{kLowest, std::ranges::max(peaks_)};
+    Bracket bracket{kLowest, (std::ranges::max)(peaks_)};
     for (std::span<float> pivots = sample; !pivots.empty();) {
       const std::size_t half = pivots.size() / 2;
       const float pivot = nth_largest(static_cast<Index>(half) + 1, pivots);

@@ -65,8 +65,8 @@ class TensorFinder {
     for (const Candidate& candidate : found.alternatives) {
       if (tensors_->contains(candidate.tensor)) return candidate;
     }
-    return std::ranges::max(found.alternatives, {},
-                            [&](const Candidate& candidate) { return known_parts(candidate.tensor); });
+    return (std::ranges::max)(found.alternatives, {},
+                              [&](const Candidate& candidate) { return known_parts(candidate.tensor); });
   }
 
   [[nodiscard]] bool finds(std::string_view parameter) const {
