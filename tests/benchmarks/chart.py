@@ -13,14 +13,12 @@ def write_chart(results: list[Result], title: str, path: Path) -> None:
     names, ratios = [result.name for result in results], [result.ratio for result in results]
     axes.barh(names, ratios, height=0.6, color="#5b9bd5", label="measured")
     axes.axvline(1, color="#777777", linewidth=1, linestyle="--", label="equal speed")
-    if targets := {result.name: result.target for result in results if result.target}:
-        axes.scatter(list(targets.values()), list(targets), s=200, c="black", marker="|", label="target")
     # The figures stand in a column of their own, where no mark can cover them.
     axes.secondary_yaxis("right").set_yticks(range(len(ratios)), [f"{ratio:.2f}x" for ratio in ratios])
     axes.set_ylim(len(results) - 0.5, -0.5)
     axes.xaxis.set_major_formatter("{x:g}x")
     figure.suptitle(title)
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     # Text stays text, and the same figures give the same file.
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "gyre", "text.parse_math": False}):
         figure.savefig(path, metadata={"Date": None})

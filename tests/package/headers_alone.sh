@@ -22,7 +22,8 @@ check() {
   fi
 
   # Of the slow headers, just those that this one includes anyway are precompiled.
-  slow=$(for name in Eigen/Core nlohmann/json.hpp gyre/{core/error,simd/dispatch,model/transformer}.hpp; do
+  slow=$(for name in Eigen/Core nlohmann/json.hpp gyre/{core/error,simd/dispatch,kernels/linear,model/transformer}.hpp \
+    gyre/{io/json/parse,text/tokenizer/tokenizer,text/template/values/value}.hpp; do
     [[ $included != *$name* || $header == "$name" ]] || echo "#include <$name>"
   done)
   prefix=$work/$(cksum <<<"$slow" | cut -d' ' -f1).hpp

@@ -7,6 +7,28 @@
 
 namespace gyre::detail::jinja {
 
+inline Builtin find_filter(std::string_view name);
+
+namespace filters {
+
+/// `map(attribute=path)`, or `map(filter, its arguments...)`.
+inline Value map(const Value& value, const Arguments& arguments) {
+  Items results;
+  if (!is_true(value)) return generator_of({});
+  if (arguments.positional.empty()) {
+    const auto [attribute, otherwise] = arguments.bind({{"attribute"}, {"default", None()}});
+    for (const Value& item : Elements(value)) results.push_back(follow(item, attribute, otherwise));
+  } else {
+    const Builtin filter = find_filter(arguments.positional[0].text().view());
+    if (filter == map) refuse("mapping the filter \"map\"");  // which could recurse without end
+    const Arguments rest = arguments.after(1);
+    for (const Value& item : Elements(value)) results.push_back(filter(item, rest));
+  }
+  return generator_of(std::move(results));
+}
+
+}  // namespace filters
+
 /// What follows `|`.
 inline Builtin find_filter(std::string_view name) {
   static const Builtins all{
