@@ -27,8 +27,7 @@ struct GenerationOptions {
     declare_sampling(app, options.sampling);
     app.add_flag_callback(
         "--no-drafting", [this] { options.drafting = false; }, "One token a pass; changes only the speed");
-    app.add_option("--stop", stops, "End before this text; may be given several times")
-        ->allow_extra_args(false);
+    add_repeated(app, "--stop", stops, "End before this text; may be given several times");
     app.add_option_function<Path>(
            "--schema", [this](const Path& file) { schema = file; }, "Write JSON that fits this JSON Schema")
         ->type_name("FILE");
@@ -36,8 +35,7 @@ struct GenerationOptions {
            "--regex", [this](const std::string& pattern) { regex = pattern; },
            "Write a match of this pattern")
         ->excludes("--schema");
-    app.add_option("--choice", choices, "Write one of these texts; give it once for each")
-        ->allow_extra_args(false)
+    add_repeated(app, "--choice", choices, "Write one of these texts; give it once for each")
         ->excludes("--schema", "--regex");
   }
 

@@ -49,6 +49,13 @@ void add_choice(CLI::App& app, const char* name, Enum& value, const std::vector<
   app.add_option_function<std::string>(name, set, help)->check(known)->type_name(choices);
 }
 
+/// An option that may be given several times. CLI11's own lists would take "[a,b]" apart.
+inline CLI::Option* add_repeated(CLI::App& app, const char* name, std::vector<std::string>& values,
+                                 const char* help) {
+  const auto add = [&values](const std::string& value) { values.push_back(value); };
+  return app.add_option_function<std::string>(name, add, help)->trigger_on_parse();
+}
+
 inline void add_model_path(CLI::App& app, Path& path) {
   app.add_option("MODEL", path, "A model's folder, or a checkpoint file")->required()->type_name("");
 }

@@ -32,10 +32,19 @@ inline bool all_finite(Format format, const void* numbers, Index count) {
   return (carries & signs) == 0;
 }
 
-inline bool is_finite(double value) {
+namespace detail {
+
+inline constexpr std::uint64_t kInfinityBits = 0x7FF0'0000'0000'0000;
+
+inline std::uint64_t magnitude_bits(double value) {
   const volatile double opaque = value;  // hides from -ffinite-math-only where the bits came from
-  return (~std::bit_cast<std::uint64_t>(double{opaque}) & 0x7FF0'0000'0000'0000) != 0;
+  return std::bit_cast<std::uint64_t>(double{opaque}) << 1U >> 1U;
 }
+
+}  // namespace detail
+
+inline bool is_finite(double value) { return detail::magnitude_bits(value) < detail::kInfinityBits; }
+inline bool is_nan(double value) { return detail::magnitude_bits(value) > detail::kInfinityBits; }
 
 inline void require_positive(double value, const char* what) {
   require(is_finite(value) && value > 0, "{} must be positive and finite, not {}", what, value);

@@ -27,7 +27,7 @@ struct TokenMask {
 
   /// Sets the logit of every other token to minus infinity.
   void apply(std::span<float> logits) const {
-    constexpr float kBanned = -std::numeric_limits<float>::infinity();
+    constexpr float kBanned = std::bit_cast<float>(0xFF80'0000U);  // by its bits, for -ffast-math
     for (std::size_t first = 0; first < logits.size(); first += kWordBits) {
       const std::span block = logits.subspan(first, (std::min)(kWordBits, logits.size() - first));
       const std::uint64_t word = first / kWordBits < words.size() ? words[first / kWordBits] : 0;

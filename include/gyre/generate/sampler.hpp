@@ -111,12 +111,12 @@ class Sampler {
   float find_peaks() {
     constexpr std::int32_t kMagnitude = 0x7FFF'FFFF;  // NaN is told by its bits, for -ffast-math
     constexpr std::int32_t kInfinity = 0x7F80'0000;
-    const auto is_nan = [](float score) {
+    const auto has_nan_bits = [](float score) {
       return (std::bit_cast<std::int32_t>(score) & kMagnitude) > kInfinity;
     };
     std::int32_t nans = 0;
     for (std::size_t index = 0; index < peaks_.size(); ++index) {
-      nans += detail::count_in_block(scores_, index, is_nan);
+      nans += detail::count_in_block(scores_, index, has_nan_bits);
       peaks_[index] = block(index).maxCoeff();
     }
     require(nans == 0, "cannot sample: {} of the logits are NaN", nans);

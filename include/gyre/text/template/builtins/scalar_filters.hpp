@@ -139,7 +139,7 @@ inline Value to_int(const Value& value, const Arguments& arguments) {
       return read_from(value, *number);
   }
   const std::optional<double> number = real_in(value);
-  if (!number || std::isnan(*number)) return otherwise;
+  if (!number || is_nan(*number)) return otherwise;
   if (std::abs(*number) >= 0x1p63) refuse("an integer beyond 64 bits");
   return read_from(value, static_cast<Integer>(*number));
 }

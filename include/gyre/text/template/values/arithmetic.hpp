@@ -38,7 +38,7 @@ inline double real_arithmetic(double left, std::string_view symbol, double right
   if (symbol == "/") return left / right;
   if (symbol == "**") {
     const double power = std::pow(left, right);
-    require(std::isfinite(power), "{} ** {} is not a finite real number", left, right);
+    require(is_finite(power), "{} ** {} is not a finite real number", left, right);
     return power;
   }
   double remainder = std::fmod(left, right);

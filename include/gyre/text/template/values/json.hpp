@@ -64,8 +64,9 @@ struct JsonWriter {
     if (value.is(Type::boolean)) return is_true(value) ? "true" : "false";
     if (value.is(Type::integer)) return std::to_string(value.integer());
     if (!value.is(Type::real)) value.fail_to_be("a value that JSON can hold");
-    if (std::isinf(value.real())) return value.real() < 0 ? "-Infinity" : "Infinity";
-    return std::isnan(value.real()) ? "NaN" : spell_real(value.real());
+    if (is_finite(value.real())) return spell_real(value.real());
+    if (is_nan(value.real())) return "NaN";
+    return value.real() < 0 ? "-Infinity" : "Infinity";
   }
 
   std::string escape(char32_t code) const {

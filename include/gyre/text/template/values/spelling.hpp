@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "gyre/core/finite.hpp"
 #include "gyre/text/template/values/characters.hpp"
 #include "gyre/text/template/values/value.hpp"
 
@@ -16,7 +17,7 @@ namespace gyre::detail::jinja {
 
 /// The shortest digits that read back the same, with an exponent below 1e-4 and from 1e16 on.
 inline std::string spell_real(double number) {
-  if (std::isnan(number)) return "nan";
+  if (is_nan(number)) return "nan";
   const double size = std::abs(number);
   const bool has_exponent = size != 0 && (size < 1e-4 || size >= 1e16);
   std::array<char, 32> buffer{};
