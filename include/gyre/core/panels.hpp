@@ -62,7 +62,7 @@ struct WeightView {
   Index stride = 0;  // elements from one value of the other index to the next, in the first panel
 
   /// In panels: the weights from input `in`, the first of a group, of the panel that starts at output `out`.
-  [[nodiscard]] const std::byte* panel_at(Index in, Index out) const {
+  [[nodiscard]] GYRE_INLINE const std::byte* panel_at(Index in, Index out) const {
     return data + out / kPanelWidth * panel_bytes(format, inputs, kPanelWidth) +
            panel_bytes(format, in, panel_width(outputs, out));
   }
