@@ -21,6 +21,8 @@ using Words = std::uint32_t __attribute__((vector_size(64)));
 using Shorts = std::uint16_t __attribute__((vector_size(32)));
 using Bytes = std::uint8_t __attribute__((vector_size(16)));
 
+inline constexpr unsigned kAll = 0xFFFF;
+
 /// Lane i of the result is `lane(i)` where the mask has bit i, else 0.
 template <class Vector, class Lane>
 Vector masked(unsigned mask, const Lane& lane) {
@@ -45,27 +47,27 @@ inline void mask_storeu_ps(float* to, unsigned mask, __m512 x) {
   }
 }
 
-inline __m512i maskz_cvtepu16_epi32(unsigned mask, __m256i x) {
-  return __m512i(masked<Words>(mask, [&](int i) { return Shorts(x)[i]; }));
+inline __m512i cvtepu16_epi32(__m256i x) {
+  return __m512i(masked<Words>(kAll, [&](int i) { return Shorts(x)[i]; }));
 }
 
-inline __m128i maskz_cvtepi32_epi8(unsigned mask, __m512i x) {
-  return __m128i(masked<Bytes>(mask, [&](int i) { return static_cast<std::uint8_t>(Words(x)[i]); }));
+inline __m128i cvtepi32_epi8(__m512i x) {
+  return __m128i(masked<Bytes>(kAll, [&](int i) { return static_cast<std::uint8_t>(Words(x)[i]); }));
 }
 
-inline __m512i maskz_cvtps_epi32(unsigned mask, __m512 x) {
+inline __m512i cvtps_epi32(__m512 x) {
   return __m512i(masked<Words>(
-      mask, [&](int i) { return static_cast<std::uint32_t>(_mm_cvtss_si32(_mm_set_ss(x[i]))); }));
+      kAll, [&](int i) { return static_cast<std::uint32_t>(_mm_cvtss_si32(_mm_set_ss(x[i]))); }));
 }
 
-inline __m512 maskz_cvtph_ps(unsigned mask, __m256i x) {
-  return masked<__m512>(mask, [&](int i) { return _cvtsh_ss(Shorts(x)[i]); });
+inline __m512 cvtph_ps(__m256i x) {
+  return masked<__m512>(kAll, [&](int i) { return _cvtsh_ss(Shorts(x)[i]); });
 }
 
 template <int Rounding>
-__m256i maskz_cvtps_ph(unsigned mask, __m512 x) {
+__m256i cvtps_ph(__m512 x) {
   return __m256i(masked<Shorts>(
-      mask, [&](int i) { return static_cast<std::uint16_t>(_mm_cvtps_ph(_mm_set1_ps(x[i]), Rounding)[0]); }));
+      kAll, [&](int i) { return static_cast<std::uint16_t>(_mm_cvtps_ph(_mm_set1_ps(x[i]), Rounding)[0]); }));
 }
 
 }  // namespace gyre::test::emulated
@@ -73,12 +75,12 @@ __m256i maskz_cvtps_ph(unsigned mask, __m512 x) {
 // NOLINTBEGIN(readability-identifier-naming)
 #undef _mm512_madd_epi16  // SIMDe 0.7.4 gives this alias the wrong parameters
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
-#undef _mm512_maskz_cvtps_ph
-#define _mm512_maskz_cvtps_ph(mask, x, rounding) gyre::test::emulated::maskz_cvtps_ph<rounding>(mask, x)
-#define _mm512_maskz_cvtps_epi32 gyre::test::emulated::maskz_cvtps_epi32
-#define _mm512_maskz_cvtph_ps gyre::test::emulated::maskz_cvtph_ps
-#define _mm512_maskz_cvtepi32_epi8 gyre::test::emulated::maskz_cvtepi32_epi8
-#define _mm512_maskz_cvtepu16_epi32 gyre::test::emulated::maskz_cvtepu16_epi32
+#undef _mm512_cvtps_ph
+#define _mm512_cvtps_ph(x, rounding) gyre::test::emulated::cvtps_ph<rounding>(x)
+#define _mm512_cvtps_epi32 gyre::test::emulated::cvtps_epi32
+#define _mm512_cvtph_ps gyre::test::emulated::cvtph_ps
+#define _mm512_cvtepi32_epi8 gyre::test::emulated::cvtepi32_epi8
+#define _mm512_cvtepu16_epi32 gyre::test::emulated::cvtepu16_epi32
 #define _mm512_maskz_loadu_ps gyre::test::emulated::maskz_loadu_ps
 #define _mm512_mask_storeu_ps gyre::test::emulated::mask_storeu_ps
 // NOLINTEND(readability-identifier-naming)
