@@ -17,15 +17,17 @@ namespace {
 
 constexpr int kThreads = 8;
 
+/// Out of line, so that both sides time the same copy: the speed of so tight a loop depends on its alignment.
+[[gnu::noinline]] void spin(Index /*index*/) {
+  for (int step = 0; step < 3000; ++step) keep(step);
+}
+
 /// Seconds for `loops` parallel loops, each of `items` items of about a microsecond.
 double time_loops(int threads, int loops, Index items) {
   ThreadPool pool(threads);
   const Workspace workspace(&pool);
-  const auto item = [](Index /*index*/) {
-    for (int step = 0; step < 3000; ++step) keep(step);
-  };
   return seconds_of([&] {
-    for (int loop = 0; loop < loops; ++loop) workspace.for_each(items, 3000, item);
+    for (int loop = 0; loop < loops; ++loop) workspace.for_each(items, 3000, spin);
   });
 }
 
