@@ -109,7 +109,9 @@ class ThreadPool {
       Share& share = shares_[to_size((thread + offset) % size_)];
       Index done = 0;
       for (Units left = share.unclaimed.load(); left.begin < left.end;) {
-        const int claim = (left.end - left.begin + 1) / 2;
+        // Long claims keep streams of reads long, and the rest is left for whoever finishes first.
+        const int claim =
+            offset == 0 ? (2 * (left.end - left.begin) + 2) / 3 : (left.end - left.begin + 1) / 2;
         const auto cut = static_cast<std::int16_t>(offset == 0 ? left.begin + claim : left.end - claim);
         const Units front{left.begin, cut};
         const Units back{cut, left.end};

@@ -27,7 +27,7 @@ class Workspace {
   /// Ranges hold about `least_items` or more.
   void parallel(Index count, Index cycles_per_item, detail::CallableRef<void(Index, Index)> body,
                 Index least_items = 1) const {
-    constexpr Index kCyclesWorthSharing = 1500;
+    constexpr Index kCyclesWorthSharing = 3000;
     if (pool_ != nullptr && count > 1) {
       const Index grain = divide_up(kCyclesWorthSharing, (std::max)(cycles_per_item, Index{1}));
       pool_->run(count, (std::max)(grain, least_items), body);
