@@ -46,7 +46,7 @@ struct BenchCommand {
   void run() const {
     ThreadPool pool(options.threads);
     const Stopwatch loading;
-    const Model model = load_model(path, options.weights, pool);
+    const Model model = load_model(path, options, pool);
     const double load_seconds = loading.seconds();
     const Throughput speed = time_model(model, work, options.cache, pool);
 
@@ -60,6 +60,7 @@ struct BenchCommand {
                          {"threads", pool.size()},
                          {"weights", weights},
                          {"weight_bytes", model.weight_bytes()},
+                         {"arithmetic", options.arithmetic_name()},
                          {"cache", cache},
                          {"cache_bytes_per_token", model.cache_bytes_per_token(options.cache)},
                          {"load_seconds", load_seconds}});
@@ -67,6 +68,7 @@ struct BenchCommand {
     Table table{{"instruction set", set},
                 {"threads", std::to_string(pool.size())},
                 {"weights", weights + ", " + byte_size(model.weight_bytes())},
+                {"arithmetic", options.arithmetic_name()},
                 {"cache", cache},
                 {"load", fixed(load_seconds, 3) + " s"}};
     const auto add_rate = [&](const std::string& part, Index tokens, const std::string& note, double rate) {

@@ -37,7 +37,7 @@ struct ChatCommand {
     const ChatFormat format = chat_format();
     const GenerateOptions options = generating.for_tokenizer(format.chat_template.tokenizer());
     ThreadPool pool(running.threads);
-    Session session(load_model(model, running.weights, pool), running.session(pool));
+    Session session(load_model(model, running, pool), running.session(pool));
     generating.print_seed(session.model());
     Chat chat(session, format);
 

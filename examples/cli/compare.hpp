@@ -76,8 +76,7 @@ struct CompareCommand {
     const Index width = budget(config);
     Report rows = Report::array();
     for (const FfnKind kind : kFfnKinds) {
-      const Model model(with_ffn(config, kind, width), /*seed=*/1,
-                        {.weights = options.weights, .pool = &pool});
+      const Model model(with_ffn(config, kind, width), /*seed=*/1, options.build(pool));
       rows.push_back(measure(std::string(name_of(kind)), model, pool));
     }
     return rows;
@@ -87,7 +86,7 @@ struct CompareCommand {
     Report rows = Report::array();
     for (std::size_t i = 0; i < paths.size(); ++i) {
       const Path& path = paths[i];
-      const Model model = load_model(path, options.weights, pool);
+      const Model model = load_model(path, options, pool);
       const auto same_name = [&](const Path& other) { return short_name(other) == short_name(path); };
       const bool ambiguous = std::ranges::count_if(paths, same_name) > 1;
       rows.push_back(measure(ambiguous ? path.string() : short_name(path), model, pool));

@@ -65,7 +65,7 @@ struct ForwardCommand {
     if (!save_path.empty()) file.emplace(save_path, model_path, request_path);
     const nlohmann::json json = read_request(request_path);
     ThreadPool pool(options.threads);
-    const Model model = load_model(model_path, options.weights, pool);
+    const Model model = load_model(model_path, options, pool);
     const ForwardRequest request(json, model.config().vocab_size);
     const Output<float> output = forward_in_chunks(model, request, pool);
 

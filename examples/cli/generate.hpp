@@ -44,7 +44,7 @@ struct GenerateCommand {
     require(!ids.empty(), "the prompt is empty; give --prompt TEXT, or text on standard input");
 
     ThreadPool pool(running.threads);
-    Session session(load_model(model, running.weights, pool), running.session(pool));
+    Session session(load_model(model, running, pool), running.session(pool));
     generating.print_seed(session.model());
     const Stopwatch reading;
     ProgressBar bar("reading the prompt");

@@ -72,7 +72,7 @@ struct InspectCommand {
 
   void run() const {
     ThreadPool pool(options.threads);
-    const Model model = load_model(path, options.weights, pool);
+    const Model model = load_model(path, options, pool);
     if (json) return print_json(report(model));
     print_architecture(model.config());
     print_parameters(model.config());

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "gyre/generate/session.hpp"
@@ -18,6 +19,7 @@ using Model = Transformer<float>;
 using Path = std::filesystem::path;
 
 inline const std::vector<std::string> kWeightsNames{"stored", "q8", "q4"};  // in the enums' order
+inline const std::vector<std::string> kArithmeticNames{"exact", "bf16"};
 inline const std::vector<std::string> kCacheNames{"f32", "f16"};
 
 /// For `Option::transform`. Also drops leading zeros, after which CLI11 would read octal.
@@ -62,35 +64,40 @@ inline void add_model_path(CLI::App& app, Path& path) {
 
 inline void add_json_flag(CLI::App& app, bool& json) { app.add_flag("--json", json, "Print JSON"); }
 
-/// --threads, --weights and --cache, which every command that runs a model takes.
+/// The options that every command that runs a model takes.
 struct RunOptions {
   int threads = default_thread_count();
   Weights weights = Weights::stored;
+  Arithmetic arithmetic = Arithmetic::exact;
   CacheFormat cache = CacheFormat::full;
 
   void declare(CLI::App& app) {
     add_number(app, "--threads", threads, 1, "Threads to compute on");
     add_choice(app, "--weights", weights, kWeightsNames, "Keep weights as stored (default), or round them");
+    add_choice(app, "--arithmetic", arithmetic, kArithmeticNames,
+               "Multiply stored weights exactly (default), or in bfloat16");
     add_choice(app, "--cache", cache, kCacheNames, "Precision of cached keys and values (default f32)");
   }
 
-  [[nodiscard]] std::string weights_name() const {
-    return kWeightsNames.at(static_cast<std::size_t>(weights));
+  [[nodiscard]] std::string weights_name() const { return kWeightsNames.at(std::to_underlying(weights)); }
+  [[nodiscard]] std::string arithmetic_name() const {
+    return kArithmeticNames.at(std::to_underlying(arithmetic));
   }
-  [[nodiscard]] std::string cache_name() const { return kCacheNames.at(static_cast<std::size_t>(cache)); }
-  [[nodiscard]] bool lossy() const { return weights != Weights::stored || cache != CacheFormat::full; }
+  [[nodiscard]] std::string cache_name() const { return kCacheNames.at(std::to_underlying(cache)); }
+  [[nodiscard]] bool rounds_model() const {
+    return weights != Weights::stored || arithmetic != Arithmetic::exact;
+  }
+  [[nodiscard]] bool lossy() const { return rounds_model() || cache != CacheFormat::full; }
+  [[nodiscard]] BuildOptions build(ThreadPool& pool) const { return {weights, &pool, arithmetic}; }
   [[nodiscard]] SessionOptions session(ThreadPool& pool) const {
     return {.pool = &pool, .cache = {.format = cache}};
   }
 };
 
-inline Model load_model(const Path& path, Weights weights, ThreadPool& pool) {
+inline Model load_model(const Path& path, const RunOptions& run, ThreadPool& pool) {
   ProgressBar bar("loading");
-  LoadOptions options;
-  options.weights = weights;
-  options.pool = &pool;
-  options.progress = std::ref(bar);
-  return load(path, options);
+  return load(
+      path, {.weights = run.weights, .pool = &pool, .progress = std::ref(bar), .arithmetic = run.arithmetic});
 }
 
 }  // namespace gyre::cli

@@ -36,7 +36,7 @@ struct RoutingCommand {
     if (!svg_path.empty()) picture.emplace(svg_path, path, corpus.path());
     const Reading reading = corpus.read({path});
     ThreadPool pool(options.threads);
-    const Model model = load_model(path, options.weights, pool);
+    const Model model = load_model(path, options, pool);
     ProgressBar bar("routing");
     const ExpertLoad load =
         expert_load(model, reading.passages.front().tokens, reading.options(options.cache, pool, bar));

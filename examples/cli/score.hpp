@@ -43,15 +43,15 @@ struct ScoreCommand {
     corpus.declare(app, "FILE")->required();
     options.declare(app);
     add_json_flag(app, json);
-    app.footer("With rounded weights or an f16 cache, also prints the KL divergence from the exact model.");
+    app.footer("With anything rounded, also prints the KL divergence from the exact model.");
   }
 
   void run() const {
     const Reading reading = corpus.read({path});
     const Passage& passage = reading.passages.front();
     ThreadPool pool(options.threads);
-    const Model model = load_model(path, options.weights, pool);
-    const Model exact = options.weights == Weights::stored ? model : load_model(path, Weights::stored, pool);
+    const Model model = load_model(path, options, pool);
+    const Model exact = options.rounds_model() ? load_model(path, {}, pool) : model;
     ProgressBar bar("scoring");
     const Score result = score(model, passage.tokens, reading.options(options.cache, pool, bar),
                                options.lossy() ? &exact : nullptr);

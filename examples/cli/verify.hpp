@@ -32,7 +32,7 @@ struct VerifyCommand {
     ProgressBar bar("trying other settings");
     const Verification result = verify(checkpoint, sample,
                                        {.tolerance = tolerance,
-                                        .build = {.weights = options.weights, .pool = &pool},
+                                        .build = options.build(pool),
                                         .cache = options.cache,
                                         .progress = std::ref(bar)});
     json ? print_json(report(result)) : print(result);

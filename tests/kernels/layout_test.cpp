@@ -18,7 +18,7 @@ T stored_at(const std::byte* data, Index offset) {
 }
 
 TEMPLATE_TEST_CASE("Float panels are [in][width], 64 outputs wide and then padded to 16", "", float,
-                   Eigen::half, Eigen::bfloat16) {
+                   Eigen::half) {
   const auto weight = Random(1).matrix<TestType>(70, 3);
   constexpr Index kSize = sizeof(TestType);
   CHECK(detail::packed_bytes(kFormatOf<TestType>, 3, 70) == 3 * 80 * kSize);
@@ -29,6 +29,21 @@ TEMPLATE_TEST_CASE("Float panels are [in][width], 64 outputs wide and then padde
         const Index place = out < 64 ? in * 64 + out : 3 * 64 + in * 16 + out - 64;
         REQUIRE(stored_at<TestType>(layer.storage().view().data, place * kSize) ==
                 (out < 70 ? weight(out, in) : TestType{0}));
+      }
+    }
+  });
+}
+
+TEST_CASE("A bfloat16 panel is [in / 2][width] pairs, with zeros up to 32 inputs") {
+  const auto weight = Random(1).matrix<Eigen::bfloat16>(70, 3);
+  CHECK(detail::packed_bytes(Format::bf16, 3, 70) == 32 * 80 * 2);
+  on_each_instruction_set([&] {
+    const auto layer = Linear<float>::from_out_in(weight);
+    for (Index in = 0; in < 32; ++in) {
+      for (Index out = 0; out < 80; ++out) {
+        const Index word = out < 64 ? in / 2 * 64 + out : 16 * 64 + in / 2 * 16 + out - 64;
+        REQUIRE(stored_at<Eigen::bfloat16>(layer.storage().view().data, 4 * word + 2 * (in % 2)) ==
+                (out < 70 && in < 3 ? weight(out, in) : Eigen::bfloat16{0}));
       }
     }
   });

@@ -16,7 +16,7 @@ constexpr std::array<std::array<Index, 3>, 9> kLinearShapes{{{1, 1, 1},
                                                              {4, 129, 65},
                                                              {5, 16, 47},
                                                              {7, 67, 131},
-                                                             {1, 260, 150},
+                                                             {1, 261, 470},
                                                              {101, 9, 70},
                                                              {0, 3, 5}}};
 
@@ -67,15 +67,20 @@ TEMPLATE_TEST_CASE("linear equals plain Eigen, packed or in place, in either ord
 
 TEST_CASE("A row's product does not depend on the rows beside it") {
   Random random(1);
-  const auto x = random.matrix<float>(13, 139);
-  const auto weight = random.matrix<float>(83, 139);
-  const Weights weights = GENERATE(Weights::stored, Weights::q8, Weights::q4);
-  const auto layer = Linear<float>::from_out_in(weight, {.weights = weights});
+  const auto x = random.matrix<float>(512, 139);
+  const auto weight = random.matrix<float>(147, 139);  // a single row meets the two whole panels at once
+  const std::array layers{Linear<float>::from_out_in(weight),
+                          Linear<float>::from_out_in(weight.cast<Eigen::bfloat16>()),
+                          Linear<float>::from_out_in(weight, {.arithmetic = Arithmetic::bf16}),
+                          Linear<float>::from_out_in(weight, {.weights = Weights::q8}),
+                          Linear<float>::from_out_in(weight, {.weights = Weights::q4})};
+  const Linear<float>& layer = layers.at(GENERATE(0U, 1U, 2U, 3U, 4U));
+  CAPTURE(layer.format(), layer.arithmetic());
   on_each_instruction_set([&] {
     Workspace workspace;
     Matrix<float> all(x.rows(), weight.rows());
     layer.apply(x, all, workspace);
-    for (Index count = 1; count <= 7; ++count) {
+    for (const Index count : {1, 2, 3, 4, 5, 6, 7, 16, 17, 33}) {
       Matrix<float> some(count, weight.rows());
       layer.apply(Matrix<float>(x.bottomRows(count)), some, workspace);
       CHECK(same_bits(some, all.bottomRows(count)));
@@ -98,7 +103,8 @@ TEMPLATE_TEST_CASE("Half-precision weights stay half, and are summed in float", 
     Matrix<float> out(5, 83);
     Workspace workspace;
     layer.apply(x, out, workspace);
-    CHECK(same_bits(out, expected));
+    CHECK(distance(out, expected) < kTolerance<float>);
+    if (instruction_set() != InstructionSet::amx) CHECK(same_bits(out, expected));  // which sums in blocks
   });
 }
 

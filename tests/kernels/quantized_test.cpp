@@ -41,6 +41,23 @@ TEST_CASE("q8 and q4 stay near the exact product at any width") {
       rounding_allowance(Weights::q8));
 }
 
+TEST_CASE("One row and a few give the bits that they have among many, over several groups and panels") {
+  Random random(1);
+  const auto x = random.matrix<float>(9, 330);
+  const auto layer =
+      Linear<float>::from_out_in(random.matrix<float>(340, 330), {GENERATE(Weights::q8, Weights::q4)});
+  on_each_instruction_set([&] {
+    Workspace workspace;
+    Matrix<float> all(x.rows(), layer.outputs());
+    layer.apply(x, all, workspace);
+    for (const Index count : {1, 4}) {
+      Matrix<float> some(count, layer.outputs());
+      layer.apply(x.topRows(count), some, workspace);
+      CHECK(same_bits(some, all.topRows(count)));
+    }
+  });
+}
+
 TEST_CASE("Integer sums do not saturate on extreme weights and inputs") {
   // Rounding follows a rotation that turns a spike into a pattern of equal magnitudes, and the reverse.
   // So both kinds are here, and with them every code is as large as it can be, in each pairing of signs.

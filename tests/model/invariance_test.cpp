@@ -37,17 +37,21 @@ void on_each_subject(const std::function<void(const Subject<Scalar>&)>& body) {
     Config config;
     Weights weights;
     CacheFormat format;
+    Arithmetic arithmetic = Arithmetic::exact;
   };
   std::vector<Setup> setups{{"varied", varied_config(), Weights::stored, CacheFormat::full}};
   if constexpr (std::is_same_v<Scalar, float>) {
     setups.push_back({"top2, f16 cache", odd_config(FfnKind::top2), Weights::stored, CacheFormat::f16});
     setups.push_back({"varied, q8, f16 cache", varied_config(), Weights::q8, CacheFormat::f16});
     setups.push_back({"shared, q4", odd_config(FfnKind::shared), Weights::q4, CacheFormat::full});
+    setups.push_back(
+        {"top2, bf16", odd_config(FfnKind::top2), Weights::stored, CacheFormat::full, Arithmetic::bf16});
   }
   for (const Setup& setup : setups) {
     INFO(setup.name);
-    const Subject<Scalar> subject{random_model<Scalar>(setup.config, {.weights = setup.weights}),
-                                  setup.format};
+    const Subject<Scalar> subject{
+        random_model<Scalar>(setup.config, {.weights = setup.weights, .arithmetic = setup.arithmetic}),
+        setup.format};
     on_each_instruction_set([&] { body(subject); });
   }
 }

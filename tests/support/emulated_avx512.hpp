@@ -1,7 +1,7 @@
 #pragma once
 
-// AVX-512 for a machine with only AVX2. Include it ahead of everything, with -include and -mavx2 -mfma
-// -mf16c.
+// AVX-512 and AMX for a machine with only AVX2. Include it ahead of everything, with -include and -mavx2
+// -mfma -mf16c.
 
 #define GYRE_EMULATE_AVX512
 
@@ -11,8 +11,11 @@
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
+
+#include "emulated_amx.hpp"
 
 // What SIMDe 0.7.4 lacks, lane by lane.
 namespace gyre::test::emulated {
@@ -70,6 +73,13 @@ __m256i cvtps_ph(__m512 x) {
       kAll, [&](int i) { return static_cast<std::uint16_t>(_mm_cvtps_ph(_mm_set1_ps(x[i]), Rounding)[0]); }));
 }
 
+inline __m512 dpbf16_ps(__m512 sums, __m512bh a, __m512bh b) {
+  return masked<__m512>(kAll, [&](int i) {
+    const float upper = std::fma(half_of(Words(a)[i], 1), half_of(Words(b)[i], 1), sums[i]);
+    return std::fma(half_of(Words(a)[i], 0), half_of(Words(b)[i], 0), upper);
+  });
+}
+
 }  // namespace gyre::test::emulated
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -77,6 +87,8 @@ __m256i cvtps_ph(__m512 x) {
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 #undef _mm512_cvtps_ph
 #define _mm512_cvtps_ph(x, rounding) gyre::test::emulated::cvtps_ph<rounding>(x)
+#undef _mm512_dpbf16_ps
+#define _mm512_dpbf16_ps gyre::test::emulated::dpbf16_ps
 #define _mm512_cvtps_epi32 gyre::test::emulated::cvtps_epi32
 #define _mm512_cvtph_ps gyre::test::emulated::cvtph_ps
 #define _mm512_cvtepi32_epi8 gyre::test::emulated::cvtepi32_epi8

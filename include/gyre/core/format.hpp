@@ -15,6 +15,10 @@ enum class Format { f64, f32, bf16, f16, q8, q4 };
 /// The format asked for when weights are packed: as they came, or rounded to 8 or 4 bits.
 enum class Weights { stored, q8, q4 };
 
+/// How products with unquantized weights are formed: to the accuracy of the model's scalar, or from weights
+/// and inputs that are both rounded to bfloat16. Sums stay in float.
+enum class Arithmetic { exact, bf16 };
+
 /// The format of cached keys and values: the model's own scalar, or 16-bit block floating point.
 enum class CacheFormat { full, f16 };
 

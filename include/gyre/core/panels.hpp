@@ -10,7 +10,8 @@
 // How packed weights lie in memory. The layout is the same for every instruction set.
 //
 // A matrix is cut into panels of 64 outputs; the last may be narrower, in steps of 16. A float panel is
-// [in][width], so that a product reads it once from start to end.
+// [in][width], so that a product reads it once from start to end. A bfloat16 panel is uint32 [in / 2][width],
+// two inputs in each word, with zeros up to a multiple of 32 inputs.
 //
 // A quantized panel is a list of groups of up to 256 inputs, in blocks of 64 that a Hadamard transform has
 // rotated. Inputs are rotated alike, which keeps every product and spreads outliers over the block.
@@ -23,6 +24,7 @@ namespace gyre::detail {
 
 inline constexpr Index kPanelWidth = 64;
 inline constexpr Index kWidthStep = 16;
+inline constexpr Index kPairBlock = 32;  // the bfloat16 inputs that a matrix unit takes at once
 inline constexpr Index kBlock = 64;
 inline constexpr Index kGroup = 256;
 inline constexpr Index kHeaderBytes = 2 * kPanelWidth;  // the scales of a group, or the grids of a block
@@ -33,6 +35,7 @@ constexpr Index block_bytes(Format format, Index width) {
 
 /// The bytes that `depth` inputs take in a panel of this width.
 constexpr Index panel_bytes(Format format, Index depth, Index width) {
+  if (format == Format::bf16) depth = round_up(depth, kPairBlock);
   if (!is_quantized(format)) return depth * width * element_bytes(format);
   return divide_up(depth, kGroup) * kHeaderBytes + divide_up(depth, kBlock) * block_bytes(format, width);
 }
@@ -60,6 +63,11 @@ struct WeightView {
   Index inputs = 0;
   Index outputs = 0;
   Index stride = 0;  // elements from one value of the other index to the next, in the first panel
+  Arithmetic arithmetic = Arithmetic::exact;
+
+  [[nodiscard]] GYRE_INLINE bool in_pairs() const {
+    return format == Format::bf16 && layout == Layout::panels;
+  }
 
   /// In panels: the weights from input `in`, the first of a group, of the panel that starts at output `out`.
   [[nodiscard]] GYRE_INLINE const std::byte* panel_at(Index in, Index out) const {
@@ -69,7 +77,7 @@ struct WeightView {
 };
 
 /// Up to 256 inputs of one row, rotated and rounded for a product with quantized weights.
-struct InputGroup {
+struct alignas(64) InputGroup {
   std::int8_t codes[kGroup];
   std::int16_t totals[kGroup / 32];  // of each 32 codes, which share a q4 grid
   float scale;

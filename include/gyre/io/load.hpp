@@ -12,8 +12,9 @@ namespace gyre {
 /// Reads the weights of a checkpoint that is already open, by `options`' weights, pool and progress.
 template <class Scalar = float>
 Transformer<Scalar> load(const Checkpoint& checkpoint, const LoadOptions& options = {}) {
-  return Transformer<Scalar>(checkpoint.config(), checkpoint.source(options.progress),
-                             {.weights = options.weights, .pool = options.pool});
+  return Transformer<Scalar>(
+      checkpoint.config(), checkpoint.source(options.progress),
+      {.weights = options.weights, .pool = options.pool, .arithmetic = options.arithmetic});
 }
 
 /// Loads a model's folder, its folder in Hugging Face's cache, a weights file or a shard index.

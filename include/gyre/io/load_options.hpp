@@ -23,6 +23,7 @@ struct LoadOptions {
   std::string state_dict = {};
   /// Called on the loading thread as weights are read. Throw from it to cancel.
   std::function<void(Index bytes_read, Index bytes_in_all)> progress = {};
+  Arithmetic arithmetic = Arithmetic::exact;
 };
 
 }  // namespace gyre

@@ -40,14 +40,14 @@ class Linear {
       Workspace workspace(options.pool);
       Scratch scratch(workspace);
       const detail::WeightView source = detail::weights_of<Scalar>(weight, scratch);
-      const Format format = detail::packed_format<Scalar>(options.weights, source.format);
+      const Format format = detail::packed_format<Scalar>(options, source.format);
       if (is_quantized(format)) require_finite(source);
       detail::Arena arena;
-      detail::Packed packed(format, source.inputs, source.outputs, arena);
+      detail::Packed packed(format, options.arithmetic, source.inputs, source.outputs, arena);
       packed.fill<Scalar>(source, 0, workspace);
       return Linear(packed, source.inputs, source.outputs);
     } else {
-      detail::require_runs_in<Scalar>(options.weights);
+      detail::require_runs_in<Scalar>(options);
       return Linear(Storage(weight.matrix().transpose().template cast<Scalar>()), weight.rows(),
                     weight.cols());
     }
@@ -82,6 +82,12 @@ class Linear {
       return weights_.view().format;
     else
       return kFormatOf<Scalar>;
+  }
+  [[nodiscard]] Arithmetic arithmetic() const {
+    if constexpr (Tuned<Scalar>)
+      return weights_.view().arithmetic;
+    else
+      return Arithmetic::exact;
   }
 
   /// x [rows, in] to out [rows, out], a matrix or a Target.

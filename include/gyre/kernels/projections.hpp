@@ -27,6 +27,7 @@ void validate_gate(const Linear<Scalar>& gate, const Linear<Scalar>& up) {
           "the gate maps {} to {}, but up maps {} to {}", gate.inputs(), gate.outputs(), up.inputs(),
           up.outputs());
   require(is_quantized(gate.format()) == is_quantized(up.format()), "only one of gate and up is quantized");
+  require(gate.arithmetic() == up.arithmetic(), "only one of gate and up has bf16 arithmetic");
 }
 
 namespace reference {
@@ -46,8 +47,8 @@ Matrix<Scalar> project(const Matrix<Scalar>& x, const Projection<Scalar>& projec
 
 }  // namespace reference
 
-/// Runs projections of x [rows, in] as one parallel loop, and rounds x once for all that are quantized.
-/// Their outputs may overlap x, but not each other.
+/// Runs projections of x [rows, in] as one parallel loop, and rounds x once for neighbours that round it
+/// alike. Their outputs may overlap x, but not each other.
 template <Dense X>
 void linear(const X& x, std::initializer_list<Projection<typename X::Scalar>> projections,
             Workspace& workspace) {
@@ -64,11 +65,9 @@ void linear(const X& x, std::initializer_list<Projection<typename X::Scalar>> pr
     const View<const Scalar> rows = detail::rows_of<Scalar>(x, scratch);
     const auto overlapping = std::ranges::find_if(
         projections, [&](const auto& each) { return detail::overlap(rows, each.out.view); });
-    const bool quantized =
-        std::ranges::any_of(projections, [](const auto& each) { return is_quantized(each.linear.format()); });
-    const auto input = detail::prepare(
+    const detail::Inputs<Scalar> input = detail::inputs_from(
         overlapping == projections.end() ? rows : detail::apart_from(overlapping->out.view, rows, scratch),
-        quantized, scratch);
+        rows.rows());
     const std::span products = scratch.array<detail::Product<Scalar>>(std::ssize(projections));
     std::ranges::transform(projections, products.begin(), [&](const auto& each) {
       return detail::Product<Scalar>{input, each.linear.affine(),

@@ -4,6 +4,7 @@
 
 #include "gyre/simd/instruction_set.hpp"
 #include "gyre/simd/jobs.hpp"
+#include "gyre/simd/sets/amx.hpp"
 #include "gyre/simd/sets/avx2.hpp"
 #include "gyre/simd/sets/avx512.hpp"
 #include "gyre/simd/sets/eigen.hpp"
@@ -22,6 +23,8 @@ template <class Job>
 void dispatch(const Job& job) {
   switch (instruction_set()) {
 #if defined(GYRE_X86)
+    case InstructionSet::amx:
+    case InstructionSet::avx512_bf16:
     case InstructionSet::avx512_vnni:
       if constexpr (kGainsFromVnni<Job>) return avx512_vnni::run(job);
       [[fallthrough]];
@@ -38,7 +41,21 @@ void dispatch(const Job& job) {
   }
 }
 
-/// The same or, if the job's weights are quantized or its cache is rounded, its lossy form.
+// These two are made only while a set that has their loops is chosen.
+template <class Scalar>
+void dispatch([[maybe_unused]] const TermProductJob<Scalar>& job) {
+#ifdef GYRE_X86
+  avx512_bf16::run(job);
+#endif
+}
+template <class Scalar>
+void dispatch([[maybe_unused]] const MatrixProductJob<Scalar>& job) {
+#ifdef GYRE_X86
+  amx::run(job);
+#endif
+}
+
+/// Runs a job or, if the job's weights are quantized or its cache is rounded, its lossy form.
 template <template <class> class Job, class Scalar>
 void dispatch(const Job<Scalar>& job, bool lossy) {
   if constexpr (std::is_same_v<Scalar, float>) {
@@ -71,6 +88,9 @@ void dispatch(const Job<Scalar>& job, bool lossy) {
   prefix void dispatch(const Lossy<UnpackJob<float>>&);       \
   prefix void dispatch(const Lossy<QuantizeJob<float>>&);     \
   prefix void dispatch(const Lossy<ProductJob<float>>&);      \
+  prefix void dispatch(const SplitJob<float>&);               \
+  prefix void dispatch(const TermProductJob<float>&);         \
+  prefix void dispatch(const MatrixProductJob<float>&);       \
   prefix void dispatch(const Lossy<AppendJob<float>>&);       \
   prefix void dispatch(const Lossy<RoundQueriesJob<float>>&); \
   prefix void dispatch(const Lossy<AttendJob<float>>&);       \

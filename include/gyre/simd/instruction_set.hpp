@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "gyre/core/error.hpp"
+#include "gyre/simd/matrix_unit.hpp"
 #include "gyre/simd/targets.hpp"
 
 #if defined(GYRE_X86)
@@ -18,15 +19,15 @@
 namespace gyre {
 
 /// The vector instructions that the inner loops run on. `portable` is always there.
-enum class InstructionSet { portable, neon, avx2, avx512, avx512_vnni };
+enum class InstructionSet { portable, neon, avx2, avx512, avx512_vnni, avx512_bf16, amx };
 
 /// Slowest first.
-inline constexpr std::array kInstructionSets{InstructionSet::portable, InstructionSet::neon,
-                                             InstructionSet::avx2, InstructionSet::avx512,
-                                             InstructionSet::avx512_vnni};
+inline constexpr std::array kInstructionSets{
+    InstructionSet::portable,    InstructionSet::neon,        InstructionSet::avx2, InstructionSet::avx512,
+    InstructionSet::avx512_vnni, InstructionSet::avx512_bf16, InstructionSet::amx};
 
 constexpr std::string_view name_of(InstructionSet set) {
-  constexpr std::array kNames{"portable", "neon", "avx2", "avx512", "avx512_vnni"};
+  constexpr std::array kNames{"portable", "neon", "avx2", "avx512", "avx512_vnni", "avx512_bf16", "amx"};
   return kNames.at(static_cast<std::size_t>(set));
 }
 
@@ -40,14 +41,21 @@ inline bool is_available(InstructionSet set) {
 #ifdef GYRE_EMULATE_AVX512
   const bool avx512 = avx2;
   const bool vnni = avx2;
+  const bool bf16 = avx2;
+  const bool amx = avx2;
 #else
   const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
   const bool vnni = avx512 && __builtin_cpu_supports("avx512vnni");
+  const bool bf16 = vnni && __builtin_cpu_supports("avx512bf16");
+  const bool amx = bf16 && detail::kHasMatrixUnitRequest && __builtin_cpu_supports("amx-int8") &&
+                   __builtin_cpu_supports("amx-bf16");
 #endif
   if (set == InstructionSet::avx2) return avx2;
   if (set == InstructionSet::avx512) return avx512;
   if (set == InstructionSet::avx512_vnni) return vnni;
+  if (set == InstructionSet::avx512_bf16) return bf16;
+  if (set == InstructionSet::amx) return amx;
 #elif defined(GYRE_NEON) && defined(__ARM_FEATURE_DOTPROD)
   if (set == InstructionSet::neon) return true;
 #elif defined(GYRE_NEON)
@@ -62,7 +70,9 @@ inline InstructionSet default_instruction_set() {
   const char* variable = std::getenv("GYRE_INSTRUCTION_SET");  // NOLINT(concurrency-mt-unsafe): read once
   const std::string_view wanted = variable != nullptr ? variable : "";
   for (const InstructionSet set : std::views::reverse(kInstructionSets)) {
-    if ((wanted.empty() || wanted == name_of(set)) && is_available(set)) return set;
+    // `amx` has met only stand-ins for its instructions, so it runs only where it is asked for.
+    const bool fits = wanted.empty() ? set != InstructionSet::amx : wanted == name_of(set);
+    if (fits && is_available(set)) return set;
   }
   fail("GYRE_INSTRUCTION_SET is \"{}\", which this build does not have for this CPU", wanted);
 }
@@ -74,7 +84,7 @@ inline std::atomic<InstructionSet>& chosen_instruction_set() {
 
 }  // namespace detail
 
-/// The set in use: the fastest available, unless the variable GYRE_INSTRUCTION_SET names another.
+/// The set in use: the fastest available but `amx`, unless the variable GYRE_INSTRUCTION_SET names another.
 inline InstructionSet instruction_set() {
   return detail::chosen_instruction_set().load(std::memory_order_relaxed);
 }
@@ -85,4 +95,17 @@ inline void set_instruction_set(InstructionSet set) {
   detail::chosen_instruction_set().store(set, std::memory_order_relaxed);
 }
 
+namespace detail {
+
+/// For work that wants the matrix unit: whether it may have it. If the system refuses, the next set takes
+/// over.
+inline bool claim_matrix_unit() {
+  if (instruction_set() != InstructionSet::amx) return false;
+  static std::atomic<bool> granted = false;  // for good, and in a child of fork() too
+  if (!granted && request_matrix_unit()) granted = true;
+  if (!granted) set_instruction_set(InstructionSet::avx512_bf16);
+  return granted;
+}
+
+}  // namespace detail
 }  // namespace gyre

@@ -16,14 +16,47 @@ namespace gyre::detail {
 template <class Job>
 struct Lossy : Job {};
 
-/// The input rows of a product.
-template <class Scalar>
+/// Rows that lie `stride` bytes apart.
+template <class T>
+struct Rows {
+  const std::byte* data;
+  Index stride;
+
+  GYRE_INLINE const T* operator[](Index row) const { return reinterpret_cast<const T*>(data + row * stride); }
+};
+
+/// How the tiles want a row of inputs.
+enum class InputForm {
+  plain,
+  rounded,      // floats that bfloat16 holds exactly
+  one_term,     // bfloat16, padded to whole blocks of 32
+  three_terms,  // bfloat16 [block][3][32], which sum to the floats exactly
+  groups        // InputGroups
+};
+
+/// The input rows of a product, ready for its tiles.
 struct Operand {
+  const std::byte* data = nullptr;
+  Index stride = 0;  // bytes
+  InputForm form = InputForm::plain;
+
+  /// From the `offset`-th T of each row on.
+  template <class T>
+  [[nodiscard]] GYRE_INLINE Rows<T> rows_of(Index offset = 0) const {
+    return {data + offset * Index{sizeof(T)}, stride};
+  }
+};
+
+/// The input rows of a product as its caller has them.
+template <class Scalar>
+struct Inputs {
   const Scalar* data = nullptr;
   Index stride = 0;
   Index rows = 0;
-  const InputGroup* groups = nullptr;  // the same rows, back to back, if the weights are quantized
-  const Index* picks = nullptr;        // if set, row i of the product is row picks[i] of these
+  Index width = 0;               // the weights' inputs or more; sizes the scratch
+  const Index* picks = nullptr;  // if set, row i of the product is row picks[i] of these
+
+  bool operator==(const Inputs&) const = default;
 };
 
 /// x W + bias
@@ -45,19 +78,23 @@ struct Destination {
 /// activation(linear(x)) or, with a gate, activation(gate(x)) * linear(x).
 template <class Scalar>
 struct Product {
-  Operand<Scalar> x = {};
+  Inputs<Scalar> x = {};
   Affine<Scalar> linear = {};
   Affine<Scalar> gate = {};
   Activation activation = Activation::identity;
   Destination<Scalar> out = {};
+  Operand operand = {};  // x, once it is prepared
 };
 
-/// The most rows of a ProductJob. Their sums for one panel take 24 KB of stack.
+/// The most rows that are summed together. Their sums for one panel take 24 KB of stack.
 template <class Scalar>
-inline constexpr Index kJobRows = 384 / Index{sizeof(Scalar)};
+inline constexpr Index kBandRows = 384 / Index{sizeof(Scalar)};
 
-/// Row counts that are multiples of this fill every tile.
+/// Row counts that are multiples of this fill every register tile.
 inline constexpr Index kRowStep = 6;
+
+/// The rows of a matrix register. A load may read that many, wherever the last row of a product lies.
+inline constexpr Index kMatrixRows = 16;
 
 /// Some rows of a product, by some of its panels.
 template <class Scalar>
@@ -68,6 +105,14 @@ struct ProductJob {
   Index first_output;  // the start of a panel
   Index end_output;
 };
+
+/// The same with inputs of one term, on a set that multiplies bfloat16.
+template <class Scalar>
+struct TermProductJob : ProductJob<Scalar> {};
+
+/// The same with terms or groups, on the matrix unit.
+template <class Scalar>
+struct MatrixProductJob : ProductJob<Scalar> {};
 
 /// Up to this many rows read the caller's matrix as it lies. If its inputs are contiguous, that is in another
 /// order than the tiles'.
@@ -83,6 +128,15 @@ struct QuantizeJob {
   const Scalar* x;
   Index width;
   InputGroup* groups;
+};
+
+/// Brings one row of inputs into one of the forms for bfloat16 weights.
+template <class Scalar>
+struct SplitJob {
+  const Scalar* x;
+  Index width;
+  InputForm form;
+  std::byte* out;
 };
 
 /// Writes the panel of `source` that starts at `first_output`, in `format`.

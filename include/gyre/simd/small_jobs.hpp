@@ -27,7 +27,7 @@ GYRE_INLINE bool is_small(Index rows, const WeightView& weights) {
                                                          : 128;  // halves are staged first
   return rows <= kSmallRows && weights.outputs > 0 && weights.inputs <= kPanelWidth &&
          weights.outputs <= kPanelWidth && rows * weights.inputs * row_steps <= most &&
-         !is_quantized(weights.format);
+         !is_quantized(weights.format) && !weights.in_pairs();
 }
 
 template <class Scalar>

@@ -3,7 +3,7 @@
 #include <Eigen/Core>
 #include <cstdint>
 
-#include "gyre/core/panels.hpp"
+#include "gyre/simd/jobs.hpp"
 #include "gyre/simd/targets.hpp"
 
 // What the register tiles are given: sums[rows, width] of x[rows, depth] * weights[depth, width].
@@ -34,67 +34,45 @@ struct FloatTiles : TileOperands<Stored, Scalar> {
   Index first_input;       // where in those rows depth starts
 };
 
+/// Two bfloat16 weights in each word, which meet two floats.
+struct PairTiles : FloatTiles<std::uint32_t, float> {
+  Index inputs;  // if they are odd, the last word meets only one
+};
+
+/// The same weights, which meet bfloat16 terms.
+struct TermTiles : TileOperands<std::uint32_t, float> {
+  Rows<Eigen::bfloat16> x;
+  Index terms;
+};
+
 /// One group of quantized inputs and weights: four bytes in each word.
 struct ByteTiles : TileOperands<std::uint32_t, float> {
-  const InputGroup* const* x;
-  Index group;
+  Rows<InputGroup> x;
   const Eigen::bfloat16* scales;  // [width]
 };
 
+/// The same of q4, as it lies in a panel. Depth counts blocks.
+struct NibbleTiles : ByteTiles {
+  static constexpr Index kMostRows = 4;  // more repay unpacking the codes first
+  Index panel_width;
+};
+
 /// The same of q4, its codes unpacked to bytes. A block is 16 rows of those, a row for the step of each of
-/// its two grids, held twice in each word, and a row for their two first values. Depth counts blocks.
+/// its two grids, and a row for their two first values.
 struct CodeTiles : ByteTiles {
   static constexpr Index kSteps = 16;
   static constexpr Index kFirsts = 18;
   static constexpr Index kBlockWords = 19 * kPanelWidth;
 };
 
+template <class Tiles>
+concept Q4Tiles = std::is_same_v<Tiles, NibbleTiles> || std::is_same_v<Tiles, CodeTiles>;
+
 /// Two 16-bit integers in each word. Always fresh.
 struct ShortTiles : TileOperands<std::uint32_t, float> {
   const std::int16_t* const* x;
   const float* scales;  // [width], or null
 };
-
-/// A tile's size, and its loop.
-template <class Tiles>
-struct TileShape {
-  Index rows;
-  Index width;
-  void (*multiply)(const Tiles& tiles, Index row, Index rows, Index column, std::uintptr_t ahead,
-                   Index advance);
-};
-
-/// The sums of a job's rows for outputs [first_output, first_output + width), as [rows][width].
-template <class Scalar>
-struct Sums {
-  Scalar* data;
-  Index rows;
-  Index first_output;
-  Index width;
-  const Scalar* out = nullptr;  // where they will go, if anywhere
-  Index out_stride = 0;
-};
-
-/// The inputs of a panel that fill 16 KB.
-template <class Scalar>
-inline constexpr Index kChunkDepth = 256 / Index{sizeof(Scalar)};
-
-/// Memory to prefetch, a little at each step of each tile, while the tiles work on what came before it.
-struct Prefetch {
-  std::uintptr_t address = 0;
-  Index bytes = 0;
-  std::uintptr_t out = 0;  // if not 0, the panel's place in the first row that the sums will be written to
-  Index out_stride = 0;    // bytes
-};
-
-/// How many bytes ahead a stream that is read just once is prefetched.
-inline constexpr std::uintptr_t kLead = 4096;
-
-/// What follows the `bytes` at `current`, which `rows` rows are about to meet. Few rows are through them so
-/// soon that a short lead does.
-inline Prefetch after(const void* current, Index bytes, Index rows) {
-  return {reinterpret_cast<std::uintptr_t>(current) + (rows > 6 ? to_size(bytes) : kLead), bytes};
-}
 
 /// Asks for the cache lines of some bytes ahead of their use. Any address will do.
 template <int Bytes>
@@ -106,6 +84,82 @@ GYRE_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
     __builtin_prefetch(reinterpret_cast<const void*>(address + to_size(line)), 0, 2);
   }
 #endif
+}
+
+/// The same pointer, of which the compiler knows nothing.
+template <class T>
+GYRE_INLINE T* opaque(T* pointer) {
+#ifdef __GNUC__
+  asm volatile("" : "+r"(pointer));
+#endif
+  return pointer;
+}
+
+/// A prefetch that runs through memory while a tile works.
+struct Lookahead {
+  std::uintptr_t address;
+  Index advance;  // bytes at each step
+
+  /// For a step that reads this many bytes. It advances by at most those, and its share of the headers.
+  template <int Bytes>
+  GYRE_INLINE void step() {
+    prefetch<64>(address);
+    if (Bytes > 64 && advance > 64) prefetch<Bytes>(address + 64);
+    address += to_size(advance);
+  }
+};
+
+/// A tile's size, and its loop.
+template <class Tiles>
+struct TileShape {
+  Index rows;
+  Index width;
+  void (*multiply)(const Tiles& tiles, Index row, Index rows, Index column, Lookahead ahead);
+};
+
+/// The sums of some rows for outputs [first_output, first_output + width), as [rows][width].
+template <class Scalar>
+struct Sums {
+  Scalar* data;
+  Index rows;
+  Index first_output;
+  Index width;
+  const Scalar* out = nullptr;  // where they will go, if anywhere
+  Index out_stride = 0;
+  Index band = 0;  // these rows are one of a job's bands
+  Index bands = 1;
+
+  /// Of each panel that they span.
+  [[nodiscard]] GYRE_INLINE Index panel_width() const { return (std::min)(width, kPanelWidth); }
+};
+
+/// A pointer to each row of a band.
+template <class Scalar>
+struct RowPointers {
+  const Scalar* rows[kBandRows<Scalar>];
+
+  GYRE_INLINE RowPointers(const Operand& x, Index count) {
+    for (Index row = 0; row < count; ++row) rows[row] = x.rows_of<Scalar>()[row];
+  }
+};
+
+/// The inputs of a panel that fill 32 KB.
+template <class Scalar>
+inline constexpr Index kChunkDepth = 512 / Index{sizeof(Scalar)};
+
+/// Memory to prefetch, a little at each step of each tile, while the tiles work on what came before it.
+struct Prefetch {
+  std::uintptr_t address = 0;
+  Index bytes = 0;
+  std::uintptr_t out = 0;  // if not 0, the panel's place in the first row that the sums will be written to
+  Index out_stride = 0;    // bytes
+};
+
+template <class Scalar>
+GYRE_INLINE void prefetch_outputs(const Prefetch& upcoming, Index first_row, Index rows) {
+  if (upcoming.out == 0) return;
+  for (Index row = first_row; row < first_row + rows; ++row)
+    prefetch<kPanelWidth * sizeof(Scalar)>(upcoming.out + to_size(row * upcoming.out_stride));
 }
 
 }  // namespace gyre::detail

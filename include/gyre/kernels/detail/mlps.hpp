@@ -27,35 +27,20 @@ void run_mlps(const View<const Scalar>& x, std::span<const Assignment<Scalar>> m
               Workspace& workspace) {
   if (mlps.empty()) return;
   Index rows = 0;
-  bool quantized_up = false;
-  bool quantized_down = false;
-  for (const Assignment<Scalar>& mlp : mlps) {
-    rows += mlp.rows;
-    quantized_up |= is_quantized(mlp.up.weights.format);
-    quantized_down |= is_quantized(mlp.down.weights.format);
-  }
+  for (const Assignment<Scalar>& mlp : mlps) rows += mlp.rows;
   Scratch scratch(workspace);
-  Operand<Scalar> input = prepare(x, quantized_up, scratch);
   const View<Scalar> hidden = scratch.matrix<Scalar>(rows, widest);
-  InputGroup* groups = groups_for(quantized_down, rows, widest, scratch);
-  const std::span products = scratch.array<Product<Scalar>>(std::ssize(mlps));
-
+  const std::span ups = scratch.array<Product<Scalar>>(std::ssize(mlps));
+  const std::span downs = scratch.array<Product<Scalar>>(std::ssize(mlps));
   Index first = 0;
   for (std::size_t i = 0; i < mlps.size(); first += mlps[i++].rows) {
-    input.rows = mlps[i].rows;
-    input.picks = mlps[i].picks;
-    products[i] = {input, mlps[i].up, mlps[i].gate, mlps[i].activation,
-                   into<Scalar>(hidden.slice(first, input.rows))};
+    const auto& [gate, up, down, activation, count, picks, out] = mlps[i];
+    const View<Scalar> own = hidden.slice(first, count);
+    ups[i] = {inputs_from(x, count, picks), up, gate, activation, into<Scalar>(own)};
+    downs[i] = {.x = inputs_from<Scalar>(own, count), .linear = down, .out = out};
   }
-  multiply<Scalar>(products, workspace);
-
-  first = 0;
-  for (std::size_t i = 0; i < mlps.size(); first += mlps[i++].rows) {
-    const View<const Scalar> own = hidden.slice(first, mlps[i].rows).columns(0, mlps[i].down.weights.inputs);
-    InputGroup* own_groups = groups != nullptr ? groups + first * divide_up(widest, kGroup) : nullptr;
-    products[i] = {.x = prepare(own, own_groups, workspace), .linear = mlps[i].down, .out = mlps[i].out};
-  }
-  multiply<Scalar>(products, workspace);
+  multiply(ups, workspace);
+  multiply(downs, workspace);
 }
 
 /// One MLP on every row of an Eigen expression, into a matrix or a Target.

@@ -11,35 +11,40 @@ namespace gyre {
 struct BuildOptions {
   Weights weights = Weights::stored;
   ThreadPool* pool = nullptr;
+  Arithmetic arithmetic = Arithmetic::exact;
 };
 
 namespace detail {
 
 template <class Scalar>
-void require_runs_in(Weights weights) {
+void require_runs_in(const BuildOptions& options) {
+  const Weights weights = options.weights;
+  require(options.arithmetic == Arithmetic::exact || std::is_same_v<Scalar, float>,
+          "bf16 arithmetic runs in float, not in double or any other scalar");
   require(weights == Weights::stored || std::is_same_v<Scalar, float>,
           "{} weights run in float, not in double or any other scalar", weights == Weights::q8 ? "q8" : "q4");
 }
 
 /// The format that holds weights which arrive as `stored`.
 template <class Scalar>
-Format packed_format(Weights wanted, Format stored) {
+Format packed_format(const BuildOptions& wanted, Format stored) {
   require_runs_in<Scalar>(wanted);
-  if (wanted == Weights::stored) return stored;
-  return wanted == Weights::q8 ? Format::q8 : Format::q4;
+  if (wanted.weights == Weights::stored) return wanted.arithmetic == Arithmetic::bf16 ? Format::bf16 : stored;
+  return wanted.weights == Weights::q8 ? Format::q8 : Format::q4;
 }
 
 /// A matrix in panels. Copies share it.
 class Packed {
  public:
   Packed() = default;
-  Packed(Format format, Index inputs, Index outputs, Arena& arena)
+  Packed(Format format, Arithmetic arithmetic, Index inputs, Index outputs, Arena& arena)
       : bytes_(arena.allocate(packed_bytes(format, inputs, outputs))),
         view_{.data = bytes_.data(),
               .format = format,
               .inputs = inputs,
               .outputs = outputs,
-              .stride = panel_width(outputs, 0)} {}
+              .stride = panel_width(outputs, 0),
+              .arithmetic = is_quantized(format) ? Arithmetic::exact : arithmetic} {}
 
   /// Packs `source` as the outputs from `first_output` on, which starts a panel.
   template <class Scalar>

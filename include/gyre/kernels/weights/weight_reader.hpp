@@ -18,7 +18,7 @@ namespace gyre {
 enum class Precision {
   as_asked,
   eight_bits,  // small, and costly to round: q8 in a q4 model
-  stored
+  stored       // and in exact arithmetic
 };
 
 /// Turns a source's tensors into kernels, some rows at a time. What a layer's constructor asks of one is the
@@ -30,7 +30,7 @@ class WeightReader {
   /// `expected_parameters` sizes the buffers that the weights share; 0 gives each its own.
   explicit WeightReader(TensorSource source, const BuildOptions& options = {}, Index expected_parameters = 0)
       : source_(std::move(source)),
-        weights_(options.weights),
+        options_(options),
         workspace_(options.pool),
         arena_((std::min)(expected_parameters, Index{256} << 20)) {
     require(source_ != nullptr, "the source of weights is empty");
@@ -50,7 +50,7 @@ class WeightReader {
   /// From `name`.weight [outputs, inputs] and, if asked, `name`.bias.
   Linear<Scalar> linear(const std::string& name, Index outputs, Index inputs, bool bias = false,
                         Part part = Part::other, Precision precision = Precision::as_asked) {
-    Linear<Scalar> layer = weight({name + ".weight", {outputs, inputs}, part}, weights_at(precision));
+    Linear<Scalar> layer = weight({name + ".weight", {outputs, inputs}, part}, options_at(precision));
     if (!bias) return layer;
     const Matrix<Scalar> numbers = vector(name + ".bias", outputs, part);
     return only_lists() ? layer : layer.with_bias(numbers);
@@ -82,9 +82,10 @@ class WeightReader {
  private:
   static constexpr Index kChunkNumbers = Index{1} << 18;  // a chunk stays in the second-level cache
 
-  [[nodiscard]] Weights weights_at(Precision precision) const {
-    if (precision == Precision::stored) return Weights::stored;
-    return precision == Precision::eight_bits && weights_ == Weights::q4 ? Weights::q8 : weights_;
+  [[nodiscard]] BuildOptions options_at(Precision precision) const {
+    if (precision == Precision::stored) return {};
+    const bool finer = precision == Precision::eight_bits && options_.weights == Weights::q4;
+    return {.weights = finer ? Weights::q8 : options_.weights, .arithmetic = options_.arithmetic};
   }
 
   void declare(const Parameter& parameter) {
@@ -110,7 +111,7 @@ class WeightReader {
     return numbers;
   }
 
-  Linear<Scalar> weight(const Parameter& parameter, Weights wanted) {
+  Linear<Scalar> weight(const Parameter& parameter, const BuildOptions& wanted) {
     if constexpr (Tuned<Scalar>) {
       declare(parameter);
       return {
@@ -119,18 +120,18 @@ class WeightReader {
     } else {
       const Matrix<Scalar> numbers = whole(parameter);
       return only_lists() ? Linear<Scalar>({}, parameter.cols(), parameter.rows())
-                          : Linear<Scalar>::from_out_in(numbers, {wanted});
+                          : Linear<Scalar>::from_out_in(numbers, wanted);
     }
   }
 
-  detail::Packed pack(const TensorReader& tensor, Index outputs, Index inputs, Weights wanted)
+  detail::Packed pack(const TensorReader& tensor, Index outputs, Index inputs, const BuildOptions& wanted)
     requires Tuned<Scalar>
   {
     // A float model keeps halves as they are; all else becomes Scalar.
     const Format arriving =
         std::is_same_v<Scalar, float> && tensor.format != Format::f64 ? tensor.format : kFormatOf<Scalar>;
     const Format format = detail::packed_format<Scalar>(wanted, arriving);
-    detail::Packed packed(format, inputs, outputs, arena_);
+    detail::Packed packed(format, wanted.arithmetic, inputs, outputs, arena_);
     const Index panels =
         (std::max)(Index{workspace_.threads()}, kChunkNumbers / (inputs * detail::kPanelWidth));
     for (Index first = 0; first < outputs; first += panels * detail::kPanelWidth) {
@@ -171,7 +172,7 @@ class WeightReader {
   }
 
   TensorSource source_;
-  Weights weights_ = Weights::stored;
+  BuildOptions options_;
   Workspace workspace_;
   detail::Arena arena_;
   Inventory* listing_ = nullptr;

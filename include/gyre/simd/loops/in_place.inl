@@ -72,14 +72,16 @@ void sum_few_rows(const Scalar* const* x, const WeightView& view, const Sums<Sca
 }
 
 template <class Scalar>
-void sum_products(const InPlaceProductJob<Scalar>& /*job*/, const Scalar* const* x, const WeightView& weights,
+void sum_products(const InPlaceProductJob<Scalar>& /*job*/, const Operand& inputs, const WeightView& weights,
                   const Sums<Scalar>& sums) {
+  const RowPointers<Scalar> pointers(inputs, sums.rows);
+  const Scalar* const* x = pointers.rows;
   if (sums.rows <= kFewRows) {
     return visit_stored<Scalar>(
         weights.format, [&]<class Stored>(Stored /*type*/) { sum_few_rows<Stored>(x, weights, sums); });
   }
   alignas(64) Scalar chunk[kChunkDepth<Scalar> * kPanelWidth];
-  const Index most = sums.width > kPanelWidth ? 16 : kChunkDepth<Scalar>;  // wide: rows read side by side
+  const Index most = sums.width > kPanelWidth ? 32 : kChunkDepth<Scalar>;  // wide: rows read side by side
   for (Index k = 0; k < weights.inputs; k += most) {
     const Index depth = (std::min)(most, weights.inputs - k);
     for (Index o = 0; o < sums.width; o += kPanelWidth) {

@@ -1,59 +1,91 @@
 // A product of some rows with some panels: sum into the stack, then add bias, activate and write.
 // Inputs go by in chunks whose weights stay in the first-level cache while every row meets them.
 
-/// What to prefetch while the rows meet a chunk: the next one, and, during a panel's first, the output.
+/// What to prefetch while the rows meet a chunk of weights: the next chunk or, if several bands meet the
+/// panel, this band's part of the same chunk in the next panel. During a panel's first chunk, the output too.
 template <class Scalar>
-GYRE_INLINE Prefetch prefetch_for(const Sums<Scalar>& sums, Prefetch weights, bool first_chunk) {
-  return {weights.address, weights.bytes, first_chunk ? reinterpret_cast<std::uintptr_t>(sums.out) : 0,
-          sums.out_stride * Index{sizeof(Scalar)}};
+GYRE_INLINE Prefetch prefetch_for(const Sums<Scalar>& sums, const WeightView& weights, const void* chunk,
+                                  Index bytes, bool first_chunk) {
+  const bool unpacked = weights.format == Format::q4 && sums.rows > NibbleTiles::kMostRows;
+  Prefetch upcoming = after(chunk, bytes, unpacked ? kBandRows<Scalar> : sums.rows);
+  if (sums.bands > 1) {
+    const Index lead =
+        panel_bytes(weights.format, weights.inputs, sums.width) + bytes * sums.band / sums.bands;
+    upcoming = {reinterpret_cast<std::uintptr_t>(chunk) + to_size(lead), bytes / sums.bands};
+  }
+  upcoming.out = first_chunk ? reinterpret_cast<std::uintptr_t>(sums.out) : 0;
+  upcoming.out_stride = sums.out_stride * Index{sizeof(Scalar)};
+  return upcoming;
 }
 
 template <class Stored, class Scalar>
 void sum_panel(const Scalar* const* x, const WeightView& weights, const Sums<Scalar>& sums) {
-  constexpr Index kDepth = 2 * kChunkDepth<Scalar>;
+  const Index width = sums.panel_width();
   const auto* panel = reinterpret_cast<const Stored*>(weights.panel_at(0, sums.first_output));
-  for (Index k = 0; k < weights.inputs; k += kDepth) {
-    const Index depth = (std::min)(kDepth, weights.inputs - k);
-    const Stored* chunk = panel + k * sums.width;
-    const FloatTiles<Stored, Scalar> tiles{{chunk, sums.width, depth, sums.data, sums.width, k == 0}, x, k};
-    multiply_tiles(
-        tiles, sums.rows, sums.width,
-        prefetch_for(sums, after(chunk, depth * sums.width * Index{sizeof(Stored)}, sums.rows), k == 0));
+  for (Index k = 0; k < weights.inputs; k += kChunkDepth<Scalar>) {
+    const Index depth = (std::min)(kChunkDepth<Scalar>, weights.inputs - k);
+    const Stored* chunk = panel + k * width;
+    const Prefetch upcoming =
+        prefetch_for(sums, weights, chunk, depth * width * Index{sizeof(Stored)}, k == 0);
+    if constexpr (std::is_same_v<Stored, Eigen::bfloat16>) {
+      const auto* pairs = reinterpret_cast<const std::uint32_t*>(chunk);
+      const PairTiles tiles{{{pairs, width, divide_up(depth, 2), sums.data, width, k == 0}, x, k}, depth};
+      multiply_chunk(tiles, weights, sums, upcoming);
+    } else {
+      const FloatTiles<Stored, Scalar> tiles{{chunk, width, depth, sums.data, width, k == 0}, x, k};
+      multiply_chunk(tiles, weights, sums, upcoming);
+    }
   }
 }
 
 template <class Scalar>
-void sum_products(const ProductJob<Scalar>& /*job*/, const Scalar* const* x, const WeightView& weights,
+void sum_products(const ProductJob<Scalar>& /*job*/, const Operand& x, const WeightView& weights,
                   const Sums<Scalar>& sums) {
-  visit_stored<Scalar>(weights.format,
-                       [&]<class Stored>(Stored /*type*/) { sum_panel<Stored>(x, weights, sums); });
+  const RowPointers<Scalar> pointers(x, sums.rows);
+  visit_stored<Scalar>(weights.format, [&]<class Stored>(Stored /*type*/) {
+    sum_panel<Stored>(pointers.rows, weights, sums);
+  });
 }
 
 template <class Scalar>
-void sum_products(const Lossy<ProductJob<Scalar>>& /*job*/, const InputGroup* const* x,
-                  const WeightView& weights, const Sums<Scalar>& sums) {
-  const bool q4 = weights.format == Format::q4;
+void sum_products(const TermProductJob<Scalar>& /*job*/, const Operand& x, const WeightView& weights,
+                  const Sums<Scalar>& sums) {
+  const Index terms = x.form == InputForm::three_terms ? 3 : 1;
+  const Index most = terms == 3 ? 128 : 192;  // inputs, whose terms and weights share the first-level cache
+  const Index width = sums.panel_width();
+  const auto* panel = reinterpret_cast<const std::uint32_t*>(weights.panel_at(0, sums.first_output));
+  for (Index k = 0; k < weights.inputs; k += most) {
+    const Index depth = round_up((std::min)(most, weights.inputs - k), kPairBlock);
+    const TermTiles tiles{{panel + k / 2 * width, width, depth / 2, sums.data, width, k == 0},
+                          x.rows_of<Eigen::bfloat16>(k * terms),
+                          terms};
+    multiply_chunk(tiles, weights, sums,
+                   prefetch_for(sums, weights, tiles.weights, 2 * depth * width, k == 0));
+  }
+}
+
+template <class Scalar>
+void sum_products(const Lossy<ProductJob<Scalar>>& /*job*/, const Operand& x, const WeightView& weights,
+                  const Sums<Scalar>& sums) {
+  const Index width = sums.panel_width();
   const std::byte* group = weights.panel_at(0, sums.first_output);
   for (Index k = 0; k < weights.inputs; k += kGroup) {
     const Index depth = round_up((std::min)(kGroup, weights.inputs - k), kBlock);
-    const Index bytes = panel_bytes(weights.format, depth, sums.width);
+    const Index bytes = panel_bytes(weights.format, depth, width);
     const std::byte* blocks = group + kHeaderBytes;
-    const ByteTiles tiles{{reinterpret_cast<const std::uint32_t*>(blocks), sums.width, depth / 4, sums.data,
-                           sums.width, k == 0},
-                          x,
-                          k / kGroup,
-                          reinterpret_cast<const Eigen::bfloat16*>(group)};
-    const Prefetch upcoming =
-        prefetch_for(sums, after(group, bytes, q4 ? kJobRows<Scalar> : sums.rows), k == 0);
-    q4 ? multiply_q4(tiles, sums.rows, sums.width, upcoming)
-       : multiply_tiles(tiles, sums.rows, sums.width, upcoming);
+    const ByteTiles tiles{
+        {reinterpret_cast<const std::uint32_t*>(blocks), width, depth / 4, sums.data, width, k == 0},
+        x.rows_of<InputGroup>(k / kGroup),
+        reinterpret_cast<const Eigen::bfloat16*>(group)};
+    const Prefetch upcoming = prefetch_for(sums, weights, group, bytes, k == 0);
+    weights.format == Format::q4 ? multiply_q4(tiles, sums.rows, width, upcoming)
+                                 : multiply_chunk(tiles, weights, sums, upcoming);
     group += bytes;
   }
 }
 
-template <class Job, class Input, class Scalar>
-void sum_affine(const Job& job, const Input* const* x, const Affine<Scalar>& affine,
-                const Sums<Scalar>& sums) {
+template <class Job, class Scalar>
+void sum_affine(const Job& job, const Operand& x, const Affine<Scalar>& affine, const Sums<Scalar>& sums) {
   sum_products(job, x, affine.weights, sums);
   if (affine.bias == nullptr) return;
   for (Index o = 0; o < sums.width; o += kLanes<Scalar>) {
@@ -81,40 +113,51 @@ GYRE_INLINE void write_sums(Sums<Scalar> sums, const Scalar* factors, Index coun
   }
 }
 
-/// Input is Scalar, or InputGroup for quantized weights.
-template <class Input, class Job>
-GYRE_INLINE void multiply_panels(const Job& job) {
-  using Scalar = decltype(job.product->out.scale);
-  const Product<Scalar>& product = *job.product;
-  const WeightView& weights = product.linear.weights;
-  const Input* x[kJobRows<Scalar>];
-  for (Index r = 0; r < job.rows; ++r) {
-    const Index row = product.x.picks != nullptr ? product.x.picks[job.first_row + r] : job.first_row + r;
-    if constexpr (std::is_same_v<Input, InputGroup>)
-      x[r] = product.x.groups + row * divide_up(weights.inputs, kGroup);
-    else
-      x[r] = product.x.data + row * product.x.stride;
-  }
-  const bool gated = product.gate.weights.data != nullptr;
+/// How many outputs from `first` on a job sums together. That is one panel, unless its rows are few.
+template <class Scalar>
+GYRE_INLINE Index outputs_at_once(const ProductJob<Scalar>& job, Index first, Index streams) {
+  const auto& [source, linear, gate, activation, out, operand] = *job.product;
+  const Layout layout = linear.weights.layout;
+  const Index left = job.end_output - first;
   // A matrix with contiguous outputs is read along its rows, as many panels at once as fit in the sums.
-  const bool wide = weights.layout == Layout::outputs_contiguous;
-  const Index most =
-      wide && weights.outputs > kPanelWidth ? kJobRows<Scalar> / job.rows * kPanelWidth : kPanelWidth;
-  alignas(64) Scalar values[kJobRows<Scalar> * kPanelWidth];
-  alignas(64) Scalar gates[kJobRows<Scalar> * kPanelWidth];
-  for (Index first = job.first_output; first < job.end_output; first += most) {
-    const Index count = (std::min)(most, job.end_output - first);
-    const Sums<Scalar> sums{values,
-                            job.rows,
-                            first,
-                            round_up(count, kWidthStep),
-                            product.out.data + job.first_row * product.out.stride + first,
-                            product.out.stride};
-    if (gated) sum_affine(job, x, product.gate, Sums<Scalar>{gates, sums.rows, first, sums.width});
-    sum_affine(job, x, product.linear, sums);
-    if (product.activation != Activation::identity)
-      activate_all(product.activation, gated ? gates : values, sums.rows * sums.width);
-    write_sums(sums, gated ? gates : nullptr, count, product.out, job.first_row);
+  if (layout == Layout::outputs_contiguous)
+    return (std::min)(kBandRows<Scalar> / job.rows * kPanelWidth, left);
+  const Index panels = left / kPanelWidth;
+  const bool q4 =
+      linear.weights.format == Format::q4 || gate.weights.format == Format::q4;  // is slower in streams
+  if (layout != Layout::panels || q4 || job.rows > 1 || panels < 2) return (std::min)(kPanelWidth, left);
+  return divide_up(panels, divide_up(panels, streams)) * kPanelWidth;
+}
+
+/// Each panel meets all the job's rows, in bands of `band_rows`, while it is in the second-level cache.
+template <class Scalar, class Job>
+GYRE_INLINE void multiply_panels(const Job& job, Index band_rows = kBandRows<Scalar>,
+                                 Index streams = kStreams) {
+  const auto& [source, linear, gate, activation, out, operand] = *job.product;
+  const bool gated = gate.weights.data != nullptr;
+  const Index bands = divide_up(job.rows, band_rows);
+  alignas(64) Scalar values[kBandRows<Scalar> * kPanelWidth];
+  alignas(64) Scalar gates[kBandRows<Scalar> * kPanelWidth];
+  for (Index first = job.first_output, count = 0; first < job.end_output; first += count) {
+    count = outputs_at_once(job, first, streams);
+    for (Index band = 0; band < bands; ++band) {
+      const Index row = job.first_row + band * band_rows;
+      const Operand x{operand.data + row * operand.stride, operand.stride, operand.form};
+      Sums<Scalar> sums{.data = gates,
+                        .rows = (std::min)(band_rows, job.rows - band * band_rows),
+                        .first_output = first,
+                        .width = round_up(count, kWidthStep),
+                        .band = band,
+                        .bands = bands};
+      if (gated) sum_affine(job, x, gate, sums);
+      sums.data = values;
+      sums.out = out.data + row * out.stride + first;
+      sums.out_stride = out.stride;
+      sum_affine(job, x, linear, sums);
+      if (activation != Activation::identity)
+        activate_all(activation, gated ? gates : values, sums.rows * sums.width);
+      write_sums(sums, gated ? gates : nullptr, count, out, row);
+    }
   }
 }
 
@@ -129,6 +172,11 @@ void run(const InPlaceProductJob<Scalar>& job) {
 }
 
 template <class Scalar>
+void run(const TermProductJob<Scalar>& job) {
+  multiply_panels<Scalar>(job);
+}
+
+template <class Scalar>
 void run(const Lossy<ProductJob<Scalar>>& job) {
-  multiply_panels<InputGroup>(job);
+  multiply_panels<Scalar>(job);
 }

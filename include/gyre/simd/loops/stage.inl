@@ -59,6 +59,12 @@ void stage_from(const WeightView& weights, Index first_input, Index depth, Index
   }
   for (Index k = 0; k < depth; ++k) {
     const Stored* row = data + (first_input + k) * weights.stride + first_output;
+    if (outputs >= kPanelWidth) {
+      GYRE_UNROLL
+      for (Index o = 0; o < kPanelWidth; o += kLanes<Scalar>)
+        store(chunk + k * kPanelWidth + o, load(row + o));
+      continue;
+    }
     for (Index o = 0; o < width; o += kLanes<Scalar>)
       store(chunk + k * kPanelWidth + o, load_up_to(row + o, outputs - o));
   }

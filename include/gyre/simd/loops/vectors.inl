@@ -28,6 +28,21 @@ GYRE_INLINE void store(Eigen::bfloat16* to, Floats x) {
   store(reinterpret_cast<std::uint16_t*>(to), as_words(x) >> 16);
 }
 
+GYRE_INLINE Floats truncate_to_bfloat16(Floats x) { return as_floats(as_words(x) & 0xFFFF'0000U); }
+
+/// To nearest, and ties to even. What is not finite stays so.
+GYRE_INLINE Floats round_to_bfloat16(Floats x) {
+  const Words bits = as_words(x);
+  const Words raised = bits + broadcast(0x7FFFU) + (bits >> 16 & 1U);
+  return truncate_to_bfloat16(
+      as_floats(select_less(bits & 0x7FFF'FFFFU, broadcast(0x7F80'0000U), raised, bits)));
+}
+
+/// The first or the second of the two bfloat16 in each word.
+GYRE_INLINE Floats half_of_pairs(Words pairs, int half) {
+  return half == 0 ? as_floats(pairs << 16) : truncate_to_bfloat16(as_floats(pairs));
+}
+
 template <class Stored>
 Vector<Wide<Stored>> load_first(const Stored* from, Index count) {
   Stored lanes[kLanes<Wide<Stored>>];

@@ -34,19 +34,22 @@ GYRE_END_TARGET
 GYRE_BEGIN_AVX512(",avx512vnni")
 namespace gyre::detail::avx512_vnni {
 
-#include "gyre/simd/sets/avx512_primitives.inl"
+#include "gyre/simd/sets/avx512_vnni_primitives.inl"
 
-inline constexpr bool kPairsSaturate = false;
-
-GYRE_INLINE DotSums dot_bytes(DotSums sums, Words weights, Words inputs) {
-  return Ints(_mm512_dpbusd_epi32(__m512i(sums), __m512i(weights), __m512i(inputs)));
-}
-GYRE_INLINE DotSums dot_shorts(DotSums sums, Words weights, Words inputs) {
-  return Ints(_mm512_dpwssd_epi32(__m512i(sums), __m512i(weights), __m512i(inputs)));
-}
-
+// The loops come second.
 #include "gyre/simd/loops/all.inl"
 
 }  // namespace gyre::detail::avx512_vnni
+GYRE_END_TARGET
+
+GYRE_BEGIN_AVX512(",avx512vnni,avx512bf16")
+namespace gyre::detail::avx512_bf16 {
+
+#include "gyre/simd/sets/avx512_bf16_primitives.inl"
+
+// The loops come second.
+#include "gyre/simd/loops/all.inl"
+
+}  // namespace gyre::detail::avx512_bf16
 GYRE_END_TARGET
 #endif
