@@ -1,4 +1,4 @@
-"""Mean KL divergence from the f32 model, and bytes of weights: gyre's formats beside ik_llama.cpp's.
+"""Mean KL divergence from the f32 model, and bytes of weights: gyre's formats beside the peers'.
 
 Both sides use a half-precision cache and score every position of the same windows of the same tokens.
 """
@@ -15,7 +15,7 @@ import gguf
 import numpy as np
 import torch
 from harness import is_chosen, make_parser, print_header, print_line, run_json
-from ik_llama import FILE_TYPES, Peer, Settings
+from llama_cpp import FILE_TYPES, Peer, Settings
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM
 
@@ -80,9 +80,25 @@ class Reference:
         return total / sum(self.positions.values())
 
 
-def gyre_score(options: argparse.Namespace, weights: str, tokens: int) -> tuple[float, int]:
+@torch.inference_mode()
+def pytorch_divergence(model_folder: Path, windows: list[list[int]]) -> float:
+    """Of transformers in bf16 from transformers in f32."""
+    models = [
+        AutoModelForCausalLM.from_pretrained(model_folder, dtype=dtype)
+        for dtype in (torch.float32, torch.bfloat16)
+    ]
+    total = 0.0
+    for window in windows:
+        exact, rounded = (
+            model(torch.tensor([window[:-1]])).logits.double().log_softmax(-1) for model in models
+        )
+        total += float((exact.exp() * (exact - rounded)).sum())
+    return total / sum(len(window) - 1 for window in windows)
+
+
+def gyre_score(options: argparse.Namespace, setting: list[str], tokens: int) -> tuple[float, int]:
     """Divergence and bytes."""
-    model = [options.models / MODEL, "--weights", weights, "--cache", "f16", "--threads", options.threads]
+    model = [options.models / MODEL, *setting, "--cache", "f16", "--threads", options.threads]
     score = run_json(options.gyre, "score", *model, options.text, "--window", WINDOW, "--json")
     if score["tokens"] != tokens:
         raise SystemExit(f"gyre found {score['tokens']} tokens in the text, `tokenizers` {tokens}")
@@ -92,25 +108,31 @@ def gyre_score(options: argparse.Namespace, weights: str, tokens: int) -> tuple[
 
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.add_argument("--peer", type=Path, required=True, help="the folder of ik_llama.cpp's programs")
+    parser.add_argument("--ik", type=Path, required=True, help="the folder of ik_llama.cpp's programs")
     parser.add_argument("--text", type=Path, required=True, help="prose and code, 8,000 tokens or more")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
-    peer = Peer(options.peer, options.models, options.threads)
+    peer = Peer(options.ik, options.models, options.threads)
     tokenizer = Tokenizer.from_file(str(options.models / MODEL / "tokenizer.json"))
     tokens = tokenizer.encode(options.text.read_bytes().decode()).ids
     windows = [tokens[start : start + WINDOW + 1] for start in range(0, len(tokens) - 1, WINDOW)]
 
     print(f"{len(tokens) - 1:,} positions in windows of {WINDOW}\n")
     print_header("weights", "gyre's KL", "peer's KL", "ratio", "at most", "gyre's bytes", "peer's bytes")
+    if is_chosen(name := "bf16 arithmetic against PyTorch's", options):
+        ours, our_bytes = gyre_score(options, ["--arithmetic", "bf16"], len(tokens))
+        theirs = pytorch_divergence(options.models / MODEL, windows)
+        verdict = [f"{ours / theirs:.2f}x", f"1x{' (missed)' * (ours > theirs)}"]
+        print_line([name, f"{ours:.5f}", f"{theirs:.5f}", *verdict, f"{our_bytes:,}", ""])
     with tempfile.TemporaryDirectory() as folder:
-        reference = Reference(options.models / MODEL, windows, Path(folder))
+        reference = None
         for weights, target in TARGETS.items():
             file_type = FILE_TYPES[weights][0]
             name = f"{weights} against {file_type}"
             if not is_chosen(name, options):
                 continue
-            ours, our_bytes = gyre_score(options, weights, len(tokens))
+            reference = reference or Reference(options.models / MODEL, windows, Path(folder))
+            ours, our_bytes = gyre_score(options, ["--weights", weights], len(tokens))
             theirs = reference.divergence_of(peer, file_type)
             their_bytes = sum(
                 tensor.n_bytes for tensor in gguf.GGUFReader(peer.file(MODEL, file_type)).tensors

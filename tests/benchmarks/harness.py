@@ -5,16 +5,18 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from work import Cost, Shape, Work
 
 TARGET_THREADS = 2  # the targets hold for this many
+SHARE_THAT_SUFFICES = 0.85  # of the machine's limit, where a target lies beyond it
+STILL_IN_THE_RACE = 0.85  # of the best peer's first turn
 
 
 class ProgramFailed(Exception):
@@ -50,13 +52,6 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def make_timing_parser(description: str | None) -> argparse.ArgumentParser:
-    parser = make_parser(description)
-    parser.add_argument("--tools", type=Path, required=True, help="the folder of the benchmark_* programs")
-    parser.add_argument("--rounds", type=int, default=3, help="turns that each side takes at a row")
-    return parser
-
-
 def is_chosen(name: str, options: argparse.Namespace) -> bool:
     return any(text in name for text in options.only or [""])
 
@@ -68,14 +63,9 @@ class Machine:
 
     def limit(self, cost: Cost, working_set: float) -> float:
         """Tokens/s if arithmetic and reading each ran at its ceiling, and one hid the other."""
-        ceiling = measure_ceilings(self, int(working_set))
-        arithmetic = cost.f32_operations / ceiling["f32"] + cost.integer_operations / ceiling[cost.integers]
+        ceiling = run_json(self.tools / "benchmark_limits", self.threads, int(working_set))
+        arithmetic = sum(count / ceiling[kind] for kind, count in cost.operations.items())
         return float(cost.tokens / max(arithmetic, cost.bytes_read / ceiling["read"]))
-
-
-@cache
-def measure_ceilings(machine: Machine, working_set: int) -> Any:
-    return run_json(machine.tools / "benchmark_limits", machine.threads, working_set)
 
 
 @dataclass
@@ -88,12 +78,16 @@ class GyreBench:
     repeats: int
     weights: str = "stored"
     cache: str = "f32"
+    arithmetic: str = "exact"
+    instruction_set: str | None = None  # if not the one that the environment picks
     weight_bytes: int = 0  # known once it has run
 
     def rate(self) -> float:
         work = self.work
         report = run_json(
+            *(["env", f"GYRE_INSTRUCTION_SET={self.instruction_set}"] if self.instruction_set else []),
             *(self.options.gyre, "bench", self.options.models / self.model, "--json"),
+            *("--arithmetic", self.arithmetic),
             *("--threads", self.options.threads, "--weights", self.weights, "--cache", self.cache),
             *("--prompt", work.prompt, "--generate", work.generate, "--depth", work.depth),
             *("--batch", work.batch, "--repeats", self.repeats, *["--all-logits"] * work.all_logits),
@@ -104,7 +98,10 @@ class GyreBench:
     def limit(self) -> float:
         cache_number_bytes = 2 if self.cache == "f16" else 4
         shape = Shape.of(self.options.models / self.model)
-        cost = shape.cost(self.work, self.weight_bytes, cache_number_bytes, self.weights)
+        products = {"q8": "int8", "q4": "int4"}.get(self.weights, "bf16")
+        if products == "bf16" and self.arithmetic == "exact":
+            products = "f32" if self.model.startswith("spec") else "f32_by_bf16"
+        cost = shape.cost(self.work, self.weight_bytes, cache_number_bytes, products)
         machine = Machine(self.options.tools, self.options.threads)
         return machine.limit(cost, working_set=max(cost.bytes_read, self.weight_bytes))
 
@@ -116,7 +113,7 @@ class Row:
     name: str
     target: float | None
     gyre: Callable[[], float]
-    peer: Callable[[], float]
+    peers: dict[str, Callable[[], float]]
     limit: Callable[[], float] | None = None
 
 
@@ -126,6 +123,7 @@ class Result:
     target: float | None
     gyre: float
     peer: float
+    peer_name: str
     limit: float | None
     round_ratios: list[float]
     disturbed: bool  # other programs ran meanwhile, which slows the peers far more than gyre
@@ -134,15 +132,19 @@ class Result:
     def ratio(self) -> float:
         return self.gyre / self.peer
 
+    def verdict(self) -> str:
+        if self.target is None:
+            return ""
+        reachable = SHARE_THAT_SUFFICES * self.limit / self.peer if self.limit else self.target
+        capped = f", capped at {reachable:.2f}x" * (reachable < self.target)
+        return f"{self.target:g}x{capped}{' (missed)' * (self.ratio < min(self.target, reachable))}"
+
     def cells(self) -> list[str]:
         rates = [f"{rate:,.{1 if rate < 100 else 0}f}" for rate in (self.gyre, self.peer)]
-        target = f"{self.target:g}x{' (missed)' * (self.ratio < self.target)}" if self.target else ""
-        limit = (
-            [f"{self.limit / self.peer:.2f}x", f"{self.gyre / self.limit:.0%}"] if self.limit else ["", ""]
-        )
+        share = f"{self.gyre / self.limit:.0%}" if self.limit else ""
         spread = f"{min(self.round_ratios):.2f} to {max(self.round_ratios):.2f}"
         ratio = f"{self.ratio:.2f}x{' (disturbed)' * self.disturbed}"
-        return [self.name, *rates, ratio, spread, target, *limit]
+        return [self.name, *rates, self.peer_name, ratio, spread, self.verdict(), share]
 
 
 def print_line(cells: Iterable[str]) -> None:
@@ -160,23 +162,41 @@ def others_cpu_seconds() -> float:
     return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
 
 
-def compare(rows: Iterable[Row], peer_name: str, options: argparse.Namespace) -> list[Result]:
-    """Alternates the two sides of each chosen row, and prints their medians as a Markdown table."""
-    chosen = [row for row in rows if is_chosen(row.name, options)]
+def time_row(row: Row, options: argparse.Namespace) -> Result:
+    """All sides take turns, and the peer with the best median counts. Logs each side's first turn."""
+    start, others = time.monotonic(), others_cpu_seconds()
+    turns = {name: [rate()] for name, rate in row.peers.items()}
+    ours = [row.gyre()]
+    print(f"{row.name}:", *(f"{name} {first:,.1f};" for name, [first] in turns.items()), file=sys.stderr)
+    [best] = max(turns.values())
+    turns = {name: rates for name, rates in turns.items() if rates[0] >= STILL_IN_THE_RACE * best}
+    for _ in range(options.rounds - 1):
+        for name, rates in turns.items():
+            rates.append(row.peers[name]())
+        ours.append(row.gyre())
+    name = max(turns, key=lambda name: statistics.median(turns[name]))
+    return Result(
+        name=row.name,
+        target=row.target if options.threads == TARGET_THREADS else None,
+        gyre=statistics.median(ours),
+        peer=statistics.median(turns[name]),
+        peer_name=name,
+        disturbed=others_cpu_seconds() - others > 0.05 + 0.1 * (time.monotonic() - start),
+        limit=row.limit() if row.limit else None,
+        round_ratios=[own / theirs for own, theirs in zip(ours, turns[name], strict=True)],
+    )
+
+
+def compare(rows: Iterable[Row], options: argparse.Namespace) -> list[Result]:
+    """Times each chosen row that has a peer, and prints a Markdown table."""
+    chosen = [row for row in rows if row.peers and is_chosen(row.name, options)]
     if not chosen or options.rounds < 1:
         raise SystemExit(f"nothing to time with --only {options.only} and --rounds {options.rounds}")
     print_header(
-        "work, in tokens/s", "gyre", peer_name, "ratio", "by round", "target", "limit", "share of limit"
+        "work, in tokens/s", "gyre", "best peer", "which", "ratio", "by round", "target", "share of limit"
     )
     results = []
     for row in chosen:
-        start, others = time.monotonic(), others_cpu_seconds()
-        turns = [(row.gyre(), row.peer()) for _ in range(options.rounds)]
-        disturbed = others_cpu_seconds() - others > 0.05 + 0.1 * (time.monotonic() - start)
-        gyre, peer = (statistics.median(side) for side in zip(*turns, strict=True))
-        target = row.target if options.threads == TARGET_THREADS else None
-        limit = row.limit() if row.limit else None
-        ratios = [ours / theirs for ours, theirs in turns]
-        results.append(Result(row.name, target, gyre, peer, limit, ratios, disturbed))
+        results.append(time_row(row, options))
         print_line(results[-1].cells())
     return results

@@ -1,5 +1,5 @@
-// Prints, as JSON, the most that this x86-64 machine can do: f32, int8 and int4 operations a second (a
-// multiply-add is two) on its widest vectors, and bytes a second read from a working set.
+// Prints, as JSON, the most that this x86-64 machine can do: operations a second of each kind (a multiply-add
+// is two) on its widest vectors or its matrix unit, and bytes a second read from a working set.
 //
 //   benchmark_limits THREADS WORKING_SET_BYTES
 
@@ -7,11 +7,12 @@
 
 #include <cstdlib>
 #include <cstring>
-#include <iostream>
 #include <memory>
+#include <print>
 #include <thread>
 #include <vector>
 
+#include "gyre/simd/sets/amx.hpp"
 #include "timing.hpp"
 
 namespace {
@@ -64,6 +65,24 @@ DEFINE_CHAINS(int8_avx512, 64, WIDENED("zmm"))
 DEFINE_CHAINS(int4_avx2, 32, R"(vpmaddubsw %%ymm15, %%ymm15, %%ymm14; vpaddw %%ymm14, %%ymm\i, %%ymm\i)")
 DEFINE_CHAINS(int4_avx512, 64, R"(vpmaddubsw %%zmm15, %%zmm15, %%zmm14; vpaddw %%zmm14, %%zmm\i, %%zmm\i)")
 DEFINE_CHAINS(int8_vnni, 64, R"(vpdpbusd %%zmm15, %%zmm15, %%zmm\i)")
+DEFINE_CHAINS(bf16_avx512, 32, R"(vdpbf16ps %%zmm15, %%zmm15, %%zmm\i)")
+
+GYRE_BEGIN_AVX512(",avx512vnni,avx512bf16,amx-tile,amx-int8,amx-bf16")
+// A product of two matrix registers is 16 x 16 sums over 64 bytes of inputs.
+template <class Input>
+double matrix_chains(std::size_t /*thread*/) {
+  using gyre::detail::amx::multiply_matrices;
+  constexpr int kSquares = kLoops / 16;
+  const gyre::detail::amx::MatrixRegisters registers(16);
+  for (int square = 0; square < kSquares; ++square) {
+    multiply_matrices<Input, 0, 4, 6>();
+    multiply_matrices<Input, 1, 4, 7>();
+    multiply_matrices<Input, 2, 5, 6>();
+    multiply_matrices<Input, 3, 5, 7>();
+  }
+  return 2.0 * 16 * 16 * 64 / sizeof(Input) * 4 * kSquares;
+}
+GYRE_END_TARGET
 
 // Loads one byte of each cache line, which brings in the whole line, from several places in turn.
 template <std::size_t Streams>
@@ -104,23 +123,25 @@ int main(int argc, char** argv) {
   const std::size_t threads = argc == 3 ? std::strtoull(argv[1], nullptr, 10) : 0;
   const std::size_t bytes = argc == 3 ? std::strtoull(argv[2], nullptr, 10) : 0;
   if (threads == 0 || bytes < 4096 * threads || !__builtin_cpu_supports("avx2")) {
-    std::cerr
-        << "usage, on a CPU with AVX2: benchmark_limits THREADS WORKING_SET_BYTES (4096 a thread or more)\n";
+    std::println(
+        stderr,
+        "usage, on a CPU with AVX2: benchmark_limits THREADS WORKING_SET_BYTES (4096 a thread or more)");
     return 2;
   }
-  const bool avx512 = __builtin_cpu_supports("avx512bw");
-  const bool vnni = avx512 && __builtin_cpu_supports("avx512vnni");
-  std::cout << R"({"instruction_set": ")"
-            << (vnni     ? "avx512_vnni"
-                : avx512 ? "avx512"
-                         : "avx2")
-            << R"(", "f32": )" << best_rate(threads, avx512 ? f32_avx512 : f32_avx2) << R"(, "int8": )"
-            << best_rate(threads, vnni     ? int8_vnni
-                                  : avx512 ? int8_avx512
-                                           : int8_avx2)
-            << R"(, "int4": )"
-            << best_rate(threads, vnni     ? int8_vnni
-                                  : avx512 ? int4_avx512
-                                           : int4_avx2)
-            << R"(, "read": )" << read_rate(threads, bytes) << "}\n";
+  using enum gyre::InstructionSet;
+  const auto on = [&](gyre::InstructionSet set, double (*chains)(std::size_t)) {
+    return is_available(set) ? best_rate(threads, chains, 10) : 0;
+  };
+  const bool granted = is_available(amx) && gyre::detail::request_matrix_unit();
+  const double tile_halves = granted ? on(amx, matrix_chains<Eigen::bfloat16>) : 0;
+  const double tile_bytes = granted ? on(amx, matrix_chains<std::int8_t>) : 0;
+  const double f32 = std::max(on(avx2, f32_avx2), on(avx512, f32_avx512));
+  const double int8 =
+      std::max({on(avx2, int8_avx2), on(avx512, int8_avx512), on(avx512_vnni, int8_vnni), tile_bytes});
+  const double int4 = std::max({on(avx2, int4_avx2), on(avx512, int4_avx512), int8});
+  // Three bfloat16 terms make a float, and a vector holds twice as many 16-bit integers as floats.
+  std::println(
+      R"({{"f32": {}, "f32_by_bf16": {}, "bf16": {}, "int16": {}, "int8": {}, "int4": {}, "read": {}}})", f32,
+      std::max(f32, tile_halves / 3), std::max({f32, on(avx512_bf16, bf16_avx512), tile_halves}), 2 * f32,
+      int8, int4, read_rate(threads, bytes));
 }

@@ -1,6 +1,7 @@
 """A piece of work that is timed, and the operations and bytes that no engine can avoid in it."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,10 +37,8 @@ class Cost:
     """What one pass needs. A multiply-add is two operations."""
 
     tokens: int
-    f32_operations: float
-    integer_operations: float
+    operations: dict[str, float]  # by the names of benchmark_limits' ceilings
     bytes_read: float
-    integers: str = "int8"  # or "int4": the weights of those operations
 
 
 @dataclass(frozen=True)
@@ -78,8 +77,11 @@ class Shape:
             top_k=config.get("num_experts_per_tok", 1),
         )
 
-    def cost(self, work: Work, weight_bytes: float, cache_number_bytes: int, weights: str) -> Cost:
-        """The cost of a whole prompt, or of the average decode step, for a model with a tied head."""
+    def cost(self, work: Work, weight_bytes: float, cache_number_bytes: int, kind: str) -> Cost:
+        """The cost of a whole prompt, or of the average decode step, for a model with a tied head.
+
+        `kind` names the ceiling of its products.
+        """
         head = self.vocabulary * self.width
         kv_width = 2 * self.kv_heads * self.head_dim
         key_value = self.width * kv_width
@@ -102,8 +104,6 @@ class Shape:
         bytes_read = weight_bytes * parameters(experts_read) / parameters(self.experts)
         if work.generate:
             bytes_read += work.batch * keys_seen * self.layers * kv_width * cache_number_bytes
-        if cache_number_bytes == 2:
-            attention /= 2  # 16-bit integer products run at twice the rate of f32
-        if weights != "stored":
-            return Cost(tokens, 2 * attention, 2 * products, bytes_read, weights.replace("q", "int"))
-        return Cost(tokens, 2 * (attention + products), 0, bytes_read)
+        operations = Counter({kind: 2 * products})
+        operations["int16" if cache_number_bytes == 2 else "f32"] += round(2 * attention)
+        return Cost(tokens, {**operations}, bytes_read)

@@ -1,4 +1,4 @@
-"""Runs the programs of ik_llama.cpp, and searches for its best settings."""
+"""Runs the programs of llama.cpp or of its fork ik_llama.cpp, and searches for their best settings."""
 
 import re
 import statistics
@@ -12,13 +12,13 @@ from harness import ProgramFailed, last_json, run
 from work import Work
 
 # The peer's file types that answer to each of gyre's weight formats, the usual one first.
-FILE_TYPES = {"stored": ["F16"], "q8": ["Q8_0", "Q8_K_R8", "Q8_KV"], "q4": ["Q4_0"]}
+FILE_TYPES = {"stored": ["F16", "BF16"], "q8": ["Q8_0", "Q8_K_R8", "Q8_KV"], "q4": ["Q4_0"]}
 
 
 @dataclass(frozen=True)
 class Settings:
     file_type: str = "Q8_0"
-    switches: str = "-fa -mqkv -rtr"  # those that are on
+    switches: str = "-fa -mqkv -rtr"  # those that are on; of these, llama.cpp has only -fa
     keys: str = "f16"  # the cache's types
     values: str = "f16"
     micro_batch: int = 512
@@ -27,13 +27,13 @@ class Settings:
     def toggled(self, switch: str) -> "Settings":
         return replace(self, switches=" ".join(sorted(set(self.switches.split()) ^ {switch})))
 
-    def flags(self, for_llama_bench: bool) -> list[str]:
+    def flags(self, fork: bool, for_llama_bench: bool) -> list[str]:
         """llama-bench wants a 0 or 1 after each switch; the other programs want it bare."""
         flags = ["-ctk", self.keys, "-ctv", self.values, "-ub", str(self.micro_batch)]
         switches = self.switches.split()
-        flags += ["-fa", str(int("-fa" in switches))]
+        flags += ["-fa", (["0", "1"] if fork else ["off", "on"])["-fa" in switches]]
         for switch in switches:
-            if switch != "-fa":
+            if fork and switch != "-fa":
                 flags += [switch, "1"] if for_llama_bench else [switch]
         return flags
 
@@ -43,13 +43,14 @@ class Peer:
     programs: Path
     models: Path
     threads: int
+    fork: bool = True  # ik_llama.cpp
 
     def file(self, model: str, file_type: str) -> Path:
-        """MODEL.gguf, or its quantised copy, which is made on first use."""
+        """MODEL.gguf, or the peer's own quantised copy, which is made on first use."""
         source = self.models / f"{model}.gguf"
         if file_type == "F16":
             return source
-        path = self.models / f"{model}.{file_type}.gguf"
+        path = self.models / f"{model}.{'ik.' * self.fork}{file_type}.gguf"
         if not path.exists():
             partial = path.with_suffix(".partial")
             run(self.programs / "llama-quantize", source, partial, file_type, self.threads)
@@ -57,7 +58,7 @@ class Peer:
         return path
 
     def call(self, program: str, model: str, settings: Settings, *arguments: object) -> str:
-        flags = settings.flags(for_llama_bench=program == "llama-bench")
+        flags = settings.flags(self.fork, for_llama_bench=program == "llama-bench")
         file = self.file(model, settings.file_type)
         tunables = f"GLIBC_TUNABLES=glibc.malloc.hugetlb={int(settings.huge_pages)}"
         with tempfile.TemporaryDirectory() as folder:  # for the log that they leave where they run
@@ -81,7 +82,9 @@ class Peer:
             rates = [float(line.split("|")[8]) for line in re.findall(r"^\| +\d.*", table, re.MULTILINE)]
         else:
             sizes = ["-p", work.prompt, "-n", work.generate]
-            if work.depth:
+            if work.depth and not self.fork:
+                sizes += ["-d", work.depth]
+            elif work.depth:
                 sizes = ["-p", 0, "-n", 0, "-gp", f"{work.depth},{work.generate}"]
             report = self.call("llama-bench", model, settings, *sizes, "-r", cold + repeats, "-o", "json")
             rates = [work.tokens * 1e9 / time for time in last_json(report)[0]["samples_ns"]]
