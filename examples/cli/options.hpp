@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <functional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "gyre/generate/session.hpp"
@@ -79,11 +78,13 @@ struct RunOptions {
     add_choice(app, "--cache", cache, kCacheNames, "Precision of cached keys and values (default f32)");
   }
 
-  [[nodiscard]] std::string weights_name() const { return kWeightsNames.at(std::to_underlying(weights)); }
-  [[nodiscard]] std::string arithmetic_name() const {
-    return kArithmeticNames.at(std::to_underlying(arithmetic));
+  [[nodiscard]] std::string weights_name() const {
+    return kWeightsNames.at(static_cast<std::size_t>(weights));
   }
-  [[nodiscard]] std::string cache_name() const { return kCacheNames.at(std::to_underlying(cache)); }
+  [[nodiscard]] std::string arithmetic_name() const {
+    return kArithmeticNames.at(static_cast<std::size_t>(arithmetic));
+  }
+  [[nodiscard]] std::string cache_name() const { return kCacheNames.at(static_cast<std::size_t>(cache)); }
   [[nodiscard]] bool rounds_model() const {
     return weights != Weights::stored || arithmetic != Arithmetic::exact;
   }

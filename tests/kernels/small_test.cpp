@@ -116,7 +116,8 @@ TEMPLATE_TEST_CASE("A few rows read half-precision weights as they would their f
     Matrix<float> out(x.rows(), expected.cols());
     Workspace workspace;
     Linear<float>::from_out_in(out_in.view()).apply(x, out, workspace);
-    CHECK(same_bits(out, expected));
+    CHECK(distance(out, expected) < kTolerance<float>);
+    if (instruction_set() != InstructionSet::amx) CHECK(same_bits(out, expected));  // which sums in blocks
   });
 }
 
