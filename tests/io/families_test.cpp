@@ -55,7 +55,11 @@ TEST_CASE("a shared expert's gate may be stored in another type than the router"
   for (std::size_t at = 0; at < gate.data.size(); at += 2)
     widened += little_endian(0, 2) + gate.data.substr(at, 2);
   gate = {"F32", gate.shape, widened};
-  CHECK(have_same_logits(load_bytes(safetensors_of(tensors), config_of(folder)), load(folder)));
+  const auto mixed = load_bytes(safetensors_of(tensors), config_of(folder));
+  const TokenMatrix ids = sample_in("native").ids;
+  CHECK(distance(mixed.forward(ids).logits, load(folder).forward(ids).logits) < kTolerance<float>);
+  if (instruction_set() != InstructionSet::amx)
+    CHECK(have_same_logits(mixed, load(folder)));  // it sums bf16 in blocks
 }
 
 TEST_CASE("a missing expert is named as its family spells it") {

@@ -66,8 +66,8 @@ void sum_few_rows(const Scalar* const* x, const WeightView& view, const Sums<Sca
     return;
   }
   Index k = 0;
-  for (; k + 4 <= view.inputs; k += 4)
-    add_inputs<4>(x, data + sums.first_output, view.stride, k, count, sums);
+  for (; k + 8 <= view.inputs; k += 8)
+    add_inputs<8>(x, data + sums.first_output, view.stride, k, count, sums);
   for (; k < view.inputs; ++k) add_inputs<1>(x, data + sums.first_output, view.stride, k, count, sums);
 }
 
