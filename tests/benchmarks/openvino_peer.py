@@ -1,14 +1,22 @@
 """Times OpenVINO on a dense Llama's prompt. Its graph has one length and fills no cache, which favours it."""
 
+import contextlib
+import logging
+import os
+import sys
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
 
-import nncf
-import openvino
 import torch
 from pytorch_peer import load, rate_of
 from work import Shape
+
+os.environ["CI"] = "true"  # with which these two send no telemetry
+import nncf  # noqa: E402
+import openvino  # noqa: E402
+
+nncf.set_log_level(logging.ERROR)
 
 COMPRESSIONS = {
     "q8": {"mode": nncf.CompressWeightsMode.INT8_SYM},
@@ -23,7 +31,8 @@ def graph_file(folder: Path, weights: str, length: int) -> Path:
         return path
     if weights in COMPRESSIONS:
         stored = openvino.Core().read_model(graph_file(folder, "stored", length))
-        openvino.save_model(nncf.compress_weights(stored, **COMPRESSIONS[weights]), path)
+        with contextlib.redirect_stdout(sys.stderr):
+            openvino.save_model(nncf.compress_weights(stored, **COMPRESSIONS[weights]), path)
         return path
     model = load(folder)
 
