@@ -43,7 +43,7 @@ def model_rate(
     def decode() -> None:
         past = None
         for token in ids.split(1, dim=1):
-            past = model(token, past_key_values=past, use_cache=True).past_key_values
+            past = model(token, cache=past, use_cache=True).cache
 
     return rate_of(prompt if work.prompt else decode, work.tokens, repeats)
 

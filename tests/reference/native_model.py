@@ -177,7 +177,7 @@ class Block(nn.Module):
 class Output(NamedTuple):
     logits: Tensor  # [batch, time, vocab]; meaningless at padding
     aux_loss: Tensor
-    past_key_values: list[KeysAndValues] | None
+    cache: list[KeysAndValues] | None
     routing: list[Tensor]  # for each sparse layer [batch, time, top_k]; -1 at padding
     hidden: Tensor  # [batch, time, d_model], after the last norm
 
@@ -220,19 +220,19 @@ class Transformer(nn.Module):
         self,
         input_ids: Tensor,
         attention_mask: Tensor | None = None,
-        past_key_values: list[KeysAndValues] | None = None,
+        cache: list[KeysAndValues] | None = None,
         use_cache: bool = False,
         collect_routing: bool = False,
     ) -> Output:
         """`attention_mask` covers the cached positions and then the call's."""
         batch, time = input_ids.shape
-        cached = past_key_values[0][0].shape[2] if past_key_values else 0
+        cached = cache[0][0].shape[2] if cache else 0
         layout = self.layout(time, cached, attention_mask)
         x = self.embedding(input_ids)
         imbalance = x.new_zeros(())
         presents, choices = [], []
         for layer, block in enumerate(self.blocks):
-            past = past_key_values[layer] if past_key_values else None
+            past = cache[layer] if cache else None
             x, present, routing = block(x, layout, past)
             if use_cache:
                 presents.append(present)
