@@ -82,7 +82,8 @@ struct RunOptions {
     return kWeightsNames.at(static_cast<std::size_t>(weights));
   }
   [[nodiscard]] std::string arithmetic_name() const {
-    return kArithmeticNames.at(static_cast<std::size_t>(arithmetic));
+    const Arithmetic in_use = weights == Weights::stored ? arithmetic : Arithmetic::exact;
+    return kArithmeticNames.at(static_cast<std::size_t>(in_use));
   }
   [[nodiscard]] std::string cache_name() const { return kCacheNames.at(static_cast<std::size_t>(cache)); }
   [[nodiscard]] bool rounds_model() const {

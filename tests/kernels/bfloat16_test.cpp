@@ -52,8 +52,9 @@ TEST_CASE("Products with bfloat16 weights pass on all 24 bits, round ties to eve
 
 TEST_CASE("A gate of bfloat16 weights may stand beside float ones, but not in another arithmetic") {
   Random random(1);
-  const auto x = random.matrix<float>(18, 40);
-  const Matrix<float> weight = as_bfloat16(random.matrix<float>(40, 40)).cast<float>();
+  const auto [rows, width] = GENERATE(std::pair<Index, Index>{18, 40}, std::pair<Index, Index>{1, 4});
+  const auto x = random.matrix<float>(rows, width);
+  const Matrix<float> weight = as_bfloat16(random.matrix<float>(width, width)).cast<float>();
   const auto floats = Linear<float>::from_out_in(weight);
   const auto halves = Linear<float>::from_out_in(weight.cast<Eigen::bfloat16>());
   on_each_instruction_set([&] {

@@ -97,6 +97,11 @@ inline void set_instruction_set(InstructionSet set) {
 
 namespace detail {
 
+/// Whether the set has `dot_halves`, and `dispatch` a case for its products.
+constexpr bool multiplies_bfloat16(InstructionSet set) {
+  return set == InstructionSet::avx512_bf16 || set == InstructionSet::amx;
+}
+
 /// For work that wants the matrix unit: whether it may have it. If the system refuses, the next set takes
 /// over.
 inline bool claim_matrix_unit() {

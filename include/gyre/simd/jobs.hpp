@@ -39,6 +39,7 @@ struct Operand {
   const std::byte* data = nullptr;
   Index stride = 0;  // bytes
   InputForm form = InputForm::plain;
+  bool on_matrix_unit = false;
 
   /// From the `offset`-th T of each row on.
   template <class T>

@@ -26,7 +26,13 @@ InputForm form_for(const Product<Scalar>& product) {
   if (!weights.in_pairs() || (gate.data != nullptr && !gate.in_pairs())) return InputForm::plain;
   if (weights.arithmetic == Arithmetic::exact)
     return claim_matrix_unit() ? InputForm::three_terms : InputForm::plain;
-  return instruction_set() >= InstructionSet::avx512_bf16 ? InputForm::one_term : InputForm::rounded;
+  return multiplies_bfloat16(instruction_set()) ? InputForm::one_term : InputForm::rounded;
+}
+
+/// A few rows of bytes are as fast without the matrix unit, and give the same bits.
+inline bool runs_on_matrix_unit(InputForm form, Index rows) {
+  if (form == InputForm::three_terms) return true;  // it was claimed for them
+  return (form == InputForm::one_term || (form == InputForm::groups && rows > 4)) && claim_matrix_unit();
 }
 
 /// The bytes from one prepared row to the next: an odd number of cache lines, as in a scratch matrix.
@@ -74,11 +80,11 @@ void prepare(std::span<Product<Scalar>> products, Scratch& scratch) {
   Index stride = 0;  // one for all, so that the scratch does not depend on how rows are routed
   for (Product<Scalar>& product : products) {
     const Inputs<Scalar>& x = product.x;
-    product.operand = {reinterpret_cast<const std::byte*>(x.data), x.stride * Index{sizeof(Scalar)},
-                       form_for(product)};
+    const InputForm form = form_for(product);
+    product.operand = {reinterpret_cast<const std::byte*>(x.data), x.stride * Index{sizeof(Scalar)}, form,
+                       runs_on_matrix_unit(form, x.rows)};
     rows += rows_to_prepare(product);
-    if (!as_it_lies(product))
-      stride = (std::max)(stride, prepared_stride<Scalar>(product.operand.form, x.width));
+    if (!as_it_lies(product)) stride = (std::max)(stride, prepared_stride<Scalar>(form, x.width));
   }
   if (rows == 0) return;
 

@@ -47,7 +47,8 @@ void run_mlps(const View<const Scalar>& x, std::span<const Assignment<Scalar>> m
 template <class Scalar, Dense X, class Out>
 void apply_mlp(const Assignment<Scalar>& mlp, const X& x, Out& out, Workspace& workspace) {
   if constexpr (!IsTarget<Out>) {
-    if (is_small<Scalar>(x.rows(), mlp.up.weights) && is_small<Scalar>(x.rows(), mlp.down.weights)) {
+    const auto fits = [&](const Affine<Scalar>& each) { return is_small<Scalar>(x.rows(), each.weights); };
+    if (fits(mlp.up) && fits(mlp.down) && (mlp.gate.weights.data == nullptr || fits(mlp.gate))) {
       Scratch scratch(workspace);
       SmallResult<Scalar> result;
       dispatch(SmallMlpJob<Scalar>{table_of<Scalar>(x, scratch), &mlp.gate, &mlp.up, &mlp.down,

@@ -13,24 +13,12 @@
 
 namespace gyre::detail {
 
-/// Whether a product runs on the matrix unit. A few rows of bytes are as fast without it, and give the same
-/// bits.
-template <class Scalar>
-bool on_matrix_unit(const Product<Scalar>& product) {
-  const InputForm form = product.operand.form;
-  const bool gains = form == InputForm::groups
-                         ? product.x.rows > 4
-                         : form == InputForm::one_term || form == InputForm::three_terms;
-  return gains && claim_matrix_unit();
-}
-
 /// How a product is cut into pieces: one panel by one block of rows, panels first.
 template <class Scalar>
 class ProductPieces {
  public:
   explicit ProductPieces(const Product<Scalar>& product)
       : product_(product),
-        matrix_unit_(on_matrix_unit(product)),
         blocks_(divide_up(product.x.rows, most_rows())),
         panels_(divide_up(product.linear.weights.outputs, kPanelWidth)) {}
 
@@ -51,18 +39,20 @@ class ProductPieces {
  private:
   /// The matrix unit outruns memory unless a weight meets many rows: as many as the second-level cache holds.
   [[nodiscard]] Index most_rows() const {
-    if (!matrix_unit_) return kBandRows<Scalar>;
+    if (!product_.operand.on_matrix_unit) return kBandRows<Scalar>;
     return std::clamp(Index{1 << 20} / product_.operand.stride / 64 * 64, Index{64}, Index{256});
   }
 
   [[nodiscard]] Index first_row(Index block) const {
     const Index rows = product_.x.rows;
-    return (std::min)(round_up(rows * block / blocks_, matrix_unit_ ? kMatrixRows : kRowStep), rows);
+    return (
+        std::min)(round_up(rows * block / blocks_, product_.operand.on_matrix_unit ? kMatrixRows : kRowStep),
+                  rows);
   }
 
   void run(const ProductJob<Scalar>& job) const {
     if constexpr (std::is_same_v<Scalar, float>) {
-      if (matrix_unit_) return dispatch(MatrixProductJob<float>{job});
+      if (product_.operand.on_matrix_unit) return dispatch(MatrixProductJob<float>{job});
       if (product_.operand.form == InputForm::one_term) return dispatch(TermProductJob<float>{job});
     }
     if (product_.linear.weights.layout != Layout::panels) return dispatch(InPlaceProductJob<Scalar>{job});
@@ -70,7 +60,6 @@ class ProductPieces {
   }
 
   const Product<Scalar>& product_;
-  bool matrix_unit_;
   Index blocks_;
   Index panels_;
 };

@@ -110,6 +110,7 @@ template <class Scalar>
 void run(const MatrixProductJob<Scalar>& job) {
   const MatrixRegisters registers((std::min)(job.rows, kMatrixRows));
   const Format format = job.product->linear.weights.format;
+  // Streams are made of register tiles, whose sums of terms would have other bits.
   if (format == Format::bf16)
     return multiply_panels<Scalar>(TermProductJob<Scalar>{job}, kSquare, /*streams=*/1);
   multiply_panels<Scalar>(Lossy<ProductJob<Scalar>>{job}, format == Format::q4 ? kBandRows<Scalar> : kSquare);
