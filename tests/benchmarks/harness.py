@@ -167,6 +167,7 @@ def time_row(row: Row, options: argparse.Namespace) -> Result:
     start, others = time.monotonic(), others_cpu_seconds()
     turns = {name: [rate()] for name, rate in row.peers.items()}
     ours = [row.gyre()]
+    early_limit = row.limit() if row.limit else 0  # a ceiling measured at a bad moment would flatter gyre
     print(f"{row.name}:", *(f"{name} {first:,.1f};" for name, [first] in turns.items()), file=sys.stderr)
     [best] = max(turns.values())
     turns = {name: rates for name, rates in turns.items() if rates[0] >= STILL_IN_THE_RACE * best}
@@ -182,7 +183,7 @@ def time_row(row: Row, options: argparse.Namespace) -> Result:
         peer=statistics.median(turns[name]),
         peer_name=name,
         disturbed=others_cpu_seconds() - others > 0.05 + 0.1 * (time.monotonic() - start),
-        limit=row.limit() if row.limit else None,
+        limit=max(early_limit, row.limit()) if row.limit else None,
         round_ratios=[own / theirs for own, theirs in zip(ours, turns[name], strict=True)],
     )
 

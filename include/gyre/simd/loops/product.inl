@@ -132,7 +132,7 @@ GYRE_INLINE Index outputs_at_once(const ProductJob<Scalar>& job, Index first, In
 /// Each panel meets all the job's rows, in bands of `band_rows`, while it is in the second-level cache.
 template <class Scalar, class Job>
 GYRE_INLINE void multiply_panels(const Job& job, Index band_rows = kBandRows<Scalar>,
-                                 Index streams = kStreams) {
+                                 Index streams = stream_count()) {
   const auto& [source, linear, gate, activation, out, operand] = *job.product;
   const bool gated = gate.weights.data != nullptr;
   const Index bands = divide_up(job.rows, band_rows);

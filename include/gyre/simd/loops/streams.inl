@@ -2,8 +2,6 @@
 // the panels take short turns, while their sums wait in the first-level cache. The sums are those of the
 // tiles.
 
-inline constexpr Index kStreams = 4;
-
 /// `first` are the tiles of the first panel, and each next panel lies `gap` bytes further on.
 template <class Tiles>
 void multiply_streams(const Tiles& first, Index panels, Index gap) {
@@ -14,7 +12,7 @@ void multiply_streams(const Tiles& first, Index panels, Index gap) {
   constexpr int kVectors = kPanelWidth / kStep;
   const Index stride = gap / Index{sizeof(*tiles.weights)};
   const auto* x = inputs_of(tiles, 0);
-  decltype(start_sums(x, tiles.sums)) waiting[kStreams][kVectors], sums[1][kVectors];
+  decltype(start_sums(x, tiles.sums)) waiting[kMostStreams][kVectors], sums[1][kVectors];
   for (Index panel = 0; panel < panels; ++panel) {
     const auto* earlier = earlier_sums(tiles, tiles.sums + panel * kPanelWidth);
     GYRE_UNROLL
