@@ -2,8 +2,9 @@
 
     python tests/reference/schema_suite.py build/tests/benchmark_constraint SUITE
 
-SUITE is a checkout of json-schema-org/JSON-Schema-Test-Suite. For each schema that gyre accepts, a valid
-instance must fit in canonical form, an invalid one in no form, and every random text must be valid.
+SUITE is a checkout of json-schema-org/JSON-Schema-Test-Suite at 5441877f; later commits move its files out
+of the drafts' folders. For each schema that gyre accepts, a valid instance must fit in canonical form, an
+invalid one in no form, and every random text must be valid.
 """
 
 import argparse
