@@ -11,7 +11,9 @@ def write_chart(results: list[Result], title: str, path: Path) -> None:
     figure = Figure(figsize=(8.5, 1.1 + 0.3 * len(results)), layout="constrained")
     axes = figure.subplots()
     names, ratios = [result.name for result in results], [result.ratio for result in results]
-    axes.barh(names, ratios, height=0.6, color="#5b9bd5", label="measured")
+    # Bars start at equal speed, on a scale where a row at 60x leaves room to tell 1.1x from 2x.
+    axes.set_xscale("log", base=2)
+    axes.barh(names, [ratio - 1 for ratio in ratios], left=1, height=0.6, color="#5b9bd5", label="measured")
     axes.axvline(1, color="#777777", linewidth=1, linestyle="--", label="equal speed")
     # The figures stand in a column of their own, where no mark can cover them.
     axes.secondary_yaxis("right").set_yticks(range(len(ratios)), [f"{ratio:.2f}x" for ratio in ratios])
