@@ -33,3 +33,10 @@ target_compile_definitions(gyre_compiled PUBLIC GYRE_SEPARATE_COMPILATION)
 set(GYRE_COMPILED_OPTIONS "" CACHE STRING "Options for the inner loops, model and loader alone, such as -O2")
 target_compile_options(gyre_compiled PRIVATE ${GYRE_COMPILED_OPTIONS})
 set_target_properties(gyre_compiled PROPERTIES UNITY_BUILD OFF)
+
+# The same, with the backward passes compiled once too.
+add_library(gyre_training STATIC EXCLUDE_FROM_ALL ${CMAKE_CURRENT_LIST_DIR}/instantiate_training.cpp)
+target_link_libraries(gyre_training PUBLIC gyre_compiled)
+target_compile_definitions(gyre_training PUBLIC GYRE_SEPARATE_TRAINING)
+target_compile_options(gyre_training PRIVATE ${GYRE_COMPILED_OPTIONS})
+set_target_properties(gyre_training PROPERTIES UNITY_BUILD OFF)

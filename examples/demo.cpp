@@ -1,8 +1,10 @@
-// A tour of gyre: one kernel, the six feed-forward kinds, and text from a trained model.
+// A tour of gyre: one kernel, the six feed-forward kinds, text from a trained model, and training.
 // Usage: demo examples/models/tiny-top2
 
 #include <chrono>
+#include <cstdint>
 #include <gyre/gyre.hpp>
+#include <gyre/train.hpp>
 #include <iomanip>
 #include <iostream>
 #include <string_view>
@@ -56,6 +58,36 @@ void continue_prompt(const gyre::Transformer<float>& model, std::string_view pro
             << name_of(gyre::instruction_set()) << ")\n";
 }
 
+/// A new model learns from text that the trained one writes.
+void train_a_pupil(const gyre::Transformer<float>& teacher) {
+  std::vector<gyre::Token> text;
+  for (std::uint64_t seed = 1; seed <= 40; ++seed) {
+    gyre::Session session(teacher);
+    session.feed({'\n'});
+    for (const gyre::Token token :
+         session.generate({.max_tokens = 400, .sampling = {.temperature = 1, .seed = seed}}))
+      text.push_back(token);
+  }
+  gyre::ThreadPool pool;
+  gyre::Trainable pupil(
+      gyre::make_config({.vocab_size = 256, .d_model = 64, .layers = 2, .heads = 2, .hidden = 256}),
+      {.pool = &pool});
+  std::cout << "\nA new model of " << pupil.weights().size() << " parameters trains on " << text.size()
+            << " bytes of such text\n"
+            << std::setprecision(2);
+  const auto show = [](const gyre::StepRecord& record) {
+    if (record.step == 1 || record.validation_loss)
+      std::cout << "  step " << std::setw(3) << record.step << "  loss " << record.loss.cross_entropy << '\n'
+                << std::flush;
+    return true;
+  };
+  const auto result =
+      gyre::train(pupil, gyre::dataset_of(text, 64),
+                  {.steps = 200, .optimizer = {.learning_rate = 5e-3}, .save_every = 40, .progress = show});
+  std::cout << "  loss " << result.validation.points.back().loss << " on text that it has not seen; "
+            << std::setprecision(0) << result.tokens_per_second << " tokens/s\n";
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -67,6 +99,7 @@ int main(int argc, char** argv) try {
   show_swiglu();
   show_parameter_counts();
   continue_prompt(model, "And the LORD said unto");
+  train_a_pupil(model);
 } catch (const gyre::Error& error) {
   std::cerr << error.what() << '\n';
   return 1;

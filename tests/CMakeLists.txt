@@ -23,7 +23,7 @@ endif()
 foreach(folder IN LISTS folders)
   file(GLOB sources ${folder}/*_test.cpp)
   add_executable(${folder}_test ${sources})
-  target_link_libraries(${folder}_test PRIVATE gyre_test_support gyre_compiled)
+  target_link_libraries(${folder}_test PRIVATE gyre_test_support $<IF:$<STREQUAL:${folder},train>,gyre_training,gyre_compiled>)
   if(NOT folder MATCHES "^(support|core|kernels)$")
     target_compile_options(${folder}_test PRIVATE ${GYRE_QUICK_OPTIONS})
   endif()
@@ -36,7 +36,7 @@ endif()
 if(GYRE_BUILD_EXAMPLES)
   file(GLOB examples RELATIVE ${PROJECT_SOURCE_DIR}/examples ${PROJECT_SOURCE_DIR}/examples/*.cpp)
   list(TRANSFORM examples REPLACE "\\.cpp$" "")
-  list(REMOVE_ITEM examples chat)  # the README's program, below
+  list(REMOVE_ITEM examples chat train_mpi)  # these have tests of their own, below
   foreach(name IN LISTS examples)
     add_test(NAME example_${name} COMMAND example_${name} ${GYRE_DEMO_MODEL})
   endforeach()
@@ -44,6 +44,10 @@ endif()
 if(TARGET example_chat)
   add_test(NAME readme COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_chat> -DMODEL=${GYRE_DEMO_MODEL}
            -P tests/package/readme.cmake WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()
+if(TARGET example_train_mpi)
+  add_test(NAME example_train_mpi COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_train_mpi>
+           -DMPIRUN=${MPIEXEC_EXECUTABLE} -P tests/package/train_mpi.cmake WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endif()
 if(NOT MSVC AND NOT CMAKE_CXX_FLAGS MATCHES GYRE_ALLOW_OLDER_COMPILER)
   add_test(NAME toolchain WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}

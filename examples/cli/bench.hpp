@@ -2,12 +2,14 @@
 
 #include <format>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "gyre/analysis/throughput.hpp"
 #include "gyre/simd/instruction_set.hpp"
 #include "options.hpp"
 #include "output.hpp"
+#include "training_options.hpp"
 
 namespace gyre::cli {
 
@@ -30,6 +32,8 @@ inline Throughput time_model(const Model& model, ThroughputOptions work, CacheFo
 struct BenchCommand {
   Path path;
   ThroughputOptions work;
+  bool train = false;
+  std::optional<Index> rank;
   RunOptions options;
   bool json = false;
 
@@ -39,12 +43,42 @@ struct BenchCommand {
     add_number(app, "--depth", work.depth, 0, "Tokens already cached when decoding starts");
     add_number(app, "--batch", work.batch, 1, "Sequences computed together");
     app.add_flag("--all-logits", work.all_logits, "Compute the prompt's logits at every position");
+    auto* steps =
+        app.add_flag("--train", train, "Time whole optimizer steps on --batch rows of --prompt tokens");
+    add_optional(app, "--lora", rank, 1, "Train only a new adapter of this rank")->needs(steps);
     options.declare(app);
     add_json_flag(app, json);
   }
 
   void run() const {
     ThreadPool pool(options.threads);
+    train ? time_training(pool) : time_inference(pool);
+  }
+
+  void time_training(ThreadPool& pool) const {
+    TrainableOptions start = trainable_options(options, pool);
+    if (rank) start.lora = {.rank = *rank};
+    Trainable model = load_trainable(path, start);
+    ProgressBar bar("timing");
+    ThroughputOptions steps = work;
+    steps.progress = std::ref(bar);
+    const double rate = measure_training(model, steps);
+    const std::string set(name_of(instruction_set()));
+    if (json) {
+      return print_json({{"train", rate},
+                         {"instruction_set", set},
+                         {"threads", pool.size()},
+                         {"arithmetic", options.arithmetic_name()}});
+    }
+    print_table(
+        {{"instruction set", set},
+         {"threads", std::to_string(pool.size())},
+         {"arithmetic", options.arithmetic_name()},
+         {std::format("train {} x {}", work.batch, work.prompt), std::format("{:.1f} tokens/s", rate)}},
+        Align::left);
+  }
+
+  void time_inference(ThreadPool& pool) const {
     const Stopwatch loading;
     const Model model = load_model(path, options, pool);
     const double load_seconds = loading.seconds();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bench.hpp"
+#include "compare_training.hpp"
 #include "corpus.hpp"
 #include "gyre/analysis/architecture.hpp"
 #include "output.hpp"
@@ -19,6 +20,7 @@ struct CompareCommand {
   Corpus corpus;
   Index hidden = 0;
   ThroughputOptions work{.prompt = 256, .generate = 32, .repeats = 3};
+  TrainingComparison training;
   RunOptions options;
   bool json = false;
 
@@ -33,7 +35,14 @@ struct CompareCommand {
     add_workload_options(app, work);
     options.declare(app);
     add_json_flag(app, json);
-    app.parse_complete_callback([this] {
+    const CLI::Option* train = training.declare(app);
+    app.parse_complete_callback([this, train] {
+      if (paths.size() > 1 && train->count() > 0)
+        throw CLI::ValidationError("--train", "needs a single config");
+      if (train->count() > 0 && training.data_path.empty())
+        throw CLI::ValidationError("--train", "needs a file");
+      if (paths.size() == 1 && !options.adapter.empty())
+        throw CLI::ValidationError("--adapter", "needs several models");
       if (paths.size() == 1 && !corpus.path().empty()) {
         throw CLI::ValidationError("--file", "needs several models; for one, use gyre score");
       }
@@ -42,6 +51,10 @@ struct CompareCommand {
   }
 
   void run() const {
+    if (!training.data_path.empty()) {
+      const Config config = read_config(paths.front());
+      return training.run(paths.front(), config, budget(config), options, json);
+    }
     ThreadPool pool(options.threads);
     std::optional<Reading> reading;
     if (!corpus.path().empty()) reading = corpus.read(paths);

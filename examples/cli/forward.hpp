@@ -62,7 +62,7 @@ struct ForwardCommand {
 
   void run() const {
     std::optional<OutputFile> file;
-    if (!save_path.empty()) file.emplace(save_path, model_path, request_path);
+    if (!save_path.empty()) file = OutputFile(save_path, {model_path, options.adapter}, request_path);
     const nlohmann::json json = read_request(request_path);
     ThreadPool pool(options.threads);
     const Model model = load_model(model_path, options, pool);

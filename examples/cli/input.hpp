@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -23,12 +22,7 @@ inline std::string input_name(const std::filesystem::path& path) {
 
 /// Drops a byte-order mark, and refuses all but UTF-8.
 inline std::string as_utf8(std::string text, const std::string& name) {
-  require(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"), "{} is UTF-16; save it as UTF-8",
-          name);
-  // Unmarked UTF-16 can be valid UTF-8, with every other byte zero. A stray zero is still text.
-  const auto zeros = std::ranges::count(text, '\0');
-  require(zeros < 2 || 3 * zeros <= std::ssize(text),
-          "{} is full of zero bytes, so it is UTF-16 or binary; save it as UTF-8 text", name);
+  detail::require_not_utf16(text, name);
   detail::require_utf8(text, name);
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   return text;

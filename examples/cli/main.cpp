@@ -10,10 +10,12 @@
 #include "bench.hpp"
 #include "compare.hpp"
 #include "forward.hpp"
+#include "gradients.hpp"
 #include "inspect.hpp"
 #include "routing.hpp"
 #include "score.hpp"
 #include "swiglu.hpp"
+#include "train.hpp"
 #include "verify.hpp"
 
 #ifdef GYRE_HAS_TEXT
@@ -41,6 +43,7 @@ void add_commands(CLI::App& app) {
   add<TokenizeCommand>(app, "tokenize", "Print a text's token ids");
   add<RenderCommand>(app, "render", "Print the prompt that a chat template makes of a conversation");
 #endif
+  add<TrainCommand>(app, "train", "Train a model or a LoRA adapter");
   add<InspectCommand>(app, "inspect", "Show a model's architecture, parameters and memory");
   add<ScoreCommand>(app, "score", "Measure perplexity and bits per byte, and what rounding costs");
   add<RoutingCommand>(app, "routing", "Show the load on each expert");
@@ -48,11 +51,12 @@ void add_commands(CLI::App& app) {
   add<BenchCommand>(app, "bench", "Measure tokens per second");
   add<VerifyCommand>(app, "verify", "Check a checkpoint against logits from PyTorch");
   add<ForwardCommand>(app, "forward", "Print the logits, loss and routing for a JSON request");
+  add<GradientsCommand>(app, "gradients", "Save the gradients of the loss for a JSON request");
   add<SwigluCommand>(app, "swiglu", "Run the budget-matched SwiGLU block on a JSON case");
 }
 
 ExitCode run(int argc, char** argv) {
-  CLI::App app("Runs a transformer checkpoint as training wrote it.", "gyre");
+  CLI::App app("Runs and trains small transformers.", "gyre");
   try {
     app.set_version_flag("--version", "gyre " GYRE_VERSION);
     app.require_subcommand(0, 1);

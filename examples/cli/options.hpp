@@ -69,6 +69,7 @@ struct RunOptions {
   Weights weights = Weights::stored;
   Arithmetic arithmetic = Arithmetic::exact;
   CacheFormat cache = CacheFormat::full;
+  Path adapter = {};
 
   void declare(CLI::App& app) {
     add_number(app, "--threads", threads, 1, "Threads to compute on");
@@ -76,6 +77,9 @@ struct RunOptions {
     add_choice(app, "--arithmetic", arithmetic, kArithmeticNames,
                "Multiply stored weights exactly (default), or in bfloat16");
     add_choice(app, "--cache", cache, kCacheNames, "Precision of cached keys and values (default f32)");
+    app.add_option("--adapter", adapter, "A LoRA adapter as PEFT saves it")
+        ->check(CLI::ExistingPath.description(""))
+        ->type_name("DIR");
   }
 
   [[nodiscard]] std::string weights_name() const {
@@ -98,8 +102,11 @@ struct RunOptions {
 
 inline Model load_model(const Path& path, const RunOptions& run, ThreadPool& pool) {
   ProgressBar bar("loading");
-  return load(
-      path, {.weights = run.weights, .pool = &pool, .progress = std::ref(bar), .arithmetic = run.arithmetic});
+  return load(path, {.weights = run.weights,
+                     .pool = &pool,
+                     .progress = std::ref(bar),
+                     .arithmetic = run.arithmetic,
+                     .adapter = run.adapter});
 }
 
 }  // namespace gyre::cli

@@ -1,18 +1,14 @@
 #pragma once
 
 #include <algorithm>
-#include <cerrno>
 #include <filesystem>
-#include <format>
-#include <fstream>
-#include <functional>
-#include <ostream>
-#include <random>
+#include <initializer_list>
 #include <system_error>
 #include <utility>
 
 #include "gyre/core/error.hpp"
 #include "gyre/io/folder.hpp"
+#include "gyre/io/replace_file.hpp"
 #include "input.hpp"
 
 namespace gyre::cli {
@@ -21,26 +17,27 @@ namespace gyre::cli {
 class OutputFile {
  public:
   using Path = std::filesystem::path;
-  using Writer = std::function<void(std::ostream&)>;
 
   /// Refuses a path that is an input. Make it before the work, so that a refusal costs no time.
-  OutputFile(Path path, const Path& model, const Path& input) : path_(std::move(path)) {
+  OutputFile(Path path, std::initializer_list<Path> models, const Path& input) : path_(std::move(path)) {
     std::error_code left_to_write;
     if (!std::filesystem::is_regular_file(path_, left_to_write)) return;
     require(!is(input == "-" ? "/dev/stdin" : input), "{} would replace the input, {}", path_.string(),
             input_name(input));
-    require(!belongs_to(model), "{} would replace a file of the model, or one in its folder", path_.string());
+    for (const Path& model : models) {  // an adapter counts as one, and is empty if there is none
+      require(model.empty() || !belongs_to(model),
+              "{} would replace a file of the model, or one in its folder", path_.string());
+    }
     require(!is("/dev/stdout"), "{} is standard output too", path_.string());
   }
 
-  void write(const Writer& writer) const {
-    try {
+  void write(const FileWriter& writer) const {
+    detail::writing(path_, [&] {
       const auto status = std::filesystem::status(path_);
       const bool is_stream = exists(status) && !is_regular_file(status);  // a pipe or a device
-      is_stream ? fill(path_, {}, writer) : replace(behind_links(path_), writer);
-    } catch (const std::system_error& error) {
-      fail("cannot write {}: {}", path_.string(), error.code().message());
-    }
+      is_stream ? detail::fill_file(path_, {}, writer)
+                : detail::write_and_rename(behind_links(path_), writer);
+    });
   }
 
  private:
@@ -66,31 +63,6 @@ class OutputFile {
   static Path behind_links(Path path) {
     while (std::filesystem::is_symlink(path)) path = path.parent_path() / std::filesystem::read_symlink(path);
     return path;
-  }
-
-  static void fill(const Path& path, std::ios::openmode mode, const Writer& writer) {
-    std::ofstream file(path, std::ios::binary | mode);
-    if (file) writer(file);
-    if (file) file.close();
-    if (!file) throw std::system_error(errno, std::generic_category());
-  }
-
-  /// Writes a draft beside `target`, and renames it.
-  static void replace(const Path& target, const Writer& writer) {
-    const bool existed = std::filesystem::exists(target);
-    if (existed) fill(target, std::ios::app, [](std::ostream&) {});  // a rename would ignore write protection
-    const Path draft = target.parent_path() / std::format(".gyre-{:08x}.partial", std::random_device()());
-    try {
-      fill(draft, std::ios::noreplace, [&](std::ostream& file) {
-        if (existed) std::filesystem::permissions(draft, std::filesystem::status(target).permissions());
-        writer(file);
-      });
-      std::filesystem::rename(draft, target);
-    } catch (...) {
-      std::error_code ignored;
-      std::filesystem::remove(draft, ignored);
-      throw;
-    }
   }
 
   Path path_;

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <format>
 #include <iostream>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #ifdef _WIN32
@@ -34,34 +36,33 @@ class Stopwatch {
 /// Pass `std::ref(bar)` as a progress callback.
 class ProgressBar {
  public:
-  explicit ProgressBar(std::string label) : label_(std::move(label)) {}
+  explicit ProgressBar(std::string label, int cells = 30) : label_(std::move(label)), cells_(cells) {}
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { wipe(); }
 
   /// Never cancels.
-  bool operator()(std::int64_t done, std::int64_t total) {
+  bool operator()(std::int64_t done, std::int64_t total, std::string_view note = "") {
     if (done >= total) {
       wipe();
     } else if (on_terminal_ && stopwatch_.seconds() >= next_draw_) {
-      const auto filled = static_cast<std::size_t>(done * kCells / total);
-      const std::string line =
-          std::format("{} [{:.<{}}] {}%", label_, std::string(filled, '#'), kCells, done * 100 / total);
-      std::cerr << '\r' + line;
-      drawn_ = line.size();
+      const auto filled = static_cast<std::size_t>(done * cells_ / total);
+      const std::string line = std::format("{} [{:.<{}}] {}%{}{}", label_, std::string(filled, '#'), cells_,
+                                           done * 100 / total, note.empty() ? "" : "  ", note);
+      drawn_ = (std::max)(drawn_, line.size());
+      std::cerr << std::format("\r{:{}}", line, drawn_);
       next_draw_ = stopwatch_.seconds() + 0.1;
     }
     return true;
   }
 
- private:
-  static constexpr int kCells = 30;
-
   void wipe() {
     if (drawn_ > 0) std::cerr << '\r' + std::string(std::exchange(drawn_, 0), ' ') + '\r';
   }
 
+ private:
   std::string label_;
+  int cells_;
   bool on_terminal_ = is_terminal(Stream::error);
   Stopwatch stopwatch_;
   double next_draw_ = 0.3;  // seconds

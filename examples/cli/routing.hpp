@@ -33,7 +33,7 @@ struct RoutingCommand {
 
   void run() const {
     std::optional<OutputFile> picture;
-    if (!svg_path.empty()) picture.emplace(svg_path, path, corpus.path());
+    if (!svg_path.empty()) picture = OutputFile(svg_path, {path, options.adapter}, corpus.path());
     const Reading reading = corpus.read({path});
     ThreadPool pool(options.threads);
     const Model model = load_model(path, options, pool);

@@ -26,7 +26,7 @@ struct VerifyCommand {
   }
 
   void run() const {
-    const Checkpoint checkpoint(model_path);
+    const Checkpoint checkpoint(model_path, {.adapter = options.adapter});
     const Sample sample = read_sample(checkpoint.config().vocab_size);
     ThreadPool pool(options.threads);
     ProgressBar bar("trying other settings");

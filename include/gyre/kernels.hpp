@@ -5,6 +5,7 @@
 // Every kernel. Needs Eigen alone.
 
 #include "gyre/kernels/attention.hpp"
+#include "gyre/kernels/cross_entropy.hpp"
 #include "gyre/kernels/elementwise.hpp"
 #include "gyre/kernels/embedding.hpp"
 #include "gyre/kernels/experts.hpp"

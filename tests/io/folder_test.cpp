@@ -84,22 +84,6 @@ TEST_CASE("transformers_weights may name a shard index") {
   CHECK(have_same_logits(load(folder.path()), load(kShards)));
 }
 
-TEST_CASE("a LoRA adapter is refused by name, beside its base or alone") {
-  const std::string adapter =
-      safetensors_of(RawTensors{{"base_model.model.q_proj.lora_A.weight", {"F32", {1}, "abcd"}}});
-  const ModelFolder beside(kNative);
-  const ModelFolder alone;
-  for (const ModelFolder* folder : {&beside, &alone}) {
-    folder->write("adapter_config.json", R"({"peft_type": "LORA"})");
-    folder->write("adapter_model.safetensors", adapter);
-    CHECK_ERROR(load(folder->path() / "adapter_model.safetensors"), "is of a LoRA adapter");
-  }
-  CHECK_ERROR(load(beside.path()), "a LoRA adapter (adapter_config.json) beside its base model");
-  CHECK(is_the_native_model(load(beside.path() / "model.safetensors")));
-  CHECK_ERROR(load(alone.path()), "only a LoRA adapter");
-  CHECK_ERROR(read_config(alone.path()), "only a LoRA adapter");
-}
-
 TEST_CASE("names need not be ASCII") {
   const ModelFolder folder;
   const Path model = u8"mod\u00e8le \u6a21\u578b";

@@ -1,38 +1,10 @@
-#include <map>
 #include <string>
 
-#include "support/catch.hpp"
-#include "support/fixtures.hpp"
+#include "support/golden_models.hpp"
 #include "support/instruction_sets.hpp"
-#include "support/models.hpp"
 
 namespace gyre::test {
 namespace {
-
-Config golden_config(const nlohmann::json& golden) {
-  const nlohmann::json& sizes = golden.at("config");
-  Config config = make_config({.vocab_size = sizes.at("vocab_size"),
-                               .d_model = sizes.at("d_model"),
-                               .layers = sizes.at("layers"),
-                               .heads = sizes.at("heads"),
-                               .hidden = sizes.at("hidden"),
-                               .ffn = ffn_kind_named(sizes.at("ffn").get<std::string>()).value_or(FfnKind{}),
-                               .aux_coefficient = sizes.at("aux_coefficient")});
-  if (!golden.contains("settings")) return config;
-  const nlohmann::json& settings = golden.at("settings");
-  REQUIRE(settings.at("activation") == "relu");
-  for (BlockConfig& block : config.blocks) {
-    block.ffn() = {
-        .widths = settings.at("widths"),
-        .activation = Activation::relu,
-        .gated = settings.at("gated"),
-        .top_k = settings.at("top_k"),
-        .renormalize = settings.at("renormalize"),
-        .shared_expert = settings.at("shared_expert"),
-        .shared_gate = settings.at("shared_gate").get<bool>() ? SharedGate::sigmoid : SharedGate::none};
-  }
-  return config;
-}
 
 TEMPLATE_TEST_CASE("Each FFN kind gives what PyTorch gives", "", float, double, long double) {
   const std::string kind = GENERATE("dense", "swiglu", "top1", "top2", "shared", "top2_active", "custom");
@@ -40,9 +12,7 @@ TEMPLATE_TEST_CASE("Each FFN kind gives what PyTorch gives", "", float, double, 
   constexpr double kModelTolerance = 10 * kTolerance<TestType>;  // a dozen kernels in a row
   const nlohmann::json golden = fixture("models/" + kind);
   Config config = golden_config(golden);
-  std::map<std::string, Matrix<TestType>> matrices;
-  for (const auto& [name, values] : golden.at("tensors").items())
-    matrices[name] = matrix_from<TestType>(values);
+  const auto matrices = golden_matrices<TestType>(golden);
   const Transformer<TestType> model(config, matrices);
 
   const nlohmann::json& counts = golden.at("parameter_counts");

@@ -8,21 +8,10 @@
 #include <string_view>
 
 #include "gyre/analysis/expert_load.hpp"
+#include "gyre/analysis/xml.hpp"
 
 namespace gyre {
 namespace detail {
-
-inline std::string escape_xml(std::string_view text) {
-  std::string escaped;
-  for (const char letter : text) {
-    if (letter == '&' || letter == '<' || letter == '>') {
-      escaped += std::format("&#{};", int{letter});
-    } else {
-      escaped += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;  // XML has no control characters
-    }
-  }
-  return escaped;
-}
 
 /// Draws layers down and experts across. Lengths are in pixels.
 class HeatMap {

@@ -69,6 +69,24 @@ struct WeightView {
     return format == Format::bf16 && layout == Layout::panels;
   }
 
+  /// Not in panels: the same numbers with inputs and outputs exchanged.
+  [[nodiscard]] WeightView transposed() const {
+    const bool by_input = layout == Layout::outputs_contiguous;
+    return {data,      format, by_input ? Layout::inputs_contiguous : Layout::outputs_contiguous,
+            outputs,   inputs, stride,
+            arithmetic};
+  }
+
+  /// Not in panels: up to `depth` inputs from `in` on, by up to `width` outputs from `out` on.
+  [[nodiscard]] WeightView block(Index in, Index depth, Index out, Index width) const {
+    WeightView part = *this;
+    const bool by_input = layout == Layout::outputs_contiguous;
+    part.data += (by_input ? in * stride + out : out * stride + in) * element_bytes(format);
+    part.inputs = (std::min)(depth, inputs - in);
+    part.outputs = (std::min)(width, outputs - out);
+    return part;
+  }
+
   /// In panels: the weights from input `in`, the first of a group, of the panel that starts at output `out`.
   [[nodiscard]] GYRE_INLINE const std::byte* panel_at(Index in, Index out) const {
     return data + out / kPanelWidth * panel_bytes(format, inputs, kPanelWidth) +

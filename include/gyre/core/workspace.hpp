@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <span>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -13,15 +14,31 @@
 
 namespace gyre {
 
+namespace detail {
+template <class Scalar>
+class Recorder;
+}
+
 /// What one caller brings to a kernel: scratch memory and, if it likes, threads. The memory is kept between
 /// calls, so only a call larger than any before allocates. Not for two threads at once.
 class Workspace {
  public:
   explicit Workspace(ThreadPool* pool = nullptr) : pool_(pool) {}
+  template <class Scalar>
+  Workspace(ThreadPool* pool, detail::Recorder<Scalar>* recorder) : pool_(pool) {
+    std::get<detail::Recorder<Scalar>*>(recorders_) = recorder;
+  }
   Workspace(Workspace&&) noexcept = default;  // a copy would share the memory
   Workspace& operator=(Workspace&&) noexcept = default;
 
   [[nodiscard]] int threads() const { return pool_ != nullptr ? pool_->size() : 1; }
+
+  /// For gyre's own kernels: what takes their calls in training, or null.
+  template <class Scalar>
+  [[nodiscard]] detail::Recorder<Scalar>* recorder() const {
+    return std::get<detail::Recorder<Scalar>*>(recorders_);
+  }
+  [[nodiscard]] bool records() const { return recorder<float>() != nullptr || recorder<double>() != nullptr; }
 
   /// Calls `body(begin, end)` over [0, count), on several threads if that repays handing work over.
   /// Ranges hold about `least_items` or more.
@@ -70,6 +87,7 @@ class Workspace {
 
   alignas(detail::kCacheLine) std::array<std::byte, 2048> first_;  // spares a small call the heap
   ThreadPool* pool_;
+  std::tuple<detail::Recorder<float>*, detail::Recorder<double>*> recorders_;
   std::vector<detail::Buffer> grown_;
   Mark top_;
 };

@@ -16,6 +16,12 @@ inline Config read_granitemoe(const JsonNode& settings) {
   return config;
 }
 
-inline constexpr Family kGraniteMoe{"granitemoe", read_granitemoe, llama_names};
+inline TensorNames granitemoe_names() {
+  TensorNames names = llama_names();
+  names.customary = {"router.layer", "input_linear", "output_linear"};
+  return names;
+}
+
+inline constexpr Family kGraniteMoe{"granitemoe", read_granitemoe, granitemoe_names};
 
 }  // namespace gyre::detail

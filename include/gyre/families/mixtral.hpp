@@ -20,6 +20,12 @@ inline Config read_mixtral(const JsonNode& settings) {
   return config;
 }
 
-inline constexpr Family kMixtral{"mixtral", read_mixtral, llama_names};
+inline TensorNames mixtral_names() {
+  TensorNames names = llama_names();
+  names.customary = {"block_sparse_moe"};
+  return names;
+}
+
+inline constexpr Family kMixtral{"mixtral", read_mixtral, mixtral_names};
 
 }  // namespace gyre::detail

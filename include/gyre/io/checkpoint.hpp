@@ -2,12 +2,14 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "gyre/io/adapter/read_adapter.hpp"
 #include "gyre/io/config/config_files.hpp"
 #include "gyre/io/find_weights.hpp"
 #include "gyre/io/load_options.hpp"
@@ -37,6 +39,8 @@ class Checkpoint {
                                                         : detail::read_weight_file(file, options.state_dict);
     stamps_.append_range(files.stamps);
     open(name, std::move(files), keys, options);
+    if (!adapter_.modules && detail::is_folder(path) && detail::holds_adapter(folder))
+      adapter_ = detail::read_adapter(folder, layout());
   }
 
   /// One safetensors file or torch.save archive, whose bytes must outlive this object and its sources.
@@ -65,8 +69,19 @@ class Checkpoint {
   /// The size of all parameters as they are stored, a tied head counted once.
   [[nodiscard]] Index weight_bytes() const { return placement_->bytes(); }
 
-  /// The weights, for Transformer's constructor.
+  /// For gyre's own use: which tensors hold the parameters, the keys of the config, and any adapter.
+  [[nodiscard]] const detail::CheckpointLayout& layout() const { return placement_->layout(); }
+  [[nodiscard]] const detail::Json& keys() const { return keys_; }
+  [[nodiscard]] const detail::PeftAdapter& adapter() const { return adapter_; }
+
+  /// The weights, for Transformer's constructor, with any adapter merged in.
   [[nodiscard]] TensorSource source(decltype(LoadOptions::progress) progress = {}) const {
+    const TensorSource base = base_source(std::move(progress));
+    return adapter_.modules ? merged_weights(base, adapter_.modules) : base;
+  }
+
+  /// The weights as they are stored.
+  [[nodiscard]] TensorSource base_source(decltype(LoadOptions::progress) progress = {}) const {
     require_unchanged(stamps_);
     placement_->require_tied_head_is_embedding();
     const auto loading = std::make_shared<Loading>(Loading{placement_, stamps_, std::move(progress)});
@@ -106,7 +121,7 @@ class Checkpoint {
     if (options.config) keys.add_folder_if_it_names_weights(folder);
     keys.add_callers(options.config_json);
     std::filesystem::path file = detail::find_weights(folder, keys);
-    detail::refuse_adapter(folder, file);
+    if (file.empty()) detail::refuse_lone_adapter(folder);
     require(
         !file.empty(),
         "{}: it has no weights; gyre looks for model.safetensors, a shard index, or one file from torch.save",
@@ -119,7 +134,11 @@ class Checkpoint {
   static void refuse_adapter_tensors(const detail::TensorTable& tensors) {
     for (const auto& [name, tensor] : tensors) {
       if (!name.contains(".lora_")) continue;
-      fail("{} is of a LoRA adapter{}", tensor.origin(), detail::kMergeAdapter);
+      fail(
+          "{} is of a LoRA adapter; load its base model, and give the folder that PEFT's save_pretrained "
+          "wrote "
+          "as the adapter",
+          tensor.origin());
     }
   }
 
@@ -141,33 +160,46 @@ class Checkpoint {
       family_ = read.family;
       config_ = std::move(read.config);
       tensor_names = std::move(read.names);
+      keys_ = keys.settings().json();
     }
     detail::within(name, [&] {
       placement_ = std::make_shared<const detail::Placement>(config_, tensors, tensor_names, files.bytes);
     });
+    if (!options.adapter.empty()) adapter_ = detail::read_adapter(options.adapter, layout());
   }
 
   Config config_;
   std::string_view family_ = "custom";
   std::shared_ptr<const detail::Placement> placement_;
+  detail::Json keys_;
+  detail::PeftAdapter adapter_;
   std::vector<detail::FileStamp> stamps_;  // of the files that the config and the weights are from
 };
 
-/// The config of whatever `load` takes, of a folder that has no weights, or of a JSON file. Reads no weights.
-inline Config read_config(const std::filesystem::path& path) {
+namespace detail {
+
+/// The keys of a JSON file, or of a folder that has no weights. Empty for whatever `load` takes.
+inline std::optional<ConfigKeys> config_alone(const std::filesystem::path& path) {
   const std::filesystem::path folder = model_folder(path);
-  const std::string name = detail::path_text(path);
-  detail::ConfigKeys keys;
-  if (detail::is_folder(path)) {
+  const std::string name = path_text(path);
+  ConfigKeys keys;
+  if (is_folder(path)) {
     keys.add_folder(folder);
-    const std::filesystem::path weights = detail::find_weights(folder, keys);
-    if (detail::is_listed(weights)) return Checkpoint(path).config();
-    if (keys.settings().size() == 0) detail::refuse_adapter(folder, {});
+    if (is_listed(find_weights(folder, keys))) return std::nullopt;
+    if (keys.settings().size() == 0) refuse_lone_adapter(folder);
   } else {
-    if (!name.ends_with(".json") || name.ends_with(".index.json")) return Checkpoint(path).config();
+    if (!name.ends_with(".json") || name.ends_with(".index.json")) return std::nullopt;
     keys.add_file(path);
   }
-  return keys.read(name, {}).config;
+  return keys;
+}
+
+}  // namespace detail
+
+/// The config of whatever `load` takes, of a folder that has no weights, or of a JSON file. Reads no weights.
+inline Config read_config(const std::filesystem::path& path) {
+  const std::optional keys = detail::config_alone(path);
+  return keys ? keys->read(detail::path_text(path), {}).config : Checkpoint(path).config();
 }
 
 }  // namespace gyre

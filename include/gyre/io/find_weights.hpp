@@ -68,16 +68,4 @@ inline std::filesystem::path find_weights(const std::filesystem::path& folder, c
   return name.empty() ? std::filesystem::path() : path_in(folder, name);
 }
 
-/// transformers would apply a PEFT adapter that lies in the folder. `weights` is empty if there is no base.
-inline void refuse_adapter(const std::filesystem::path& folder, const std::filesystem::path& weights) {
-  for (const char* name : {"adapter_config.json", "adapter_model.safetensors", "adapter_model.bin"}) {
-    if (!folder_lists(folder, name)) continue;
-    require(!weights.empty(), "{}: it holds only a LoRA adapter ({}), and no base model{}", path_text(folder),
-            name, kMergeAdapter);
-    fail(
-        "{}: it holds a LoRA adapter ({}) beside its base model{}, or for the base alone give the path of {}",
-        path_text(folder), name, kMergeAdapter, in_quotes(path_text(weights.filename())));
-  }
-}
-
 }  // namespace gyre::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
@@ -24,6 +25,8 @@ struct LoadOptions {
   /// Called on the loading thread as weights are read. Throw from it to cancel.
   std::function<void(Index bytes_read, Index bytes_in_all)> progress = {};
   Arithmetic arithmetic = Arithmetic::exact;
+  /// The folder of a LoRA adapter as PEFT saves it, in place of any that lies beside the model.
+  std::filesystem::path adapter = {};
 };
 
 }  // namespace gyre

@@ -15,8 +15,6 @@ namespace gyre::detail {
 inline constexpr std::string_view kFetchAgain = "; download or copy it again";
 inline constexpr std::string_view kUseOriginalModel =
     "; get the original safetensors model, which gyre can round to q8 or q4 as it loads";
-inline constexpr std::string_view kMergeAdapter =
-    "; gyre runs no adapters, so merge it into its base with PEFT's merge_and_unload()";
 
 /// Text from a file, short and harmless enough for a terminal.
 inline std::string printable(std::string_view text) {

@@ -1,9 +1,12 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
+#include <span>
 #include <type_traits>
+#include <vector>
 
 #include "gyre/kernels/detail/attend.hpp"
+#include "gyre/kernels/detail/attend_backward.hpp"
 #include "gyre/kernels/softmax.hpp"
 
 // q is [rows, heads * head_dim]; k and v are [rows, kv_heads * head_dim]. Consecutive query heads share a
@@ -43,11 +46,36 @@ Matrix<typename Q::Scalar> causal_attention(const Q& q, const K& k, const V& v, 
   return reference::attention(q, k, v, head_dim, {options});
 }
 
+/// For one whole sequence.
+template <class Q, class K, class V, class Dy>
+Qkv<Matrix<typename Q::Scalar>> attention_backward(const Q& q, const K& k, const V& v, const Dy& dy,
+                                                   Index head_dim, const AttentionMask& mask) {
+  using Rows = Matrix<typename Q::Scalar>;
+  const auto scale = static_cast<typename Q::Scalar>(mask.options.scale_for(head_dim));
+  Qkv<Rows> d{Rows(q.rows(), q.cols()), Rows::Zero(k.rows(), k.cols()), Rows::Zero(v.rows(), v.cols())};
+  for (Index head = 0; head < q.cols() / head_dim; ++head) {
+    const Index kv_head = head / (q.cols() / k.cols());
+    for (Index row = 0; row < q.rows(); ++row) {
+      const Index first = mask.first_seen(row);
+      const Index count = mask.end_seen(row, k.rows()) - first;
+      const auto own = [&](auto& all) { return all.block(row, head * head_dim, 1, head_dim); };
+      const auto seen = [&](auto& all) { return all.block(first, kv_head * head_dim, count, head_dim); };
+      const Rows shares = reference::softmax(scale * own(q) * seen(k).transpose());
+      const Rows dscores = scale * reference::softmax_backward(shares, own(dy) * seen(v).transpose());
+      own(d.q) = dscores * seen(k);
+      seen(d.k) += dscores.transpose() * own(q);
+      seen(d.v) += shares.transpose() * own(dy);
+    }
+  }
+  return d;
+}
+
 }  // namespace reference
 
 /// Adds each run's rows of k and v to its cache. If it throws, it has added none.
 template <Dense K, Dense V, Real Scalar>
 void append(const K& k, const V& v, Runs<KvCache<Scalar>> runs, Workspace& workspace) {
+  require(!workspace.records(), "append has no backward pass; let `attention` fill the cache");
   validate(runs, k.rows());
   require_shape(v, k.rows(), k.cols(), "v");
   Scratch scratch(workspace);
@@ -83,6 +111,13 @@ void attention(const Q& q, const K& k, const V& v, Runs<KvCache<Scalar>> runs, O
   require(q.cols() > 0 && q.cols() % (kv_heads * head_dim) == 0,
           "q has {} columns, not a multiple of the keys' {}", q.cols(), kv_heads * head_dim);
   require_shape(k, q.rows(), kv_heads * head_dim, "k");
+  if constexpr (Tuned<Scalar>) {
+    if (auto* recorder = workspace.recorder<Scalar>()) [[unlikely]] {
+      const auto in = [](const auto& x) { return detail::recorded<Scalar>(x, "attention"); };
+      return recorder->attention(in(q), in(k), in(v), runs, mask,
+                                 detail::recorded_target<Scalar>(out, "attention"));
+    }
+  }
 
   const auto kernel = [&](View<Scalar> result, const View<const Scalar>& queries) {
     if constexpr (Tuned<Scalar>) {
@@ -103,6 +138,48 @@ void attention(const Q& q, const K& k, const V& v, Runs<KvCache<Scalar>> runs, O
     for (const auto& [cache, rows] : runs) cache->truncate(cache->length() - rows);
     throw;
   }
+}
+
+/// Adds to `gradients`, for whole sequences of these `lengths`, one below another. Holds no matrix of scores.
+template <Tuned Scalar>
+void attention_backward(const Qkv<View<const Scalar>>& x, View<const Scalar> dy,
+                        std::span<const Index> lengths, Index head_dim, const AttentionMask& mask,
+                        const Qkv<View<Scalar>>& gradients, Workspace& workspace) {
+  validate(mask.options);
+  require(head_dim > 0 && x.k.cols() > 0 && x.k.cols() % head_dim == 0 && x.q.cols() % x.k.cols() == 0,
+          "q and k have {} and {} columns, not groups of heads of {}", x.q.cols(), x.k.cols(), head_dim);
+  std::vector<Index> firsts{0};
+  for (const Index length : lengths) {
+    require_in_range(length, 0, kMaxPositions, "a sequence's length");
+    firsts.push_back(firsts.back() + length);
+  }
+  for (const View<const Scalar>& each : {x.q, dy, View<const Scalar>(gradients.q)})
+    require_shape(each, firsts.back(), x.q.cols(), "q, dy or the gradient of q");
+  for (const View<const Scalar>& each :
+       {x.k, x.v, View<const Scalar>(gradients.k), View<const Scalar>(gradients.v)})
+    require_shape(each, firsts.back(), x.k.cols(), "k, v or the gradient of either");
+  if (lengths.empty()) return;
+
+  // An item is one KV head of one sequence. Each thread has memory for one.
+  const Index kv_heads = x.k.cols() / head_dim;
+  const Index group_width = x.q.cols() / kv_heads;
+  const Index items = std::ssize(lengths) * kv_heads;
+  const Index longest = (std::ranges::max)(lengths);
+  Scratch scratch(workspace);
+  std::vector<detail::AttendBackward<Scalar>> workers;
+  while (std::ssize(workers) < (std::min)(items, Index{workspace.threads()}))
+    workers.emplace_back(head_dim, longest, mask, scratch);
+  workspace.for_each(std::ssize(workers), dy.size() * longest / 8, [&](Index worker) {
+    for (Index item = worker; item < items; item += std::ssize(workers)) {
+      const std::size_t sequence = to_size(item / kv_heads);
+      const auto part = [&](const auto& all, Index width) {
+        return all.slice(firsts[sequence], lengths[sequence]).columns(item % kv_heads * width, width);
+      };
+      workers[to_size(worker)].run(
+          {part(x.q, group_width), part(x.k, head_dim), part(x.v, head_dim)}, part(dy, group_width),
+          {part(gradients.q, group_width), part(gradients.k, head_dim), part(gradients.v, head_dim)});
+    }
+  });
 }
 
 /// A whole sequence at once.

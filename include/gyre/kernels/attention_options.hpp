@@ -35,6 +35,12 @@ struct AttentionMask {
   [[nodiscard]] Index reach(Index most) const { return (std::min)(options.window.value_or(most), most); }
 };
 
+/// q, k and v, or their gradients.
+template <class Rows>
+struct Qkv {
+  Rows q, k, v;
+};
+
 inline void validate(const AttentionOptions& options) {
   if (options.window)
     require(*options.window > 0, "the attention window must be positive, not {}", *options.window);

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "gyre/core/activation.hpp"
-#include "gyre/kernels/detail/operands.hpp"
+#include "gyre/kernels/recorder.hpp"
 
 // Kernels that treat each number on its own. `out` has x's shape.
 
@@ -38,12 +38,55 @@ Matrix<typename X::Scalar> activate(const X& x, Activation activation) {
   });
 }
 
+template <class X, class Dy>
+Matrix<typename X::Scalar> activate_backward(const X& x, Activation activation, const Dy& dy) {
+  using Scalar = typename X::Scalar;
+  using std::erfc, std::exp, std::sqrt, std::atan;
+  const Scalar one{1};
+  const Scalar two{2};
+  const Scalar slope = sqrt(two / atan(one));
+  const auto times_sigmoid = [=](Scalar z, Scalar inner, Scalar inner_slope) -> Scalar {
+    const Scalar sigmoid = one / (one + exp(-inner));
+    return sigmoid + z * sigmoid * (one - sigmoid) * inner_slope;
+  };
+  return dy.matrix().cwiseProduct(x.matrix().unaryExpr([=](Scalar z) -> Scalar {
+    const Scalar square = Scalar(0.044715) * z * z;
+    switch (activation) {
+      case Activation::identity:
+        return one;
+      case Activation::gelu:
+        return (Scalar(erfc(-z / sqrt(two))) + z * slope / two * exp(-z * z / two)) / two;
+      case Activation::gelu_tanh:
+        return times_sigmoid(z, slope * z * (one + square), slope * (one + Scalar{3} * square));
+      case Activation::relu:
+        return z > Scalar{0} ? one : Scalar{0};
+      case Activation::silu:
+        return times_sigmoid(z, z, one);
+    }
+    std::unreachable();
+  }));
+}
+
+/// y is the sigmoid itself.
+template <class Y, class Dy>
+Matrix<typename Y::Scalar> sigmoid_backward(const Y& y, const Dy& dy) {
+  return dy.array() * y.array() * (typename Y::Scalar{1} - y.array());
+}
+
+template <class X, class Dy>
+Matrix<typename X::Scalar> clip_backward(const X& x, double bound, const Dy& dy) {
+  using Scalar = typename X::Scalar;
+  return (x.array().abs() <= static_cast<Scalar>(bound)).select(dy.array(), Scalar{0});
+}
+
 }  // namespace reference
 
 /// out = x, where `out` is a matrix or a Target: `assign(x, add_to(y, scale), workspace)` adds.
 template <Dense X, WritableOrTarget Out>
 void assign(const X& x, Out&& out, Workspace& workspace) {
   require_shape(out, x.rows(), x.cols(), "out");
+  const auto record = [](auto& recorder, const auto& in, const auto& to) { recorder.assign(in, to); };
+  if (detail::was_recorded("assign", x, out, workspace, record)) return;
   if constexpr (!IsTarget<Out>) {
     Scratch scratch(workspace);
     const auto rows = scratch.matrix<typename X::Scalar>(x.rows(), x.cols());  // x may read `out`
@@ -63,11 +106,28 @@ void assign(const X& x, Out&& out, Workspace& workspace) {
   }
 }
 
+/// As `assign`, but x is a constant: in training no gradient flows back to it, and it may be any expression.
+template <Dense X, WritableOrTarget Out>
+void assign_constant(const X& x, Out&& out, Workspace& workspace) {
+  require_shape(out, x.rows(), x.cols(), "out");
+  if (!workspace.records()) return assign(x, out, workspace);
+  const Matrix<typename X::Scalar> numbers = x.matrix();
+  const auto record = [](auto& recorder, const auto& in, const auto& to) {
+    recorder.assign_constant(in, to);
+  };
+  if (!detail::was_recorded("assign_constant", numbers, out, workspace, record))
+    assign(numbers, out, workspace);
+}
+
 /// The real-time form of `activate`.
 template <Dense X, Writable Out>
 void activate(const X& x, Activation activation, Out&& out, Workspace& workspace) {
   using Scalar = Wide<typename X::Scalar>;
   require_shape(out, x.rows(), x.cols(), "out");
+  const auto record = [&](auto& recorder, const auto& in, const auto& to) {
+    recorder.activate(in, activation, to);
+  };
+  if (detail::was_recorded("activate", x, out, workspace, record)) return;
   if constexpr (Tuned<Scalar>) {
     const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
       workspace.for_each(rows.rows(), 30 + rows.cols(), [&](Index row) {
@@ -89,10 +149,26 @@ Matrix<typename X::Scalar> activate(const X& x, Activation activation, ThreadPoo
   });
 }
 
+/// Turns `gradient` from that of the result into that of x.
+template <Tuned Scalar>
+void activate_backward(View<const Scalar> x, Activation activation, View<Scalar> gradient,
+                       Workspace& workspace) {
+  require_shape(gradient, x.rows(), x.cols(), "the gradient");
+  workspace.for_each(x.rows(), 30 + x.cols(), [&](Index row) {
+    detail::dispatch(detail::ActivateBackwardJob<Scalar>{x.row_data(row), nullptr, x.cols(), activation,
+                                                         gradient.row_data(row), nullptr});
+  });
+}
+
 /// out = a * b. `out` is a matrix or a Target, here and below.
 template <Dense A, Dense B, WritableOrTarget Out>
 void multiply(const A& a, const B& b, Out&& out, Workspace& workspace) {
   require_shape(b, a.rows(), a.cols(), "b");
+  require_shape(out, a.rows(), a.cols(), "out");
+  const auto record = [&](auto& recorder, const auto& in, const auto& to) {
+    recorder.multiply(in, detail::recorded<decltype(to.scale)>(b, "multiply"), to);
+  };
+  if (detail::was_recorded("multiply", a, out, workspace, record)) return;
   assign(a.array() * b.array(), out, workspace);
 }
 
@@ -101,6 +177,9 @@ template <Dense X, WritableOrTarget Out>
 void sigmoid(const X& x, Out&& out, Workspace& workspace) {
   using Scalar = typename X::Scalar;
   using std::exp;
+  require_shape(out, x.rows(), x.cols(), "out");
+  const auto record = [](auto& recorder, const auto& in, const auto& to) { recorder.sigmoid(in, to); };
+  if (detail::was_recorded("sigmoid", x, out, workspace, record)) return;
   const Scalar bound{80};  // keeps exp finite, as -ffast-math assumes
   assign(
       x.unaryExpr([=](Scalar z) -> Scalar { return Scalar{1} / (Scalar{1} + exp((std::min)(-z, bound))); }),
@@ -111,6 +190,9 @@ void sigmoid(const X& x, Out&& out, Workspace& workspace) {
 template <Dense X, WritableOrTarget Out>
 void clip(const X& x, double bound, Out&& out, Workspace& workspace) {
   require_positive(bound, "the bound to clip to");
+  require_shape(out, x.rows(), x.cols(), "out");
+  const auto record = [&](auto& recorder, const auto& in, const auto& to) { recorder.clip(in, bound, to); };
+  if (detail::was_recorded("clip", x, out, workspace, record)) return;
   const auto most = static_cast<typename X::Scalar>(bound);
   assign(x.unaryExpr([=](typename X::Scalar z) { return std::clamp(z, -most, most); }), out, workspace);
 }

@@ -18,6 +18,14 @@ Matrix<typename Table::Scalar> embed(std::span<const Token> ids, const Table& ta
   return out;
 }
 
+/// The gradient of a table with this many rows.
+template <class Dy>
+Matrix<typename Dy::Scalar> embed_backward(std::span<const Token> ids, const Dy& dy, Index table_rows) {
+  Matrix<typename Dy::Scalar> gradient = Matrix<typename Dy::Scalar>::Zero(table_rows, dy.cols());
+  for (Index row = 0; row < dy.rows(); ++row) gradient.row(ids[to_size(row)]) += dy.matrix().row(row);
+  return gradient;
+}
+
 }  // namespace reference
 
 inline void require_in_vocabulary(std::span<const Token> ids, Index vocab_size) {
@@ -39,6 +47,8 @@ void embed(std::span<const Token> ids, const Linear<Scalar>& table,
   require_in_vocabulary(ids, table.outputs());
   require_shape(out, std::ssize(ids), table.inputs(), "out");
   if constexpr (Tuned<Scalar>) {
+    if (auto* recorder = workspace.recorder<Scalar>()) [[unlikely]]
+      return recorder->embed(ids, table, out);
     Scratch scratch(workspace);
     const View<Scalar> rows = out.accumulate ? scratch.matrix<Scalar>(out.rows(), out.cols()) : out.view;
     const detail::WeightView& weights = table.storage().view();
@@ -49,6 +59,18 @@ void embed(std::span<const Token> ids, const Linear<Scalar>& table,
     if (out.accumulate) assign(rows, add_to(out.view), workspace);
   } else {
     detail::deliver(reference::embed(ids, *table.storage()), out);
+  }
+}
+
+/// Adds to `dtable` [ids, width]. On one thread, since rows with the same id are summed in order.
+template <Tuned Scalar>
+void embed_backward(std::span<const Token> ids, View<const Scalar> dy, View<Scalar> dtable) {
+  require_in_vocabulary(ids, dtable.rows());
+  require_shape(dy, std::ssize(ids), dtable.cols(), "dy");
+  const Scalar weight = 1;
+  for (Index row = 0; row < dy.rows(); ++row) {
+    detail::dispatch(detail::MixJob<Scalar>{dy.data(), dy.outerStride(), dy.cols(), &row, &weight, 1,
+                                            detail::into(add_to(dtable)), ids[to_size(row)]});
   }
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "gyre/kernels/detail/expert_groups.hpp"
 #include "gyre/kernels/mlp.hpp"
 
 // A mixture of experts: each row is the weighted sum of what the MLPs chosen for it make of it.
@@ -63,53 +64,35 @@ class Experts {
     for (const std::int32_t expert : chosen.template reshaped<Eigen::RowMajor>())
       require_in_range(expert, 0, size() - 1, "a chosen expert");
     if constexpr (Tuned<Scalar>) {
+      if (auto* recorder = workspace.recorder<Scalar>()) [[unlikely]]
+        return recorder->experts(*this, x, chosen, weights, out);
       Scratch scratch(workspace);
-      const Index k = chosen.cols();
       const View<const Scalar> shares = detail::apart_from(out.view, weights, scratch);
-      const View<Scalar> results = scratch.matrix<Scalar>(x.rows() * k, outputs());
-      Index* places = scratch.array<Index>(results.rows()).data();
-      detail::run_mlps<Scalar>(x, group_by_expert(chosen, results, places, scratch), widest_, workspace);
-      workspace.for_each(x.rows(), k * outputs() / 4, [&](Index row) {
-        detail::dispatch(detail::MixJob<Scalar>{results.data(), results.outerStride(), results.cols(),
-                                                places + row * k, shares.row_data(row), k, detail::into(out),
-                                                row});
-      });
+      const detail::ExpertGroups groups(chosen, size(), scratch);
+      const View<Scalar> results = scratch.matrix<Scalar>(chosen.size(), outputs());
+      detail::run_mlps<Scalar>(x, assignments(groups, results, scratch), widest_, workspace);
+      groups.mix<Scalar>(results, shares, out, workspace);
     } else {
       detail::deliver(reference::mix_experts(x, *mlps_, chosen, weights), out);
     }
   }
 
  private:
-  /// A counting sort: gives each chosen expert its tokens and a stretch of `results`, and notes in `places`
-  /// [rows, k] which row of that each choice lands in.
-  std::span<detail::Assignment<Scalar>> group_by_expert(const View<const std::int32_t>& chosen,
-                                                        View<Scalar> results, Index* places,
-                                                        Scratch& scratch) const
+  /// Each chosen expert with its rows, and its stretch of `results`.
+  std::span<detail::Assignment<Scalar>> assignments(const detail::ExpertGroups& groups, View<Scalar> results,
+                                                    Scratch& scratch) const
     requires Tuned<Scalar>
   {
-    const std::span<Index> next = scratch.array<Index>(size());
-    const std::span<Index> picks = scratch.array<Index>(results.rows());
-    const auto assignments = scratch.array<detail::Assignment<Scalar>>(size());
-    std::ranges::fill(next, 0);
-    for (const std::int32_t expert : chosen.template reshaped<Eigen::RowMajor>()) ++next[to_size(expert)];
+    const auto all = scratch.array<detail::Assignment<Scalar>>(size());
     std::size_t used = 0;
-    Index first = 0;
-    for (std::size_t expert = 0; expert < next.size(); ++expert) {
-      const Index rows = std::exchange(next[expert], first);
-      if (rows == 0) continue;
-      detail::Assignment<Scalar>& assignment = assignments[used++] = (*mlps_)[expert].assignment();
-      assignment.rows = rows;
-      assignment.picks = &picks[to_size(first)];
-      assignment.out = detail::into<Scalar>(results.slice(first, rows));
-      first += rows;
+    for (Index expert = 0; expert < size(); ++expert) {
+      if (groups.count(expert) == 0) continue;
+      detail::Assignment<Scalar>& assignment = all[used++] = at(expert).assignment();
+      assignment.rows = groups.count(expert);
+      assignment.picks = groups.rows().data() + groups.first(expert);
+      assignment.out = detail::into<Scalar>(groups.part(results, expert));
     }
-    for (Index row = 0; row < chosen.rows(); ++row) {
-      for (Index slot = 0; slot < chosen.cols(); ++slot, ++places) {
-        *places = next[to_size(chosen(row, slot))]++;
-        picks[to_size(*places)] = row;
-      }
-    }
-    return assignments.first(used);
+    return all.first(used);
   }
 
   detail::Shared<std::vector<Mlp<Scalar>>> mlps_;

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
 #include "gyre/core/finite.hpp"
 #include "gyre/core/shared.hpp"
-#include "gyre/kernels/detail/packed.hpp"
-#include "gyre/kernels/detail/product.hpp"
+#include "gyre/kernels/detail/matmul.hpp"
+#include "gyre/kernels/recorder.hpp"
 
 namespace gyre {
 
@@ -16,6 +18,18 @@ namespace reference {
 template <class X, class W>
 Matrix<typename X::Scalar> linear(const X& x, const W& weight) {
   return x.matrix() * weight.matrix().transpose().template cast<typename X::Scalar>();
+}
+
+/// The gradient of x, from dy [rows, out], that of the result.
+template <class Dy, class W>
+Matrix<typename Dy::Scalar> linear_backward(const Dy& dy, const W& weight) {
+  return reference::linear(dy, weight.transpose());
+}
+
+/// The gradient of the weight.
+template <class X, class Dy>
+Matrix<typename X::Scalar> linear_backward_weight(const X& x, const Dy& dy) {
+  return dy.matrix().transpose() * x.matrix();
 }
 
 }  // namespace reference
@@ -43,8 +57,8 @@ class Linear {
       const Format format = detail::packed_format<Scalar>(options, source.format);
       if (is_quantized(format)) require_finite(source);
       detail::Arena arena;
-      detail::Packed packed(format, options.arithmetic, source.inputs, source.outputs, arena);
-      packed.fill<Scalar>(source, 0, workspace);
+      const detail::Packed packed(format, options.arithmetic, source.inputs, source.outputs, arena);
+      detail::fill_panels<Scalar>(packed.view(), source, 0, workspace);
       return Linear(packed, source.inputs, source.outputs);
     } else {
       detail::require_runs_in<Scalar>(options);
@@ -74,6 +88,8 @@ class Linear {
     else
       return bool{weights_};
   }
+  /// What a WeightReader read it as, without ".weight"; else empty.
+  [[nodiscard]] std::string_view name() const { return name_ ? *name_ : std::string_view(); }
   [[nodiscard]] Index inputs() const { return inputs_; }
   [[nodiscard]] Index outputs() const { return outputs_; }
   [[nodiscard]] Index parameter_count() const { return inputs() * outputs() + (bias_ ? bias_->size() : 0); }
@@ -97,12 +113,28 @@ class Linear {
     require_shape(x, x.rows(), inputs(), "x");
     require_shape(out, x.rows(), outputs(), "out");
     if constexpr (Tuned<Scalar>) {
+      if (auto* recorder = workspace.recorder<Scalar>()) [[unlikely]] {
+        return recorder->linear(*this, detail::recorded<Scalar>(x, "linear"),
+                                detail::recorded_target<Scalar>(out, "linear"));
+      }
       detail::apply_affine(affine(), x, out, workspace);
     } else {
       Matrix<Scalar> result = reference::linear(x.template cast<Scalar>(), *weights_);
       if (bias_) result.rowwise() += bias_->row(0);
       detail::deliver(result, out);
     }
+  }
+
+  /// From dy [rows, out] to dx [rows, in], which lies apart from it.
+  void backward(View<const Scalar> dy, const Target<Scalar>& dx, Workspace& workspace) const
+    requires Tuned<Scalar>
+  {
+    require(has_weights(), "this Linear has no weights");
+    require(!is_quantized(format()), "a Linear with q8 or q4 weights has no backward pass");
+    require_shape(dy, dx.rows(), outputs(), "dy");
+    require_shape(dx, dx.rows(), inputs(), "dx");
+    Scratch scratch(workspace);
+    detail::matmul<Scalar>(dy, {unpacked(scratch).transposed()}, dx, workspace);
   }
 
   /// For gyre's own kernels.
@@ -119,6 +151,16 @@ class Linear {
   Linear(const Storage& weights, Index inputs, Index outputs)
       : weights_(weights), inputs_(inputs), outputs_(outputs) {}
 
+  [[nodiscard]] detail::WeightView unpacked(Scratch& scratch) const
+    requires Tuned<Scalar>
+  {
+    if (weights_.view().layout != detail::Layout::panels) return weights_.view();
+    const View<Scalar> rows = scratch.matrix<Scalar>(outputs(), inputs());
+    for (Index output = 0; output < outputs(); ++output)
+      detail::dispatch(detail::UnpackJob<Scalar>{weights_.view(), output, 1, rows.row_data(output)});
+    return detail::weights_of<Scalar>(rows.transpose(), scratch);
+  }
+
   /// Rounding would turn a NaN into an ordinary number.
   static void require_finite(const detail::WeightView& source) {
     const bool by_input = source.layout == detail::Layout::outputs_contiguous;
@@ -132,6 +174,7 @@ class Linear {
 
   Storage weights_;
   detail::Shared<Matrix<Scalar>> bias_;  // [1, outputs], or none
+  detail::Shared<std::string> name_;
   Index inputs_ = 0;
   Index outputs_ = 0;
 };
@@ -152,6 +195,20 @@ Matrix<typename X::Scalar> linear(const X& x, const W& weight, ThreadPool* pool 
   } else {
     return reference::linear(x, weight);
   }
+}
+
+/// Adds to `dweight` [out, in] the gradient of the weight that took x [rows, in] to a result with gradient
+/// dy.
+template <Tuned Scalar>
+void linear_backward_weight(View<const Scalar> x, View<const Scalar> dy, View<Scalar> dweight,
+                            Workspace& workspace, Arithmetic arithmetic = Arithmetic::exact) {
+  require_shape(dy, x.rows(), dy.cols(), "dy");
+  require_shape(dweight, dy.cols(), x.cols(), "dweight");
+  detail::require_runs_in<Scalar>({.arithmetic = arithmetic});
+  Scratch scratch(workspace);
+  detail::WeightView inputs = detail::weights_of<Scalar>(x, scratch);
+  inputs.arithmetic = arithmetic;
+  detail::matmul<Scalar>(dy.transpose(), {inputs}, add_to(dweight), workspace);
 }
 
 }  // namespace gyre

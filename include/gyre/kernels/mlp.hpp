@@ -29,6 +29,12 @@ class Mlp {
     return (gate_ ? gate_->parameter_count() : 0) + up_.parameter_count() + down_.parameter_count();
   }
 
+  /// Null if it has none.
+  [[nodiscard]] const Linear<Scalar>* gate() const { return gate_ ? &*gate_ : nullptr; }
+  [[nodiscard]] const Linear<Scalar>& up() const { return up_; }
+  [[nodiscard]] const Linear<Scalar>& down() const { return down_; }
+  [[nodiscard]] Activation activation() const { return activation_; }
+
   /// x [rows, inputs] to out [rows, outputs], a matrix or a Target.
   template <Dense X, WritableOrTarget Out>
   void apply(const X& x, Out&& out, Workspace& workspace) const {
@@ -36,10 +42,14 @@ class Mlp {
     require_shape(x, x.rows(), inputs(), "x");
     require_shape(out, x.rows(), outputs(), "out");
     if constexpr (Tuned<Scalar>) {
+      if (auto* recorder = workspace.recorder<Scalar>()) [[unlikely]] {
+        return recorder->mlp(*this, detail::recorded<Scalar>(x, "Mlp"),
+                             detail::recorded_target<Scalar>(out, "Mlp"));
+      }
       detail::apply_mlp(assignment(), x, out, workspace);
     } else {
       Matrix<Scalar> hidden(x.rows(), hidden_width());
-      linear(x.template cast<Scalar>(), {{up_, hidden, activation_, gate_ ? &*gate_ : nullptr}}, workspace);
+      linear(x.template cast<Scalar>(), {{up_, hidden, activation_, gate()}}, workspace);
       down_.apply(hidden, out, workspace);
     }
   }

@@ -61,6 +61,8 @@ void linear(const X& x, std::initializer_list<Projection<typename X::Scalar>> pr
   }
   if (projections.size() == 0) return;
   if constexpr (Tuned<Scalar>) {
+    if (auto* recorder = workspace.recorder<Scalar>()) [[unlikely]]
+      return recorder->project(detail::recorded<Scalar>(x, "linear"), projections);
     Scratch scratch(workspace);
     const View<const Scalar> rows = detail::rows_of<Scalar>(x, scratch);
     const auto overlapping = std::ranges::find_if(

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <limits>
+#include <string>
+#include <string_view>
 
 #include "gyre/core/finite.hpp"
 #include "gyre/core/shared.hpp"
-#include "gyre/kernels/detail/operands.hpp"
+#include "gyre/kernels/detail/column_sums.hpp"
+#include "gyre/kernels/recorder.hpp"
 
 namespace gyre {
 
@@ -24,7 +27,30 @@ Matrix<typename X::Scalar> rms_norm(const X& x, const Gain& gain,
          gain.matrix().template cast<Scalar>().reshaped().asDiagonal();
 }
 
+/// The gradient of x.
+template <class X, class Gain, class Dy>
+Matrix<typename X::Scalar> rms_norm_backward(const X& x, const Gain& gain, const Dy& dy,
+                                             double epsilon = kNormEpsilon<typename X::Scalar>) {
+  using Scalar = typename X::Scalar;
+  const Matrix<Scalar> scales = (x.array().square().rowwise().mean() + static_cast<Scalar>(epsilon)).rsqrt();
+  const Matrix<Scalar> normed = scales.col(0).asDiagonal() * x.matrix();
+  const Matrix<Scalar> dnormed = dy.matrix() * gain.matrix().template cast<Scalar>().reshaped().asDiagonal();
+  const Matrix<Scalar> along = normed.cwiseProduct(dnormed).rowwise().mean();
+  return scales.col(0).asDiagonal() * (dnormed - along.col(0).asDiagonal() * normed);
+}
+
+/// The gradient of the gain, as a row.
+template <class X, class Dy>
+Matrix<typename X::Scalar> rms_norm_backward_gain(const X& x, const Dy& dy,
+                                                  double epsilon = kNormEpsilon<typename X::Scalar>) {
+  const auto ones = Matrix<typename X::Scalar>::Ones(1, x.cols());
+  return reference::rms_norm(x, ones, epsilon).cwiseProduct(dy.matrix()).colwise().sum();
+}
+
 }  // namespace reference
+
+template <Real Scalar>
+class WeightReader;
 
 inline void validate_norm(Index width, double epsilon) {
   require(width > 0, "the gain has 0 numbers");
@@ -53,6 +79,30 @@ void normalize(const X& x, std::span<const Scalar> gain, double epsilon, Out& ou
   on_rows<Scalar, InPlace::yes>(workspace, out, kernel, x);
 }
 
+/// The backward pass of that or, if `centred`, of LayerNorm. `dgain` is added to, or is empty.
+template <class Scalar>
+void normalize_backward(const View<const Scalar>& x, std::span<const Scalar> gain, double epsilon,
+                        bool centred, const View<Scalar>& gradient, std::span<Scalar> dgain,
+                        Workspace& workspace) {
+  const Index width = std::ssize(gain);
+  require(width > 0 && x.cols() % width == 0, "x has {} columns, not whole heads of {}", x.cols(), width);
+  require_shape(gradient, x.rows(), x.cols(), "the gradient");
+  constexpr Index kBand = 32;  // rows that share a sum for the gain, whatever the threads
+  Scratch scratch(workspace);
+  const View<Scalar> sums = scratch.matrix<Scalar>(divide_up(x.rows(), kBand), width);
+  workspace.for_each(sums.rows(), kBand * (50 + x.cols()), [&](Index band) {
+    std::fill_n(sums.row_data(band), width, Scalar{0});
+    for (Index row = band * kBand; row < (std::min)((band + 1) * kBand, x.rows()); ++row) {
+      for (Index first = 0; first < x.cols(); first += width) {
+        dispatch(NormBackwardJob<Scalar>{x.row_data(row) + first, gain.data(), width,
+                                         static_cast<Scalar>(epsilon), centred,
+                                         gradient.row_data(row) + first, sums.row_data(band)});
+      }
+    }
+  });
+  add_column_sums<Scalar>(sums, dgain, workspace);
+}
+
 }  // namespace detail
 
 /// x / sqrt(mean(x^2) + epsilon) * gain, row by row. Immutable. A default one has no gain.
@@ -69,6 +119,9 @@ class RmsNorm {
 
   [[nodiscard]] Index width() const { return gain_ ? gain_->size() : 0; }
 
+  /// The parameter that a WeightReader read its gain from; else empty.
+  [[nodiscard]] std::string_view name() const { return name_ ? *name_ : std::string_view(); }
+
   /// x and out are [rows, width].
   template <Dense X, Writable Out>
   void apply(const X& x, Out&& out, Workspace& workspace) const {
@@ -82,10 +135,31 @@ class RmsNorm {
     require(width() > 0 && x.cols() % width() == 0, "x has {} columns, not whole heads of {}", x.cols(),
             width());
     require_shape(out, x.rows(), x.cols(), "out");
-    detail::normalize<Scalar>(x, {gain_->data(), to_size(width())}, epsilon_, out, workspace);
+    if constexpr (Tuned<Scalar>) {
+      if (auto* recorder = workspace.recorder<Scalar>()) [[unlikely]] {
+        return recorder->rms_norm(*this, detail::recorded<Scalar>(x, "RmsNorm"),
+                                  detail::recorded_target<Scalar>(out, "RmsNorm"));
+      }
+    }
+    detail::normalize<Scalar>(x, gain(), epsilon_, out, workspace);
+  }
+
+  /// Turns `gradient` from that of the result into that of x, and adds to `dgain` unless that is empty.
+  void backward(View<const Scalar> x, View<Scalar> gradient, std::span<Scalar> dgain,
+                Workspace& workspace) const
+    requires Tuned<Scalar>
+  {
+    detail::normalize_backward(x, gain(), epsilon_, /*centred=*/false, gradient, dgain, workspace);
   }
 
  private:
+  friend class WeightReader<Scalar>;
+
+  [[nodiscard]] std::span<const Scalar> gain() const {
+    return {gain_ ? gain_->data() : nullptr, to_size(width())};
+  }
+
+  detail::Shared<std::string> name_;
   detail::Shared<Matrix<Scalar>> gain_;  // [1, width]
   double epsilon_ = 0;
 };

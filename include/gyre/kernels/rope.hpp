@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "gyre/core/shared.hpp"
-#include "gyre/kernels/detail/operands.hpp"
+#include "gyre/kernels/recorder.hpp"
 #include "gyre/kernels/rope_config.hpp"
 
 namespace gyre {
@@ -34,6 +34,16 @@ Matrix<typename X::Scalar> rope(const X& input, Index head_dim, Index first_posi
   return x * static_cast<Scalar>(rope_magnitude(config));
 }
 
+/// A rotation's transpose turns the other way, as the negative of its position does.
+template <class Dy>
+Matrix<typename Dy::Scalar> rope_backward(const Dy& dy, Index head_dim, Index first_position = 0,
+                                          const RopeConfig& config = {}) {
+  Matrix<typename Dy::Scalar> dx(dy.rows(), dy.cols());
+  for (Index row = 0; row < dy.rows(); ++row)
+    dx.row(row) = reference::rope(dy.row(row), head_dim, -(first_position + row), config);
+  return dx;
+}
+
 }  // namespace reference
 
 /// Rotary position embedding: turns each pair of a head's features by its frequency times the position.
@@ -56,13 +66,23 @@ class Rope {
   /// The same with a position for each row.
   template <Dense X, Writable Out>
   void apply(const X& x, std::span<const Index> positions, Out&& out, Workspace& workspace) const {
-    require(std::ssize(positions) == x.rows(), "there are {} positions for {} rows", positions.size(),
-            x.rows());
-    for (const Index position : positions) require_in_range(position, 0, kMaxPositions - 1, "a position");
+    check(positions, x.rows());
     apply_at(x, [=](Index row) { return positions[to_size(row)]; }, out, workspace);
   }
 
+  /// Turns `gradient` from that of the result into that of x.
+  template <Writable Gradient>
+  void backward(std::span<const Index> positions, Gradient&& gradient, Workspace& workspace) const {
+    check(positions, gradient.rows());
+    apply_at(gradient, [=](Index row) { return -positions[to_size(row)]; }, gradient, workspace);
+  }
+
  private:
+  static void check(std::span<const Index> positions, Index rows) {
+    require(std::ssize(positions) == rows, "there are {} positions for {} rows", positions.size(), rows);
+    for (const Index position : positions) require_in_range(position, 0, kMaxPositions - 1, "a position");
+  }
+
   /// As RopeJob takes them.
   [[nodiscard]] std::vector<Scalar> frequencies() const
     requires Tuned<Scalar>
@@ -87,6 +107,12 @@ class Rope {
   void apply_at(const X& x, const Position& position_of, Out& out, Workspace& workspace) const {
     require(x.cols() % head_dim_ == 0, "x has {} columns, not whole heads of {}", x.cols(), head_dim_);
     require_shape(out, x.rows(), x.cols(), "out");
+    if constexpr (Tuned<Scalar>) {
+      if (auto* recorder = workspace.recorder<Scalar>()) [[unlikely]] {
+        return recorder->rope(*this, detail::recorded<Scalar>(x, "Rope"), position_of,
+                              detail::recorded_target<Scalar>(out, "Rope"));
+      }
+    }
     const auto kernel = [&](View<Scalar> result, const View<const Scalar>& rows) {
       workspace.for_each(rows.rows(), 100 + rows.cols() / 4, [&](Index row) {
         if constexpr (Tuned<Scalar>) {

@@ -17,6 +17,7 @@ enum class RopePairs { neighbours, halves };
 /// Divides every frequency by `factor`.
 struct LinearScaling {
   double factor = 1;
+  bool operator==(const LinearScaling&) const = default;
 };
 
 /// Divides the slow frequencies by `factor`, keeps the fast ones, and blends those between.
@@ -25,6 +26,7 @@ struct Llama3Scaling {
   double low_frequency_factor = 1;   // fewer turns than this in the original context: slow
   double high_frequency_factor = 4;  // more turns than this: fast
   double original_positions = 8192;
+  bool operator==(const Llama3Scaling&) const = default;
 };
 
 /// Like Llama3Scaling, but blends linearly in the pair's index, and magnifies what it rotates.
@@ -35,6 +37,7 @@ struct YarnScaling {
   double beta_slow = 1;   // ... and ends
   bool truncate = true;   // widen the blend to whole pairs
   double magnitude = 1;   // multiplies cos and sin; transformers' attention_factor
+  bool operator==(const YarnScaling&) const = default;
 };
 
 /// How positions become angles.
@@ -42,6 +45,7 @@ struct RopeConfig {
   double base = 10000;
   RopePairs pairs = RopePairs::neighbours;
   std::variant<std::monostate, LinearScaling, Llama3Scaling, YarnScaling> scaling = {};
+  bool operator==(const RopeConfig&) const = default;
 };
 
 inline void validate(const RopeConfig& config, Index head_dim) {

@@ -42,6 +42,27 @@ Routes<typename X::Scalar> route(const X& x, Index k, bool renormalize) {
   return routes;
 }
 
+/// The gradient of the scores, from that of the weights. None flows through the choice of `experts`.
+template <class X, class Chosen, class Dy>
+Matrix<typename X::Scalar> route_backward(const X& scores, const Chosen& experts, bool renormalize,
+                                          const Dy& dweights) {
+  using Scalar = typename X::Scalar;
+  Matrix<Scalar> shares = reference::softmax(scores);
+  Matrix<Scalar> dshares = Matrix<Scalar>::Zero(scores.rows(), scores.cols());
+  Matrix<Scalar> is_chosen = dshares;
+  for (Index row = 0; row < scores.rows(); ++row) {
+    for (Index slot = 0; slot < experts.cols(); ++slot) {
+      dshares(row, experts(row, slot)) = dweights(row, slot);
+      is_chosen(row, experts(row, slot)) = Scalar{1};
+    }
+  }
+  if (renormalize) {  // then the weights are a softmax over the chosen alone
+    shares.array() *= is_chosen.array();
+    shares.array().colwise() /= shares.rowwise().sum().eval().array();
+  }
+  return reference::softmax_backward(shares, dshares);
+}
+
 }  // namespace reference
 
 namespace detail {
@@ -84,6 +105,13 @@ void route(const Scores& scores, bool renormalize, Chosen&& experts, Out&& weigh
   require_shape(experts, scores.rows(), experts.cols(), "experts");
   require_shape(weights, scores.rows(), experts.cols(), "weights");
   using Choice = typename std::remove_cvref_t<Chosen>::Scalar;
+  const auto record = [&](auto& recorder, const auto& in, const auto& to) {
+    Scratch scratch(workspace);
+    const auto chosen = scratch.matrix<std::int32_t>(to.rows(), to.cols());
+    recorder.route(in, renormalize, chosen, to);
+    experts = chosen.template cast<Choice>();
+  };
+  if (detail::was_recorded("route", scores, weights, workspace, record)) return;
   if constexpr (Tuned<Scalar>) {
     const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
       Scratch scratch(workspace);

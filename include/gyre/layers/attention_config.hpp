@@ -29,6 +29,7 @@ struct AttentionConfig {
   QkNorm qk_norm = QkNorm::none;
   bool qkv_bias = false;
   bool output_bias = false;
+  bool operator==(const AttentionConfig&) const = default;
 };
 
 inline void validate(const AttentionConfig& config) {

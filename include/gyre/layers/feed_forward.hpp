@@ -43,9 +43,10 @@ class FeedForward {
           workspace);
     if (config_.shared_expert) {
       chosen.col(k).setConstant(static_cast<std::int32_t>(routed));
-      weights.col(k).setOnes();
       if (config_.shared_gate == SharedGate::sigmoid)
         sigmoid(scores.columns(routed, 1), weights.columns(k, 1), workspace);
+      else
+        assign_constant(Matrix<Scalar>::Ones(x.rows(), 1), weights.columns(k, 1), workspace);
     }
     if (observer != nullptr) {
       View<Scalar> probabilities = scores.columns(0, routed);

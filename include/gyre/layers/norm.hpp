@@ -22,11 +22,9 @@ class Norm {
       case NormKind::rms:
         kernel_ = weights.norm(name, width, rms_epsilon);
         break;
-      case NormKind::rms_offset: {
-        const Matrix<Scalar> offset = weights.vector(name + ".offset", width, Part::norms);
-        if (!weights.only_lists()) kernel_ = RmsNorm<Scalar>(offset.array() + Scalar{1}, rms_epsilon);
+      case NormKind::rms_offset:
+        kernel_ = weights.offset_norm(name, width, rms_epsilon);
         break;
-      }
       case NormKind::layer:
         kernel_ = weights.layer_norm(name, width, config.epsilon.value_or(kLayerNormEpsilon));
     }

@@ -82,14 +82,14 @@ class Block {
     if (x.rows() == 0) return;
     Scratch scratch(workspace);
     View<Scalar> input = parallel_ ? scratch.matrix<Scalar>(x.rows(), d_model_) : x;
-    if (parallel_) input = x;
+    if (parallel_) assign(x, Target<Scalar>(input), workspace);
     View<Scalar> normed = scratch.matrix<Scalar>(x.rows(), d_model_);
     for (std::size_t index = 0; index < count; ++index) {
       const auto& [norm, mixer, output_norm, sum_norm, scale] = (*branches_)[index];
       if (norm)
         norm->apply(input, normed, workspace);
       else
-        normed = input;
+        assign(input, Target<Scalar>(normed), workspace);
       if (!result_wanted && index + 1 == count)
         return mixer->apply(normed, runs, index, nullptr, workspace, observer);
       Scratch branch_scratch(workspace);

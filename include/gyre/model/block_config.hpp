@@ -20,6 +20,9 @@ struct CustomMixer {
   std::function<void(Inventory& inventory, Index d_model, const std::string& prefix, const NormConfig& norm)>
       list;
   std::any build;  // a detail::MixerBuilder of the mixer's scalar
+  bool operator==(const CustomMixer& other) const {
+    return this == &other;
+  }  // what they hold cannot be compared
 };
 
 /// The settings of a mixer. Those of gyre's own serve every scalar, and name their layer as `Layer<Scalar>`.
@@ -34,6 +37,7 @@ struct BranchConfig {
   bool output_norm = false;
   bool sum_norm = false;
   double scale = 1;
+  bool operator==(const BranchConfig&) const = default;
 };
 
 /// A block is a list of residual branches.
@@ -66,6 +70,7 @@ struct BlockConfig {
     }
     return nullptr;
   }
+  bool operator==(const BlockConfig&) const = default;
 
  private:
   template <class Settings>

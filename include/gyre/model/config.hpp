@@ -33,6 +33,7 @@ struct Config {
 
   [[nodiscard]] Index layers() const { return std::ssize(blocks); }
   [[nodiscard]] NormConfig norm_config() const { return {norm, norm_epsilon}; }
+  bool operator==(const Config&) const = default;
 };
 
 inline void validate(const Config& config) {

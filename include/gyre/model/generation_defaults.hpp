@@ -13,6 +13,7 @@ struct GenerationDefaults {
   std::optional<double> top_p = {};
   std::optional<double> min_p = {};
   std::optional<double> repetition_penalty = {};
+  bool operator==(const GenerationDefaults&) const = default;
 };
 
 }  // namespace gyre

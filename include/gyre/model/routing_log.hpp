@@ -79,4 +79,25 @@ inline double aux_loss(const Config& config, const RoutingLog& log) {
   return config.aux_coefficient * sum;
 }
 
+/// Its gradient with respect to any one token's probabilities in a layer. None flows through the selections.
+inline std::vector<double> aux_loss_backward(const Config& config, const RoutingLog& log, std::size_t layer) {
+  const LayerRouting& own = log.layers[layer];
+  const bool pooled = config.aux_loss == AuxLoss::pooled;
+  std::vector<double> gradient;
+  double tokens = 0;
+  for (const LayerRouting& each : pooled ? std::span(log.layers) : std::span(&own, 1)) {
+    tokens += static_cast<double>(each.tokens);
+    gradient.resize((std::max)(gradient.size(), each.selections.size()));
+    for (std::size_t expert = 0; expert < each.selections.size(); ++expert)
+      gradient[expert] += static_cast<double>(each.selections[expert]);
+  }
+  if (own.tokens == 0) return {};
+  const Index divisor = pooled ? 1 : std::ssize(own.chosen) / own.tokens * config.layers();
+  const double factor = config.aux_coefficient * static_cast<double>(gradient.size()) / (tokens * tokens) /
+                        static_cast<double>(divisor);
+  gradient.resize(own.selections.size());
+  for (double& each : gradient) each *= factor;
+  return gradient;
+}
+
 }  // namespace gyre

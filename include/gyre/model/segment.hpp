@@ -50,14 +50,15 @@ class Chunks {
       : segments_(segments),
         sequence_(first_sequence),
         tokens_left_(count_tokens(segments)),
+        most_tokens_(scratch.workspace().records() ? tokens_left_ : kMostTokens),
         pieces_(scratch.array<Segment<Scalar>>(std::ssize(segments))),
-        places_(scratch.array<TokenPlace>((std::min)(tokens_left_, kMostTokens))) {}
+        places_(scratch.array<TokenPlace>((std::min)(tokens_left_, most_tokens_))) {}
 
   [[nodiscard]] bool done() const { return tokens_left_ == 0; }
 
   /// Valid until the next call.
   Chunk<Scalar> next() {
-    Index room = divide_up(tokens_left_, divide_up(tokens_left_, kMostTokens));
+    Index room = divide_up(tokens_left_, divide_up(tokens_left_, most_tokens_));
     tokens_left_ -= room;
     std::size_t count = 0;
     std::size_t rows = 0;
@@ -85,6 +86,7 @@ class Chunks {
   Index sequence_;                             // the number of the first of them
   Index taken_ = 0;                            // its tokens that are done
   Index tokens_left_;
+  Index most_tokens_;  // in training all, since no gradient flows back through a cache
   std::span<Segment<Scalar>> pieces_;
   std::span<TokenPlace> places_;
 };

@@ -203,6 +203,7 @@ struct ActivateJob {
   Index width;
   Activation activation;
   Scalar* out;
+  const Scalar* factor = nullptr;  // multiplies the result
 };
 
 template <class Scalar>

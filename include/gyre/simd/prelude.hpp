@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "gyre/core/finite.hpp"
+#include "gyre/simd/backward_jobs.hpp"
 #include "gyre/simd/instruction_set.hpp"
 #include "gyre/simd/jobs.hpp"
 #include "gyre/simd/small_jobs.hpp"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -63,6 +64,15 @@ constexpr std::size_t valid_length(std::string_view bytes) {
 inline void require_utf8(std::string_view text, std::string_view what) {
   const std::size_t length = valid_length(text);
   require(length == text.size(), "{} is not valid UTF-8 at byte {}; save it as UTF-8", what, length);
+}
+
+/// Unmarked UTF-16 can be valid UTF-8, with every other byte zero. A stray zero is still text.
+inline void require_not_utf16(std::string_view text, std::string_view what) {
+  require(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"), "{} is UTF-16; save it as UTF-8",
+          what);
+  const auto zeros = std::ranges::count(text, '\0');
+  require(zeros < 2 || 3 * zeros <= std::ssize(text),
+          "{} is full of zero bytes, so it is UTF-16 or binary; save it as UTF-8 text", what);
 }
 
 /// Appends `text` to `out` with `to` in place of each `from`, which must not be empty.

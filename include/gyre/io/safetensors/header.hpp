@@ -43,7 +43,8 @@ inline Index read_safetensors_entry(const JsonNode& entry, Index data_offset, St
 }
 
 /// The file is a length in 8 bytes, a JSON header of that length, and the tensors' data, back to back.
-inline TensorTable read_safetensors(const std::shared_ptr<ByteSource>& file) {
+/// `notes`, if given, gets the header's "__metadata__".
+inline TensorTable read_safetensors(const std::shared_ptr<ByteSource>& file, Json* notes = nullptr) {
   const std::uint64_t length = FieldReader(file->header(0, 8, "its length")).number(8);
   require(length > 0 && length >> 32U == 0, "it is neither a safetensors file nor a torch.save archive");
   const Json header = parse_json_object(file->header(8, static_cast<Index>(length), "its header"));
@@ -52,7 +53,10 @@ inline TensorTable read_safetensors(const std::shared_ptr<ByteSource>& file) {
   TensorTable tensors;
   std::vector<std::pair<Index, Index>> ranges;  // offset and size
   for (const auto& [name, entry] : JsonNode(header).object()) {
-    if (name == "__metadata__") continue;
+    if (name == "__metadata__") {
+      if (notes != nullptr) *notes = entry;
+      continue;
+    }
     StoredTensor tensor{.file = file, .name = name};
     const Index bytes = within("tensor " + in_quotes(name), [&] {
       require(entry.is_object(), "its entry must be an object");

@@ -1,18 +1,14 @@
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <map>
-#include <optional>
-#include <ranges>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "gyre/io/tensors/layout.hpp"
 #include "gyre/io/tensors/parameter_reader.hpp"
-#include "gyre/io/tensors/tensor_finder.hpp"
 #include "gyre/io/tensors/tensor_picker.hpp"
-#include "gyre/model/parameters.hpp"
 
 namespace gyre::detail {
 
@@ -26,34 +22,24 @@ class Placement {
     TensorPicker picker(tensors);
     for (const std::string& name : finder.ignored()) picker.drop(name);
 
-    // A fused tensor's shape is known once its block has declared all that it holds.
-    std::map<std::string, Holding> fused;
-    const BlockConfig* block = nullptr;
-    const auto finish_block = [&] {
-      for (const auto& [name, holding] : std::exchange(fused, {})) place(name, holding, picker);
-    };
-    for_each_parameter(config, [&](const Parameter& parameter) {
-      const Candidates found = finder.candidates(parameter.name);
-      if (std::exchange(block, found.site.block) != found.site.block) finish_block();
-      Candidate chosen = finder.choose(found);
-      if (parameter.name == kEmbedding && config.tied_head) {
-        chosen = choose_tied(chosen, finder.choose(finder.candidates(kHead)), parameter, picker);
-      }
-      require(parameter.name != kHead || picker.has(chosen.tensor), "the tensor {}{}",
-              in_quotes(chosen.tensor),
+    layout_ = {{}, finder.base(), names.bases};
+    plan_tensors(config, finder, [&](TensorPlan plan) {
+      const Parameter& parameter = plan.first_parameter();
+      require(parameter.name != kHead || picker.has(plan.name), "the tensor {}{}", in_quotes(plan.name),
               R"( is missing; if the head is the embedding, set "tie_word_embeddings" to true)");
-      const Share share{parameter, chosen.rule, found.last_row};
-      if (chosen.rule->storage == Storage::whole) return place(chosen.tensor, {{0, {share}}}, picker);
-      picker.take(chosen.tensor);
-      std::vector<Share>& shares = fused[chosen.tensor][found.site.expert];
-      shares.insert(std::ranges::upper_bound(shares, share.rule, {}, &Share::rule), share);
+      const bool tied = parameter.name == kEmbedding && config.tied_head;
+      const std::string tensor =
+          tied ? choose_tied(plan, finder.choose(finder.candidates(kHead)).tensor, picker) : plan.name;
+      for_each_piece(plan, tensor, picker, std::bind_front(&Placement::add, this));
+      layout_.tensors.push_back(std::move(plan));
     });
-    finish_block();
     picker.require_all_taken();
   }
 
   /// Of all parameters, as they are stored.
   [[nodiscard]] Index bytes() const { return bytes_; }
+
+  [[nodiscard]] const CheckpointLayout& layout() const { return layout_; }
 
   [[nodiscard]] ParameterReader reader_of(const std::string& name) const {
     const auto found = pieces_.find(name);
@@ -63,66 +49,28 @@ class Placement {
 
   /// Reads both if the files hold a tied head twice.
   void require_tied_head_is_embedding() const {
-    const StoredTensor& embedding = pieces_.at(kEmbedding).front();
+    const StoredTensor& embedding = pieces_.at(std::string(kEmbedding)).front();
     if (tied_copy_.file == nullptr || same_values(embedding, tied_copy_)) return;
     fail("the config ties the head to the embedding, but {} differs from {}{}", tied_copy_.origin(),
          in_quotes(embedding.name), R"(; to use both, set "tie_word_embeddings" to false)");
   }
 
  private:
-  static constexpr const char* kEmbedding = "embedding.weight";
-  static constexpr const char* kHead = "head.weight";
-
-  /// A parameter's rows in a tensor.
-  struct Share {
-    Parameter parameter;
-    const TensorRule* rule;
-    std::optional<Candidate> last_row;  // lies in another tensor
-
-    [[nodiscard]] Index rows() const { return parameter.rows() - (last_row ? 1 : 0); }
-  };
-
-  /// All that a tensor holds, for each expert and from the top down.
-  using Holding = std::map<Index, std::vector<Share>>;
-
   /// A tied head may be stored as the embedding, as the head or as both.
-  Candidate choose_tied(const Candidate& embedding, const Candidate& head, const Parameter& table,
-                        TensorPicker& picker) {
-    if (!picker.has(head.tensor)) return embedding;
-    if (!picker.has(embedding.tensor)) return head;
-    picker.take(embedding.tensor, table.shape);  // if both are misshapen, the error names this one
-    tied_copy_ = picker.take(head.tensor, table.shape);
-    return embedding;
+  std::string choose_tied(const TensorPlan& embedding, const std::string& head, TensorPicker& picker) {
+    if (!picker.has(head)) return embedding.name;
+    if (!picker.has(embedding.name)) return head;
+    picker.take(embedding.name, embedding.shape());  // if both are misshapen, the error names this one
+    tied_copy_ = picker.take(head, embedding.shape());
+    return embedding.name;
   }
 
-  void place(const std::string& tensor, const Holding& holding, TensorPicker& picker) {
-    for (Index expert = 0; const std::vector<Share>& shares : holding | std::views::values) {
-      const TensorRule& rule = *shares.front().rule;
-      std::vector<Index> shape = shares.front().parameter.shape;
-      shape.front() =
-          std::ranges::fold_left(shares | std::views::transform(&Share::rows), Index{0}, std::plus());
-      if (rule.transposed) std::ranges::reverse(shape);
-      if (rule.storage == Storage::fused_experts) shape.insert(shape.begin(), std::ssize(holding));
-
-      StoredTensor view = picker.take(tensor, shape);
-      if (rule.storage == Storage::fused_experts) view = view.at(expert++);
-      if (rule.transposed) view = view.transposed();
-      for (Index first = 0; const Share& share : shares) {
-        add(share, view.slice(first, share.rows()), picker);
-        first += share.rows();
-      }
-    }
-  }
-
-  void add(const Share& share, const StoredTensor& rows, TensorPicker& picker) {
-    std::vector<StoredTensor> pieces{rows};
-    if (share.last_row) {
-      std::vector<Index> shape = share.parameter.shape;
-      shape.front() = 1;
-      pieces.push_back(picker.take(share.last_row->tensor, shape));
-    }
-    const auto [entry, is_new] = pieces_.try_emplace(share.parameter.name, std::move(pieces));
-    if (is_new) bytes_ += ParameterReader(entry->second).bytes();
+  void add(const ParameterRows& piece, const StoredTensor& rows) {
+    std::vector<StoredTensor>& pieces = pieces_[piece.parameter.name];
+    if (piece.first_row == 0 && !pieces.empty()) return;  // two layers share it
+    if (!pieces.empty()) bytes_ -= ParameterReader(pieces).bytes();
+    pieces.push_back(rows);
+    bytes_ += ParameterReader(pieces).bytes();
     require(bytes_ / kMaxExpansion <= file_bytes_,
             "its tensors repeat their storage more often than the limit, {}", kMaxExpansion);
   }
@@ -137,6 +85,7 @@ class Placement {
 
   std::map<std::string, std::vector<StoredTensor>> pieces_;  // of each parameter, from the top down
   StoredTensor tied_copy_;                                   // of no file unless a tied head is stored twice
+  CheckpointLayout layout_;
   Index file_bytes_;
   Index bytes_ = 0;
 };

@@ -36,6 +36,8 @@ class TensorFinder {
     base_ = base != names.bases.end() ? *base : names.bases.front();
   }
 
+  [[nodiscard]] std::string_view base() const { return base_; }
+
   [[nodiscard]] Candidates candidates(std::string_view parameter) const {
     static const TensorRule own_name;
     const auto [site, pattern] = parse(parameter);
@@ -63,7 +65,10 @@ class TensorFinder {
   /// error speaks in those.
   [[nodiscard]] Candidate choose(const Candidates& found) const {
     for (const Candidate& candidate : found.alternatives) {
-      if (tensors_->contains(candidate.tensor)) return candidate;
+      const auto is_in_name = [&](std::string_view part) { return candidate.tensor.contains(part); };
+      if (tensors_->empty() ? std::ranges::any_of(names_->customary, is_in_name)
+                            : tensors_->contains(candidate.tensor))
+        return candidate;
     }
     return (std::ranges::max)(found.alternatives, {},
                               [&](const Candidate& candidate) { return known_parts(candidate.tensor); });

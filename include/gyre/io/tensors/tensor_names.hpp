@@ -53,6 +53,8 @@ struct TensorNames {
   std::string_view block_prefix = {};          // before the tensors of `block`
   TensorRules block = {};                      // for names that follow "blocks.N."
   std::vector<std::string_view> ignored = {};  // tensors, or whole modules, that hold no parameter
+  std::vector<std::string_view> customary =
+      {};  // a new checkpoint takes the alternative with one of these in it
 };
 
 }  // namespace gyre::detail

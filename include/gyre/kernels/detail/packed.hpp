@@ -33,28 +33,44 @@ Format packed_format(const BuildOptions& wanted, Format stored) {
   return wanted.weights == Weights::q8 ? Format::q8 : Format::q4;
 }
 
-/// A matrix in panels. Copies share it.
+/// The panels that lie, or will lie, at `data`.
+inline WeightView panels_at(const std::byte* data, Format format, Arithmetic arithmetic, Index inputs,
+                            Index outputs) {
+  return {.data = data,
+          .format = format,
+          .inputs = inputs,
+          .outputs = outputs,
+          .stride = panel_width(outputs, 0),
+          .arithmetic = is_quantized(format) ? Arithmetic::exact : arithmetic};
+}
+
+/// Packs `source` as the outputs from `first_output` on, which starts a panel. The caller owns the panels.
+template <class Scalar>
+void fill_panels(const WeightView& panels, const WeightView& source, Index first_output,
+                 const Workspace& workspace) {
+  workspace.for_each(divide_up(source.outputs, kPanelWidth), 16 * source.inputs, [&](Index panel) {
+    const Index first = panel * kPanelWidth;
+    auto* bytes = const_cast<std::byte*>(panels.panel_at(0, first_output + first));
+    dispatch(PackJob<Scalar>{source, first, panels.format, bytes}, is_quantized(panels.format));
+  });
+}
+
+template <class Scalar>
+WeightView pack_into(Scratch& scratch, const WeightView& source, Format format) {
+  const std::span bytes = scratch.array<std::byte>(packed_bytes(format, source.inputs, source.outputs));
+  const WeightView panels = panels_at(bytes.data(), format, source.arithmetic, source.inputs, source.outputs);
+  fill_panels<Scalar>(panels, source, 0, scratch.workspace());
+  return panels;
+}
+
+/// A matrix in panels, which copies share; or one that is lent, as its owner has it.
 class Packed {
  public:
   Packed() = default;
   Packed(Format format, Arithmetic arithmetic, Index inputs, Index outputs, Arena& arena)
       : bytes_(arena.allocate(packed_bytes(format, inputs, outputs))),
-        view_{.data = bytes_.data(),
-              .format = format,
-              .inputs = inputs,
-              .outputs = outputs,
-              .stride = panel_width(outputs, 0),
-              .arithmetic = is_quantized(format) ? Arithmetic::exact : arithmetic} {}
-
-  /// Packs `source` as the outputs from `first_output` on, which starts a panel.
-  template <class Scalar>
-  void fill(const WeightView& source, Index first_output, const Workspace& workspace) {
-    workspace.for_each(divide_up(source.outputs, kPanelWidth), 16 * source.inputs, [&](Index panel) {
-      const Index first = panel * kPanelWidth;
-      std::byte* bytes = bytes_.data() + (view_.panel_at(0, first_output + first) - view_.data);
-      dispatch(PackJob<Scalar>{source, first, view_.format, bytes}, is_quantized(view_.format));
-    });
-  }
+        view_(panels_at(bytes_.data(), format, arithmetic, inputs, outputs)) {}
+  explicit Packed(const WeightView& lent) : view_(lent) {}
 
   [[nodiscard]] const WeightView& view() const { return view_; }
 

@@ -20,6 +20,7 @@ struct Parameter {
   std::string name;
   std::vector<Index> shape;
   Part part = Part::other;
+  bool in_kernel = true;  // false if its layer takes it as a plain matrix, which cannot be trained
 
   [[nodiscard]] Index rows() const { return shape.front(); }
   [[nodiscard]] Index cols() const { return shape.size() > 1 ? shape.back() : 1; }

@@ -16,6 +16,9 @@ struct TensorReader {
   /// Rows are asked for once each, in order, on the thread that builds the model.
   std::function<void(Index first_row, Index rows, void* into)> read;
   std::string origin = {};  // what error messages call the tensor, if not by its name in the model
+  /// For training: the whole tensor, row-major, which outlives the model. A Linear then reads it there,
+  /// unpacked.
+  const void* lent = nullptr;
 };
 
 /// Supplies a model's parameters by the names and shapes that `parameters(config)` lists.

@@ -51,32 +51,47 @@ class WeightReader {
   Linear<Scalar> linear(const std::string& name, Index outputs, Index inputs, bool bias = false,
                         Part part = Part::other, Precision precision = Precision::as_asked) {
     Linear<Scalar> layer = weight({name + ".weight", {outputs, inputs}, part}, options_at(precision));
+    if (!only_lists()) layer = named(layer, name);
     if (!bias) return layer;
-    const Matrix<Scalar> numbers = vector(name + ".bias", outputs, part);
+    const Matrix<Scalar> numbers = whole({name + ".bias", {outputs}, part});
     return only_lists() ? layer : layer.with_bias(numbers);
   }
 
   /// From `name`.weight [width].
   RmsNorm<Scalar> norm(const std::string& name, Index width, double epsilon = kNormEpsilon<Scalar>) {
-    const Matrix<Scalar> gain = vector(name + ".weight", width, Part::norms);
-    return only_lists() ? RmsNorm<Scalar>() : RmsNorm<Scalar>(gain, epsilon);
+    const Matrix<Scalar> gain = whole({name + ".weight", {width}, Part::norms});
+    return only_lists() ? RmsNorm<Scalar>() : named(RmsNorm<Scalar>(gain, epsilon), name + ".weight");
+  }
+
+  /// With a gain of 1 + `name`.offset [width].
+  RmsNorm<Scalar> offset_norm(const std::string& name, Index width, double epsilon = kNormEpsilon<Scalar>) {
+    const Matrix<Scalar> gain = whole({name + ".offset", {width}, Part::norms}).array() + Scalar{1};
+    return only_lists() ? RmsNorm<Scalar>() : named(RmsNorm<Scalar>(gain, epsilon), name + ".offset");
   }
 
   /// From `name`.weight and `name`.bias, both [width].
   LayerNorm<Scalar> layer_norm(const std::string& name, Index width, double epsilon = kLayerNormEpsilon) {
-    const Matrix<Scalar> gain = vector(name + ".weight", width, Part::norms);
-    const Matrix<Scalar> bias = vector(name + ".bias", width, Part::norms);
-    return only_lists() ? LayerNorm<Scalar>() : LayerNorm<Scalar>(gain, bias, epsilon);
+    const Matrix<Scalar> gain = whole({name + ".weight", {width}, Part::norms});
+    const Matrix<Scalar> bias = whole({name + ".bias", {width}, Part::norms});
+    return only_lists() ? LayerNorm<Scalar>() : named(LayerNorm<Scalar>(gain, bias, epsilon), name);
   }
 
   /// The tensor `name` [size], as one row.
   Matrix<Scalar> vector(const std::string& name, Index size, Part part = Part::other) {
-    return whole({name, {size}, part}).transpose();
+    return whole({name, {size}, part, /*in_kernel=*/false}).transpose();
   }
 
   /// The tensor `name` [rows, cols], never quantized.
   Matrix<Scalar> matrix(const std::string& name, Index rows, Index cols, Part part = Part::other) {
-    return whole({name, {rows, cols}, part});
+    return whole({name, {rows, cols}, part, /*in_kernel=*/false});
+  }
+
+  /// For gyre's own use: a parameter into memory that lies in one piece.
+  void read_into(const Parameter& parameter, const View<Scalar>& numbers) {
+    const TensorReader tensor = open(parameter);
+    const Index step = divide_up(kChunkNumbers, parameter.cols());
+    for (Index first = 0; first < parameter.rows(); first += step)
+      read_as_scalars(tensor, first, numbers.slice(first, (std::min)(step, parameter.rows() - first)));
   }
 
  private:
@@ -86,6 +101,13 @@ class WeightReader {
     if (precision == Precision::stored) return {};
     const bool finer = precision == Precision::eight_bits && options_.weights == Weights::q4;
     return {.weights = finer ? Weights::q8 : options_.weights, .arithmetic = options_.arithmetic};
+  }
+
+  /// Training finds a kernel's gradients by its name.
+  template <class Kernel>
+  static Kernel named(Kernel kernel, const std::string& name) {
+    kernel.name_ = detail::Shared(name);
+    return kernel;
   }
 
   void declare(const Parameter& parameter) {
@@ -104,9 +126,8 @@ class WeightReader {
   Matrix<Scalar> whole(const Parameter& parameter) {
     declare(parameter);
     if (only_lists()) return {};
-    const TensorReader tensor = open(parameter);
     Matrix<Scalar> numbers(parameter.rows(), parameter.cols());
-    read_as_scalars(tensor, 0, numbers);
+    read_into(parameter, numbers);
     bytes_ += numbers.size() * Index{sizeof(Scalar)};
     return numbers;
   }
@@ -131,7 +152,11 @@ class WeightReader {
     const Format arriving =
         std::is_same_v<Scalar, float> && tensor.format != Format::f64 ? tensor.format : kFormatOf<Scalar>;
     const Format format = detail::packed_format<Scalar>(wanted, arriving);
-    detail::Packed packed(format, wanted.arithmetic, inputs, outputs, arena_);
+    if (tensor.lent != nullptr && arriving == tensor.format && !is_quantized(format)) {
+      return detail::Packed({static_cast<const std::byte*>(tensor.lent), arriving,
+                             detail::Layout::inputs_contiguous, inputs, outputs, inputs, wanted.arithmetic});
+    }
+    const detail::Packed packed(format, wanted.arithmetic, inputs, outputs, arena_);
     const Index panels =
         (std::max)(Index{workspace_.threads()}, kChunkNumbers / (inputs * detail::kPanelWidth));
     for (Index first = 0; first < outputs; first += panels * detail::kPanelWidth) {
@@ -143,8 +168,9 @@ class WeightReader {
       } else {
         read_as_scalars(tensor, first, view_of(reinterpret_cast<Scalar*>(data), rows, inputs));
       }
-      packed.fill<Scalar>({data, arriving, detail::Layout::inputs_contiguous, inputs, rows, inputs}, first,
-                          workspace_);
+      detail::fill_panels<Scalar>(packed.view(),
+                                  {data, arriving, detail::Layout::inputs_contiguous, inputs, rows, inputs},
+                                  first, workspace_);
     }
     bytes_ += detail::packed_bytes(format, inputs, outputs);
     return packed;

@@ -20,4 +20,5 @@
 #include "gyre/simd/loops/online_softmax.inl"
 #include "gyre/simd/loops/attend.inl"
 #include "gyre/simd/loops/small.inl"
+#include "gyre/simd/loops/backward.inl"
 // clang-format on

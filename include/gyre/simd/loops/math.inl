@@ -45,16 +45,46 @@ GYRE_INLINE Turn<V> turn_by(V angle) {
   return {fma(half_sin * constant<V>(-2), half_sin, constant<V>(1)), half_sin * half_cos * constant<V>(2)};
 }
 
+/// 1 + exp(-z), which stops growing at 2^kExponentLimit.
+template <class V>
+GYRE_INLINE V inverse_sigmoid(V z) {
+  return constant<V>(1) +
+         exp2(minimum(z * constant<V>(-std::numbers::log2e), constant<V>(kExponentLimit<V>)));
+}
+
 /// x * sigmoid(z), for z of x's sign and no smaller.
 template <class V>
 GYRE_INLINE V times_sigmoid(V x, V z) {
-  const V limit = constant<V>(kExponentLimit<V>);
-  const V denominator = constant<V>(1) + exp2(minimum(z * constant<V>(-std::numbers::log2e), limit));
-  // The denominator stops growing at the limit, so x must too, or a very negative x would not give about 0.
-  return maximum(x, constant<V>(-kExponentLimit<V>)) / denominator;
+  // The denominator stops growing, so x must too, or a very negative x would not give about 0.
+  return maximum(x, constant<V>(-kExponentLimit<V>)) / inverse_sigmoid(z);
 }
 
-/// x * Phi(x). Floats use formula 7.1.26 of Abramowitz and Stegun, whose erf is within 1.5e-7.
+/// The z of gelu_tanh, x * sigmoid(z), with its cubic term taken `times` times.
+template <class V>
+GYRE_INLINE V gelu_tanh_cubic(V x, double times = 1) {
+  constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x * fma(x * x, constant<V>(times * 0.044715 * kSlope), constant<V>(kSlope));
+}
+
+template <class V>
+struct NormalTails {
+  V size;   // |x|, but no more than 11
+  V bell;   // exp(-size^2 / 2)
+  V tails;  // 2 Phi(-size)
+};
+
+/// For floats, by formula 7.1.26 of Abramowitz and Stegun, whose erf is within 1.5e-7.
+template <class V>
+GYRE_INLINE NormalTails<V> normal_tails(V x) {
+  static constexpr std::array<float, 5> kSeries{0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F,
+                                                1.061405429F};
+  const V size = minimum(magnitude(x), constant<V>(11));
+  const V t = constant<V>(1) / fma(size, constant<V>(0.3275911 / std::numbers::sqrt2), constant<V>(1));
+  const V bell = exp2(size * size * constant<V>(-std::numbers::log2e / 2));
+  return {size, bell, t * polynomial(t, kSeries) * bell};
+}
+
+/// x * Phi(x)
 template <class V>
 GYRE_INLINE V gelu(V x) {
   if constexpr (std::is_same_v<Lane<V>, double>) {
@@ -63,12 +93,8 @@ GYRE_INLINE V gelu(V x) {
     for (double& lane : lanes) lane *= 0.5 * std::erfc(lane * (-std::numbers::sqrt2 / 2));
     return load(static_cast<const double*>(lanes));
   } else {
-    static constexpr std::array<float, 5> kSeries{0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F,
-                                                  1.061405429F};
-    const V size = minimum(magnitude(x), constant<V>(11));
-    const V t = constant<V>(1) / fma(size, constant<V>(0.3275911 / std::numbers::sqrt2), constant<V>(1));
-    const V erfc = t * polynomial(t, kSeries) * exp2(size * size * constant<V>(-std::numbers::log2e / 2));
-    return fma(size * constant<V>(-0.5), erfc, maximum(x, constant<V>(0)));
+    const NormalTails<V> normal = normal_tails(x);
+    return fma(normal.size * constant<V>(-0.5), normal.tails, maximum(x, constant<V>(0)));
   }
 }
 
@@ -79,10 +105,11 @@ GYRE_INLINE V activate(V x) {
   } else if constexpr (Kind == Activation::gelu) {
     return gelu(x);
   } else if constexpr (Kind == Activation::gelu_tanh) {
-    constexpr double kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    return times_sigmoid(x, x * fma(x * x, constant<V>(0.044715 * kSlope), constant<V>(kSlope)));
-  } else {
+    return times_sigmoid(x, gelu_tanh_cubic(x));
+  } else if constexpr (Kind == Activation::relu) {
     return maximum(x, constant<V>(0));
+  } else {
+    return x;
   }
 }
 

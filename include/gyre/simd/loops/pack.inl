@@ -40,6 +40,11 @@ void run(const PackJob<Scalar>& job) {
 
 template <class Stored, class Scalar>
 void unpack_floats(const UnpackJob<Scalar>& job) {
+  if (job.weights.layout == Layout::inputs_contiguous) {
+    const Stored* row = reinterpret_cast<const Stored*>(job.weights.data) + job.output * job.weights.stride;
+    for (Index k = 0; k < job.weights.inputs; ++k) job.out[k] = job.scale * static_cast<Scalar>(row[k]);
+    return;
+  }
   const Index column = job.output % kPanelWidth;
   const Index width = panel_width(job.weights.outputs, job.output - column);
   const auto* panel = reinterpret_cast<const Stored*>(job.weights.panel_at(0, job.output - column));

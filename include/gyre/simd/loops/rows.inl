@@ -11,6 +11,19 @@ GYRE_INLINE Scalar sum_of_squares(const Scalar* x, Index count) {
 }
 
 template <class Scalar>
+GYRE_INLINE Scalar sum_of(const Scalar* x, Index count) {
+  Vector<Scalar> totals = broadcast(Scalar{0});
+  for (Index i = 0; i < count; i += kLanes<Scalar>) totals = totals + load_up_to(x + i, count - i);
+  return sum_of_lanes(totals);
+}
+
+template <class Scalar>
+GYRE_INLINE void scale_all(const Scalar* x, Index count, Scalar scale, Scalar* out) {
+  for (Index i = 0; i < count; i += kLanes<Scalar>)
+    store_up_to(out + i, load_up_to(x + i, count - i) * broadcast(scale), count - i);
+}
+
+template <class Scalar>
 void run(const NormJob<Scalar>& job) {
   const auto [x, gain, width, epsilon, out] = job;
   const Vector<Scalar> scale =
@@ -24,9 +37,7 @@ template <class Scalar>
 void run(const LayerNormJob<Scalar>& job) {
   using V = Vector<Scalar>;
   const auto [x, gain, bias, width, epsilon, out] = job;
-  V totals = constant<V>(0);
-  for (Index i = 0; i < width; i += kLanes<Scalar>) totals = totals + load_up_to(x + i, width - i);
-  const V mean = broadcast(sum_of_lanes(totals) / static_cast<Scalar>(width));
+  const V mean = broadcast(sum_of(x, width) / static_cast<Scalar>(width));
   for (Index i = 0; i < width; i += kLanes<Scalar>)
     store_up_to(out + i, load_up_to(x + i, width - i) - mean, width - i);
   const V scale = broadcast(1 / std::sqrt(sum_of_squares(out, width) / static_cast<Scalar>(width) + epsilon));
@@ -40,14 +51,19 @@ void run(const LayerNormJob<Scalar>& job) {
 
 template <class Scalar>
 void run(const ActivateJob<Scalar>& job) {
-  const auto [x, width, activation, out] = job;
+  const auto [x, width, activation, out, factor] = job;
   constexpr Index kPiece = 256;
   alignas(64) Scalar piece[kPiece];  // has room for whole vectors, as `out` may not
   for (Index first = 0; first < width; first += kPiece) {
     const Index count = (std::min)(kPiece, width - first);
     for (Index i = 0; i < count; i += kLanes<Scalar>) store(piece + i, load_up_to(x + first + i, count - i));
     activate_all(activation, piece, count);
-    std::copy_n(piece, count, out + first);
+    for (Index i = 0; i < count; i += kLanes<Scalar>) {
+      const Vector<Scalar> activated = load(piece + i);
+      store_up_to(out + first + i,
+                  factor != nullptr ? activated * load_up_to(factor + first + i, count - i) : activated,
+                  count - i);
+    }
   }
 }
 
@@ -61,9 +77,7 @@ void run(const ConvertJob<From, To>& job) {
 template <class Scalar>
 void run(const SoftmaxJob<Scalar>& job) {
   const auto [x, width, out] = job;
-  const Vector<Scalar> scale = broadcast(1 / exponentiate(x, width, largest_of(x, width), Scalar{1}, out));
-  for (Index i = 0; i < width; i += kLanes<Scalar>)
-    store_up_to(out + i, load_up_to(out + i, width - i) * scale, width - i);
+  scale_all(out, width, 1 / exponentiate(x, width, largest_of(x, width), Scalar{1}, out), out);
 }
 
 template <class Scalar>

@@ -1,0 +1,1 @@
+#include "gyre/train/instantiate.hpp"

@@ -1,0 +1,22 @@
+# Two ranks follow the losses of one, to 0.0005, and those fall.
+set(ENV{OMPI_ALLOW_RUN_AS_ROOT} 1)
+set(ENV{OMPI_ALLOW_RUN_AS_ROOT_CONFIRM} 1)
+set(ENV{OMPI_MCA_rmaps_base_oversubscribe} 1)
+set(ENV{OMPI_MCA_plm_rsh_agent} false)  # both run here, so none needs ssh
+foreach(ranks 1 2)
+  execute_process(COMMAND ${MPIRUN} -n ${ranks} ${PROGRAM} LICENSE OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "[0-9]+\\.[0-9]+" losses "${text}")
+  list(TRANSFORM losses REPLACE "\\." "" OUTPUT_VARIABLE losses_${ranks})
+endforeach()
+
+list(GET losses_1 0 first)
+list(GET losses_1 4 last)
+if(NOT last LESS first)
+  message(FATAL_ERROR "The loss did not fall: ${losses_1}")
+endif()
+foreach(one two IN ZIP_LISTS losses_1 losses_2)
+  math(EXPR gap "${one} - ${two}")
+  if(gap GREATER 50 OR gap LESS -50)
+    message(FATAL_ERROR "One rank had the losses ${losses_1}, and two had ${losses_2}")
+  endif()
+endforeach()
