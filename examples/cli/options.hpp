@@ -58,7 +58,14 @@ inline CLI::Option* add_repeated(CLI::App& app, const char* name, std::vector<st
 }
 
 inline void add_model_path(CLI::App& app, Path& path) {
-  app.add_option("MODEL", path, "A model's folder, or a checkpoint file")->required()->type_name("");
+  const auto refuse_lone_adapter =
+      [](const Path& given) {  // or the first complaint would be of its tokenizer
+        if (detail::is_folder(given) && detail::holds_adapter(given)) detail::config_alone(given);
+      };
+  app.add_option("MODEL", path, "A model's folder, or a checkpoint file")
+      ->required()
+      ->type_name("")
+      ->each(refuse_lone_adapter);
 }
 
 inline void add_json_flag(CLI::App& app, bool& json) { app.add_flag("--json", json, "Print JSON"); }

@@ -15,7 +15,6 @@ from typing import Any
 from work import Cost, Shape, Work
 
 TARGET_THREADS = 2  # the targets hold for this many
-SHARE_THAT_SUFFICES = 0.85  # of the machine's limit, where a target lies beyond it
 STILL_IN_THE_RACE = 0.85  # of the best peer's first turn
 
 
@@ -115,6 +114,7 @@ class Row:
     gyre: Callable[[], float]
     peers: dict[str, Callable[[], float]]
     limit: Callable[[], float] | None = None
+    share_that_suffices: float = 0.85  # of the machine's limit, where the target lies beyond it
 
 
 @dataclass(frozen=True)
@@ -125,6 +125,7 @@ class Result:
     peer: float
     peer_name: str
     limit: float | None
+    share_that_suffices: float
     round_ratios: list[float]
     disturbed: bool  # other programs ran meanwhile, which slows the peers far more than gyre
 
@@ -135,7 +136,7 @@ class Result:
     def verdict(self) -> str:
         if self.target is None:
             return ""
-        reachable = SHARE_THAT_SUFFICES * self.limit / self.peer if self.limit else self.target
+        reachable = self.share_that_suffices * self.limit / self.peer if self.limit else self.target
         capped = f", capped at {reachable:.2f}x" * (reachable < self.target)
         return f"{self.target:g}x{capped}{' (missed)' * (self.ratio < min(self.target, reachable))}"
 
@@ -184,6 +185,7 @@ def time_row(row: Row, options: argparse.Namespace) -> Result:
         peer_name=name,
         disturbed=others_cpu_seconds() - others > 0.05 + 0.1 * (time.monotonic() - start),
         limit=max(early_limit, row.limit()) if row.limit else None,
+        share_that_suffices=row.share_that_suffices,
         round_ratios=[own / theirs for own, theirs in zip(ours, turns[name], strict=True)],
     )
 

@@ -20,7 +20,7 @@ refuses(1 "--weights q8 has no backward pass" train run text.txt --out adapter -
 refuses(1 "step [0-9]+: .*finite" train start text.txt --out adapter --context 8 --learning-rate 1e30)
 refuses(2 "--lora" train run text.txt --out adapter --lora-alpha 2)
 
-file(WRITE request.json [[{"input_ids": [[97, 98, 99, 0]], "attention_mask": [[1, 1, 1, 0]]}]])
+file(WRITE request.json [=[{"input_ids": [[97, 98, 99, 0]], "attention_mask": [[1, 1, 1, 0]]}]=])
 gyre(gradients run request.json --save gradients.safetensors)
 expect_number(2 2 targets)
 expect_number(0 1 loss)

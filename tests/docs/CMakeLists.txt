@@ -6,7 +6,7 @@ add_custom_command(OUTPUT blocks.cpp DEPENDS extract.cmake ${pages} ${contexts}
 
 add_library(docs_blocks OBJECT EXCLUDE_FROM_ALL blocks.cpp)
 target_link_libraries(docs_blocks PRIVATE gyre_headers)
-target_compile_definitions(docs_blocks PRIVATE GYRE_SEPARATE_COMPILATION)
+target_compile_definitions(docs_blocks PRIVATE GYRE_SEPARATE_COMPILATION GYRE_SEPARATE_TRAINING)
 set_target_properties(docs_blocks PROPERTIES UNITY_BUILD OFF COMPILE_WARNING_AS_ERROR OFF)
 if(NOT MSVC)
   # A fragment leaves its results unused. Clang only warns of designated initializers that GCC refuses.

@@ -48,7 +48,7 @@ TEST_CASE("a setting of an adapter that gyre lacks is refused by name") {
       {R"({"a_later_variant": {"on": 1}})", "a_later_variant is an object"},
       {R"({"rank_pattern": {"(a*)*b": 1}})", "repeats a group"},
       {R"({"alpha_pattern": {"[": 1}})", "no regular expression"},
-      {R"({"r": 4})", "has shape [2, 16], but the config implies [4, 16]"},
+      {R"({"r": 4})", "has shape [2, 6], but the config implies [4, 6]"},
   }));
   const ModelFolder adapter(kLlamaAdapter);
   nlohmann::json config = fixture("gradients/llama_adapter/adapter_config");

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # usage: headers_alone.sh [gyre/HEADER...]
-# Checks that each header compiles alone without a warning, and that only those that read files bring JSON.
+# Checks that each header compiles alone without a warning, and that only those that read files bring JSON. By default
+# it takes those that a program may include: the top ones, all that those name, and all that the manual or an example does.
 set -euo pipefail
 cd "$(dirname "$0")/../../include"
 work=$(mktemp -d)
@@ -16,7 +17,7 @@ compile() {
 check() {
   local header=$1 included slow prefix
   included=$(compile -M -xc++ - <<<"#include <$header>") || return 1
-  if [[ $included == *nlohmann* && ! $header =~ ^gyre/(families/|io/|text|gyre.hpp|instantiate.hpp) ]]; then
+  if [[ $included == *nlohmann* && ! $header =~ ^gyre/(families/|io/|text|train|gyre.hpp|instantiate.hpp) ]]; then
     echo "$header brings JSON"
     return 1
   fi
@@ -38,5 +39,9 @@ check() {
 export -f compile check
 export work eigen gcc_install_dir
 
-if [[ $# == 0 ]]; then find gyre -name '*.hpp' | sort; else printf '%s\n' "$@"; fi |
+public_headers() {
+  { ls gyre/*.hpp && grep -rhoE 'gyre/[a-z_0-9/]+\.hpp' gyre/*.hpp ../README.md ../docs ../examples; } | sort -u
+}
+
+if [[ $# == 0 ]]; then public_headers; else printf '%s\n' "$@"; fi |
   xargs -n 1 -P "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" bash -c 'check "$1"' check

@@ -1,4 +1,4 @@
-"""Writes tests/fixtures/gradients: what autograd, PyTorch's AdamW and PEFT give for the other fixtures' models."""
+"""Writes tests/fixtures/gradients: what autograd, AdamW and PEFT give for the other fixtures' models."""
 
 import json
 import math
@@ -106,7 +106,7 @@ def kernel_cases() -> Case:
 
 
 def native_cases(kind: str) -> Case:
-    """The gradients of the model in fixtures/models, and the losses of five steps on its batch."""
+    """The gradients of the model in fixtures/models, and for a preset the losses of five steps."""
     golden = json.loads((FIXTURES / "models" / f"{kind}.json").read_text())
     model = Transformer(golden["config"], CUSTOM if kind == "custom" else None).double()
     named = dict(model.named_parameters())
@@ -114,18 +114,23 @@ def native_cases(kind: str) -> Case:
         parameter.data = torch.tensor(golden["tensors"][name], dtype=torch.float64)
     ids, mask = torch.tensor(golden["input_ids"]), torch.tensor(golden["attention_mask"]).bool()
 
-    def backward() -> float:
-        output = model(ids, mask)
-        logits = torch.cat([rows[visible][:-1] for rows, visible in zip(output.logits, mask, strict=True)])
-        targets = torch.cat([row[visible][1:] for row, visible in zip(ids, mask, strict=True)])
+    def backward(few: bool = False) -> float:
+        """With `few`, of just two tokens, which leave some experts idle."""
+        output = model(ids[:1, :2]) if few else model(ids, mask)
+        if few:
+            logits, targets = output.logits[0], ids[0, 1:3]
+        else:
+            logits = torch.cat([row[visible][:-1] for row, visible in zip(output.logits, mask, strict=True)])
+            targets = torch.cat([row[visible][1:] for row, visible in zip(ids, mask, strict=True)])
         loss = functional.cross_entropy(logits, targets) + output.aux_loss
-        for parameter in named.values():
-            parameter.grad = torch.zeros_like(parameter)  # an expert that no token chose still decays
+        model.zero_grad()
         loss.backward()
         return float(loss.item())
 
     backward()
-    gradients = {name: parameter.grad for name, parameter in named.items()}
+    gradients = {name: 0 * each if each.grad is None else each.grad for name, each in named.items()}
+    if kind == "custom":
+        return {"gradients": gradients, "losses": []}
     groups = [
         {"params": [each for each in named.values() if each.ndim == rank], "weight_decay": decay}
         for rank, decay in ((1, 0.0), (2, 0.1))
@@ -133,7 +138,7 @@ def native_cases(kind: str) -> Case:
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.95))
     losses = []
     for step in range(1, 6):
-        losses.append(backward())
+        losses.append(backward(few=step == 2))
         torch.nn.utils.clip_grad_norm_(named.values(), 1.0)
         share = step / 2 if step <= 2 else 0.1 + 0.45 * (1 + math.cos(math.pi * (step - 2) / 3))
         for group in optimizer.param_groups:
@@ -147,7 +152,7 @@ def load(family: str) -> Any:
 
 
 def descend(model: Any) -> Case:
-    """Names of tensors change as transformers loads them, so a gradient is held by its norm and by its effect."""
+    """transformers renames tensors as it loads them, so a gradient is held by its norm and its effect."""
     loss = model(NO_PADDING, labels=NO_PADDING).loss
     loss.backward()
     trained = [each for each in model.parameters() if each.grad is not None]

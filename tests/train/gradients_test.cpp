@@ -26,8 +26,11 @@ TEMPLATE_TEST_CASE("Each FFN kind has autograd's gradients, and follows PyTorch'
   });
 
   AdamW optimizer(model, 5, {.learning_rate = 0.02, .warmup = 2});
+  const std::vector<Token>& row = batch[0].tokens;
+  const std::vector<Example> two_tokens{{{row[0], row[1]}, {row[1], row[2]}}};  // leave some experts idle
   for (const double loss : all[kind]["losses"]) {
-    CHECK(std::abs(model.compute_gradients(batch).total() / loss - 1) < 100 * kTolerance<TestType>);
+    const Loss own = model.compute_gradients(optimizer.steps_taken() == 1 ? two_tokens : batch);
+    CHECK(std::abs(own.total() / loss - 1) < 100 * kTolerance<TestType>);
     optimizer.step();
   }
 }

@@ -160,7 +160,8 @@ void attention_backward(const Qkv<View<const Scalar>>& x, View<const Scalar> dy,
     require_shape(each, firsts.back(), x.k.cols(), "k, v or the gradient of either");
   if (lengths.empty()) return;
 
-  // An item is one KV head of one sequence. Each thread has memory for one.
+  // An item is one KV head of one sequence. Each thread has memory for one, and takes neighbouring
+  // ones, whose rows are likely in its cache.
   const Index kv_heads = x.k.cols() / head_dim;
   const Index group_width = x.q.cols() / kv_heads;
   const Index items = std::ssize(lengths) * kv_heads;
@@ -170,7 +171,8 @@ void attention_backward(const Qkv<View<const Scalar>>& x, View<const Scalar> dy,
   while (std::ssize(workers) < (std::min)(items, Index{workspace.threads()}))
     workers.emplace_back(head_dim, longest, mask, scratch);
   workspace.for_each(std::ssize(workers), dy.size() * longest / 8, [&](Index worker) {
-    for (Index item = worker; item < items; item += std::ssize(workers)) {
+    const auto start_of = [&](Index each) { return items * each / std::ssize(workers); };
+    for (Index item = start_of(worker); item < start_of(worker + 1); ++item) {
       const std::size_t sequence = to_size(item / kv_heads);
       const auto part = [&](const auto& all, Index width) {
         return all.slice(firsts[sequence], lengths[sequence]).columns(item % kv_heads * width, width);

@@ -76,7 +76,7 @@ Matrix<typename Y::Scalar> sigmoid_backward(const Y& y, const Dy& dy) {
 template <class X, class Dy>
 Matrix<typename X::Scalar> clip_backward(const X& x, double bound, const Dy& dy) {
   using Scalar = typename X::Scalar;
-  return (x.array().abs() <= static_cast<Scalar>(bound)).select(dy.array(), Scalar{0});
+  return (x.array().abs() < static_cast<Scalar>(bound)).select(dy.array(), Scalar{0});
 }
 
 }  // namespace reference

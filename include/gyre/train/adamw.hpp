@@ -5,6 +5,8 @@
 #include <functional>
 #include <numbers>
 #include <optional>
+#include <ranges>
+#include <utility>
 #include <vector>
 
 #include "gyre/train/trainable.hpp"
@@ -30,7 +32,8 @@ struct Update {
   double gradient_norm = 0;  // before clipping
 };
 
-/// PyTorch's AdamW. It gives the same bits on any number of threads.
+/// PyTorch's AdamW. As there, an expert with no gradient, as when no token chose it, sits the step out: it
+/// neither moves nor decays. It gives the same bits on any number of threads.
 template <Tuned Scalar = float>
 class AdamW {
  public:
@@ -41,6 +44,7 @@ class AdamW {
         steps_(steps),
         peak_(peak_for(model, options)),
         warmup_(options.warmup.value_or((std::min)(steps / 10, Index{200}))),
+        idle_steps_(model.tensors().size()),
         means_(model.weights().size()),
         squares_(model.weights().size()) {
     require(steps > 0 && warmup_ >= 0, "a run of {} steps cannot have {} to warm up", steps, warmup_);
@@ -51,10 +55,9 @@ class AdamW {
               each);
     for (const double beta : {options.beta1, options.beta2})
       require(is_finite(beta) && beta >= 0 && beta < 1, "a beta must be from 0 to less than 1, not {}", beta);
-    for (const TrainedTensor& tensor : model.tensors()) {
+    for (const auto& [index, tensor] : std::views::enumerate(model.tensors())) {
       for (Index first = 0; first < tensor.size(); first += kBlock)
-        blocks_.push_back(
-            {tensor.offset + first, (std::min)(kBlock, tensor.size() - first), tensor.shape.size() > 1});
+        blocks_.push_back({to_size(index), tensor.offset + first, (std::min)(kBlock, tensor.size() - first)});
     }
   }
 
@@ -75,17 +78,21 @@ class AdamW {
   /// Moves the weights against the model's gradients. If those are not finite, it throws and changes nothing.
   Update step() {
     const Workspace workspace(model_->options().pool);
-    const Update update{learning_rate(taken_ + 1), gradient_norm(workspace)};
+    const std::vector<double> sums = squared_norms(workspace);
+    const Update update{learning_rate(taken_ + 1), std::sqrt(std::ranges::fold_left(sums, 0.0, std::plus()))};
     require(is_finite(update.gradient_norm), "the gradients are not finite");
-    const auto count = static_cast<double>(++taken_);
+    std::vector<std::optional<Factors>> factors;
+    factors.reserve(sums.size());
+    ++taken_;
+    for (auto&& [tensor, sum, idle] : std::views::zip(model_->tensors(), sums, idle_steps_)) {
+      const bool sits_out = tensor.part == Part::experts && sum == 0;
+      if (sits_out) ++idle;
+      factors.push_back(sits_out ? std::nullopt
+                                 : std::optional(factors_for(tensor, taken_ - idle, update.learning_rate)));
+    }
+
     const double clipped =
         options_.clip > 0 ? (std::min)(1.0, options_.clip / (update.gradient_norm + 1e-6)) : 1;
-    // The bias corrections, folded into the two numbers that they scale.
-    const double root = std::sqrt(1 - std::pow(options_.beta2, count));
-    const auto rate =
-        static_cast<Scalar>(update.learning_rate * root / (1 - std::pow(options_.beta1, count)));
-    const auto epsilon = static_cast<Scalar>(options_.epsilon * root);
-    const auto decay = static_cast<Scalar>(1 - update.learning_rate * options_.weight_decay);
     const auto beta1 = static_cast<Scalar>(options_.beta1);
     const auto beta2 = static_cast<Scalar>(options_.beta2);
     const auto share1 = static_cast<Scalar>((1 - options_.beta1) * clipped);
@@ -93,13 +100,15 @@ class AdamW {
     const auto tiny = static_cast<Scalar>(1e-30);  // keeps idle moments from fading into the slow denormals
     workspace.for_each(std::ssize(blocks_), 2 * kBlock, [&](Index index) {
       const Block& block = blocks_[to_size(index)];
+      const std::optional<Factors>& own = factors[block.tensor];
+      if (!own) return;
       const auto gradient = block.in(model_->gradients().data());
       auto weight = block.in(model_->weights().data());
       auto mean = block.in(means_.data());
       auto square = block.in(squares_.data());
       mean = beta1 * mean + (share1 * gradient + tiny);
       square = beta2 * square + (share2 * gradient.square() + tiny);
-      weight = (block.decays ? decay : Scalar{1}) * weight - rate * mean / (square.sqrt() + epsilon);
+      weight = own->decay * weight - own->rate * mean / (square.sqrt() + own->epsilon);
     });
     return update;
   }
@@ -107,27 +116,47 @@ class AdamW {
   /// For gyre's own use: the state that a run saves.
   [[nodiscard]] const detail::FlatVector<Scalar>& means() const { return means_; }
   [[nodiscard]] const detail::FlatVector<Scalar>& squares() const { return squares_; }
-  void resume_after(Index steps) { taken_ = steps; }
+  [[nodiscard]] const std::vector<Index>& idle_steps() const { return idle_steps_; }
+  void resume_after(Index steps, std::vector<Index> idle_steps) {
+    taken_ = steps;
+    idle_steps_ = std::move(idle_steps);
+  }
 
  private:
   static constexpr Index kBlock = 512;  // numbers; so few that the four vectors are read side by side
 
   /// Part of one tensor.
   struct Block {
+    std::size_t tensor;
     Index offset;
     Index size;
-    bool decays;
 
     [[nodiscard]] Eigen::Map<Eigen::ArrayX<Scalar>> in(Scalar* all) const { return {all + offset, size}; }
   };
 
-  [[nodiscard]] double gradient_norm(const Workspace& workspace) const {
-    std::vector<double> sums(blocks_.size());
+  /// What differs from tensor to tensor in a step. The bias corrections are folded into the last two.
+  struct Factors {
+    Scalar decay, rate, epsilon;
+  };
+
+  /// `count`: the steps that have moved the tensor, this one included.
+  [[nodiscard]] Factors factors_for(const TrainedTensor& tensor, Index count, double rate) const {
+    const double root = std::sqrt(1 - std::pow(options_.beta2, static_cast<double>(count)));
+    return {static_cast<Scalar>(tensor.shape.size() > 1 ? 1 - rate * options_.weight_decay : 1),
+            static_cast<Scalar>(rate * root / (1 - std::pow(options_.beta1, static_cast<double>(count)))),
+            static_cast<Scalar>(options_.epsilon * root)};
+  }
+
+  /// Of each tensor's gradient.
+  [[nodiscard]] std::vector<double> squared_norms(const Workspace& workspace) const {
+    std::vector<Scalar> parts(blocks_.size());
     workspace.for_each(std::ssize(blocks_), kBlock / 2, [&](Index index) {
-      sums[to_size(index)] =
-          static_cast<double>(blocks_[to_size(index)].in(model_->gradients().data()).square().sum());
+      parts[to_size(index)] = blocks_[to_size(index)].in(model_->gradients().data()).square().sum();
     });
-    return std::sqrt(std::ranges::fold_left(sums, 0.0, std::plus()));
+    std::vector<double> sums(model_->tensors().size());
+    for (const auto& [block, part] : std::views::zip(blocks_, parts))
+      sums[block.tensor] += static_cast<double>(part);
+    return sums;
   }
 
   Trainable<Scalar>* model_;
@@ -136,6 +165,7 @@ class AdamW {
   double peak_;
   Index warmup_;
   Index taken_ = 0;
+  std::vector<Index> idle_steps_;  // of each tensor
   std::vector<Block> blocks_;
   detail::FlatVector<Scalar> means_, squares_;  // of the gradients, decaying
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 
 #include "gyre/kernels/attention_options.hpp"
 #include "gyre/kernels/detail/operands.hpp"
@@ -31,6 +32,7 @@ class AttendBackward {
   void run(const Qkv<View<const Scalar>>& x, const View<const Scalar>& dy,
            const Qkv<View<Scalar>>& gradients) {
     const Index length = x.k.rows();
+    for (const View<const Scalar>& each : {x.k, x.v}) fetch(each);
     const auto scale = static_cast<Scalar>(mask_.options.scale_for(head_dim_));
     View<Scalar> keys = keys_.slice(0, length).columns(0, head_dim_);
     clear(keys_.slice(0, padded(length)));
@@ -49,6 +51,7 @@ class AttendBackward {
       }
     }
 
+    for (const View<Scalar>& each : {gradients.k, gradients.v}) fetch(each);
     copy(dk_t_.columns(0, length).transpose(), keys);  // whose memory is free now
     add(keys, scale, gradients.k);
     copy(dv_t_.columns(0, length).transpose(), keys);
@@ -59,6 +62,14 @@ class AttendBackward {
   static constexpr Index kQueries = 48;
 
   static Index padded(Index size) { return round_up(size, kWidthStep); }
+
+  /// A head's part of each row is too short for the CPU to foresee the next.
+  static void fetch(const View<const Scalar>& x) {
+    for (Index row = 0; row < x.rows(); ++row) {
+      for (Index column = 0; column < x.cols(); column += kCacheLine / Index{sizeof(Scalar)})
+        prefetch<kCacheLine>(reinterpret_cast<std::uintptr_t>(x.row_data(row) + column));
+    }
+  }
 
   static void clear(const View<Scalar>& x) {
     for (Index row = 0; row < x.rows(); ++row) std::fill_n(x.row_data(row), x.cols(), Scalar{0});
@@ -84,6 +95,7 @@ class AttendBackward {
   void run_block(const View<const Scalar>& q, const View<const Scalar>& dy, Index position, Index length,
                  const View<Scalar>& dq) {
     const Index rows = q.rows();
+    for (const View<const Scalar>& each : {q, dy, View<const Scalar>(dq)}) fetch(each);
     const Index start = mask_.first_seen(position) / kWidthStep * kWidthStep;
     const Index width = padded(mask_.end_seen(position + rows - 1, length)) - start;
     const auto seen = [&](const View<Scalar>& all) { return all.columns(start, width); };

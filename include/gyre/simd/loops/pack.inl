@@ -28,8 +28,15 @@ void pack_floats(const PackJob<Scalar>& job) {
   alignas(64) Scalar chunk[kBlock * kPanelWidth];
   for (Index first = 0; first < job.source.inputs; first += kBlock) {
     const Index depth = (std::min)(kBlock, job.source.inputs - first);
+    Stored* const out = reinterpret_cast<Stored*>(job.panel) + first * width;
+    if constexpr (std::is_same_v<Stored, Scalar>) {
+      if (width == kPanelWidth) {  // which is a chunk's own layout
+        stage(job.source, first, depth, job.first_output, out);
+        continue;
+      }
+    }
     stage(job.source, first, depth, job.first_output, chunk);
-    write_chunk(chunk, depth, width, reinterpret_cast<Stored*>(job.panel) + first * width);
+    write_chunk(chunk, depth, width, out);
   }
 }
 

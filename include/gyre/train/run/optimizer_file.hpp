@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <ostream>
+#include <ranges>
 #include <span>
 #include <string>
 #include <string_view>
@@ -35,6 +36,11 @@ void write_optimizer(const std::filesystem::path& path, const Trainable<Scalar>&
   writer.note("format", std::string(kOptimizerFormat));
   writer.note("version", std::to_string(kOptimizerVersion));
   writer.note("step", std::to_string(optimizer.steps_taken()));
+  nlohmann::json idle = nlohmann::json::object();
+  for (const auto& [tensor, steps] : std::views::zip(model.tensors(), optimizer.idle_steps())) {
+    if (steps > 0) idle[tensor.name] = steps;
+  }
+  writer.note("idle_steps", idle.dump());
   writer.note("settings", settings.dump());
   for_each_moment(
       model, optimizer, [&](const std::string& name, const TrainedTensor& tensor, View<Scalar> numbers) {
@@ -78,7 +84,12 @@ class OptimizerFile {
                     });
     picker.require_all_taken();
     const Json step = note("step");
-    optimizer.resume_after(JsonNode(step, "step").integer(0, Index{1} << 32));
+    const Json idle = note("idle_steps");
+    const Index steps = JsonNode(step, "step").integer(0, Index{1} << 32);
+    const auto idle_steps_of = [&](const TrainedTensor& tensor) {
+      return JsonNode(idle, "idle_steps")[tensor.name].integer_or(0, 0, steps);
+    };
+    optimizer.resume_after(steps, {std::from_range, model.tensors() | std::views::transform(idle_steps_of)});
   }
 
  private:

@@ -123,6 +123,8 @@ TrainResult train(Trainable<Scalar>& model, const Dataset& data, const TrainOpti
       if (!folder || (!due && !stopped)) return;
       // Weights that the step ruined must not replace good ones.
       if (!record.validation_loss) detail::finite(model.evaluate(std::span(batch).first(1)));
+      require(all_finite(kFormatOf<Scalar>, model.weights().data(), model.weights().size()),
+              "the weights are not finite");
       folder->save();
       detail::write_text(folder->file(folder->kPicture), loss_curves_svg(log.curves, "Loss"));
     });
