@@ -46,6 +46,7 @@ struct TrainingComparison {
     const OutputFile file(picture, {model}, data_path);
     require(std::filesystem::is_directory(std::filesystem::absolute(picture).parent_path()),
             "cannot write {}: there is no such folder", picture.string());
+    require(!std::filesystem::is_directory(picture), "cannot write {}: it is a folder", picture.string());
     ThreadPool pool(options.threads);
     CompareOptions compare{hidden, seeds, training.for_model(options, pool), training.run};
     const Dataset data = training.read(data_path, model, config);

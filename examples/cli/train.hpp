@@ -11,23 +11,24 @@
 
 namespace gyre::cli {
 
-/// While one exists, Ctrl-C or a request to terminate only sets a flag. A second one ends the program.
+/// From now on Ctrl-C, a request to terminate or a closed terminal only sets a flag. A second Ctrl-C ends the
+/// program.
 class Interruption {
  public:
-  Interruption() { handle_with(note); }
-  Interruption(const Interruption&) = delete;
-  Interruption& operator=(const Interruption&) = delete;
-  ~Interruption() { handle_with(SIG_DFL); }
+  static void watch() {
+    for (const int number : {SIGINT, SIGTERM}) static_cast<void>(std::signal(number, note));
+#ifndef _WIN32
+    if (std::signal(SIGHUP, note) == SIG_IGN) static_cast<void>(std::signal(SIGHUP, SIG_IGN));  // under nohup
+    static_cast<void>(std::signal(SIGPIPE, SIG_IGN));  // Ctrl-C ends a `tee` too, before the run has saved
+#endif
+  }
 
   [[nodiscard]] static bool happened() { return flag_ != 0; }
 
  private:
-  static void handle_with(void (*handler)(int)) {
-    for (const int number : {SIGINT, SIGTERM}) static_cast<void>(std::signal(number, handler));
-  }
   static void note(int number) {
     flag_ = 1;
-    static_cast<void>(std::signal(number, SIG_DFL));
+    if (number == SIGINT) static_cast<void>(std::signal(number, SIG_DFL));
   }
 
   static inline volatile std::sig_atomic_t flag_ = 0;
@@ -110,7 +111,7 @@ struct TrainCommand {
         bar.print(std::format("step {}  validation {:.3f}", record.step, *record.validation_loss));
       return !Interruption::happened();
     };
-    const Interruption interruption;
+    Interruption::watch();
     return train(model, data, run);
   }
 };

@@ -32,6 +32,7 @@ gyre(compare start --train text.txt --steps 2 --seeds 2 ${short})
 expect_match("${out}" "\ntop2_active +[0-9,]+ +[0-9,]+ +[0-9.]+ ± [0-9.]+ +[0-9,]+ +[0-9.]+x\n")
 file(READ compare.svg svg)
 expect_match("${svg}" "on text.txt.*top2_active")
+refuses(1 "it is a folder" compare start --train text.txt --svg run)
 refuses(1 "compare.svg exists" compare start --train text.txt)
 refuses(2 "--train" compare start --seeds 2)
 

@@ -67,8 +67,13 @@ TEST_CASE("Token ids are the same in any width and container") {
   CHECK(all_of(read("ids.npy", npy_file("<u2", "2, 4", shorts))) ==
         std::vector<Example>{{{5, 0, 299}, {0, 299, 7}}, {{0, 1, 2}, {1, 2, 3}}});
 
-  CHECK_ERROR(read("ids.bin", shorts, 299), "ids outside the vocabulary of 299");
-  CHECK_ERROR(read("ids.bin", shorts, 256), "ids outside the vocabulary of 256");
+  CHECK_ERROR(read("ids.bin", shorts, 299), "its id at 2 is 299");
+  CHECK_ERROR(read("ids.bin", shorts, 256), "its id at 2 is 299");
+  CHECK_ERROR(read("ids.bin", raw_numbers(ids) + little_endian(200'000, 4), 100'000),
+              "its id at 8 is 200000");
+  CHECK_ERROR(read("ids.bin", longs.substr(0, 60), 100'000), "cut short");
+  CHECK_ERROR(read("ids.bin", std::string(100, 'a'), 100'000), "it holds text");
+  CHECK_ERROR(read("ids.bin", std::string(100, '\xF0')), "most of its ids are outside");
   CHECK_ERROR(read("ids.bin", ""), "no token to predict");
   CHECK_ERROR(read("ids.npy", shorts), "not in NumPy's format");
   CHECK_ERROR(read("ids.npy", npy_file("<u2", "8,", shorts), 299), "its id at 2 is 299");
@@ -151,6 +156,10 @@ TEST_CASE("In a chat just the replies and their end markers are targets") {
   CHECK(text_of(template_of("{{ 'now ' if loop.last and m.role == 'user' }}{{ m.content }}")) ==
         "<s>u:now A<e><e>;<s>a:[hm/B<e>]|<s>u:A<e><e>;<s>a:hm/B<e>;<s>u:now C<e>;<s>a:[so/D<e>]|");
 
+  // One whose prompt has words that a finished reply lacks.
+  CHECK(text_of(ChatTemplate(plain.source() + "{{ 'well, ' if add_generation_prompt }}", marked_bytes())) ==
+        "<s>u:A<e><e>;<s>a:well, [hm/B<e>]|<s>u:A<e><e>;<s>a:hm/B<e>;<s>u:C<e>;<s>a:well, [so/D<e>]|");
+
   CHECK(text_of(plain, 13) == "<s>u:A<e><e>;<s>a:[hm]|");
   CHECK(text_of(plain, 20) == "<s>u:A<e><e>;<s>a:[hm/B<e>]|");
   CHECK(chat_examples(plain, messages, 20).cut);
@@ -174,7 +183,15 @@ TEST_CASE("Chats are read as JSON lines, and counted if they are cut") {
   CHECK(shown({all_of(data)}) == "<s>u:a<e>;<s>a:[b<e>]|<s>u:a<e>;<s>a:[long]|");
   CHECK_ERROR(read(chat("a", "b"), 3), "every reply starts beyond the context of 3");
   CHECK_ERROR(read(R"([{"role": "user", "content": "a"}])"), "no message is an assistant's reply");
-  CHECK_ERROR(read(chat("a", "b") + "\n\n{\"text\": 1}"), "chats.jsonl: line 3: it must be a conversation");
+  CHECK_ERROR(read(chat("a", "b") + "\n\n{\"text\": 1}"),
+              "chats.jsonl: line 3: each line must hold one conversation");
+  CHECK_ERROR(read("[\n" + chat("a", "b") + "\n]"), "line 1: each line must hold one conversation");
+  const auto with_reply = [&](const std::string& keys) {
+    return read(R"([{"role": "user", "content": "a"}, {"role": "assistant", )" + keys + "}]");
+  };
+  CHECK_ERROR(with_reply(R"("content": "b", "weight": 0)"), "weight is 0");
+  CHECK_ERROR(with_reply(R"("content": "b", "reasoning_content": "hm")"), "leaves out the reasoning");
+  CHECK_ERROR(with_reply(R"("tool_calls": [{"name": "add"}])"), "leaves out a call of \"add\"");
   CHECK_ERROR(read(R"([{"role": "gpt"}])"), "line 1: messages[0].role must be");
 }
 

@@ -162,12 +162,30 @@ TEST_CASE("A run is overwritten only when asked, and resumed only as it was star
   CHECK_ERROR(run.into(folder.path(), ExistingRun::resume), "optimizer.2.safetensors: it is cut short");
   CHECK(same_numbers(Trainable(folder.path()).weights(), weights));
 
+  folder.write("chat_template.jinja", "mine");
+  CHECK_ERROR(run.into(folder.path(), ExistingRun::overwrite),
+              "chat_template.jinja, which the new run would not replace");
+  std::filesystem::rename(folder.path() / "model.safetensors", folder.path() / "chat_template.jinja");
+  CHECK_ERROR(run.into(folder.path(), ExistingRun::resume), "has lost its model.safetensors");
+  std::filesystem::rename(folder.path() / "chat_template.jinja", folder.path() / "model.safetensors");
+
   run.start = kFamilyFolders / "llama";
   run.model.lora = {.rank = 1};
   CHECK_ERROR(run.into(folder.path(), ExistingRun::resume), "holds a run without an adapter");
   static_cast<void>(run.into(folder.path(), ExistingRun::overwrite));
   CHECK(files_in(folder.path()) ==
         "adapter_config.json adapter_model.safetensors log.csv loss.svg notes.txt optimizer.6.safetensors");
+}
+
+TEST_CASE("An adapter's run resumes on its base wherever that lies, and on no other") {
+  TinyRun run{.start = kFamilyFolders / "llama", .model = {.lora = LoraOptions{.rank = 1}}};
+  const ModelFolder folder;
+  const ModelFolder moved(run.start);
+  static_cast<void>(run.into(folder.path(), ExistingRun::refuse, 2));
+  run.start = moved.path();
+  static_cast<void>(run.into(folder.path(), ExistingRun::resume, 4));
+  save(Trainable(kFamilyFolders / "llama" / "config.json"), moved.path());
+  CHECK_ERROR(run.into(folder.path(), ExistingRun::resume), "started with weights = ");
 }
 
 TEST_CASE("A comparison trains each kind as a run of its own would") {

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "gyre/kernels/cross_entropy.hpp"
 #include "gyre/model/transformer.hpp"
 #include "gyre/train/example.hpp"
 #include "gyre/train/tape/recording.hpp"

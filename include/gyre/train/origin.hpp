@@ -79,7 +79,7 @@ inline Config as_trained(Config config, std::string_view family, const Json& key
 
 /// A checkpoint; or a config alone, for fresh weights from `seed`.
 inline Origin origin_at(const std::filesystem::path& path, const LoadOptions& options, std::uint64_t seed) {
-  const std::filesystem::path folder = std::filesystem::absolute(model_folder(path)).lexically_normal();
+  const std::filesystem::path folder = std::filesystem::canonical(model_folder(path));
   if (const std::optional alone = config_alone(path)) {
     const FamilyConfig read = alone->read(path_text(path), {});
     const Json keys = alone->settings().json();

@@ -87,9 +87,11 @@ std::string_view config_name(const Trainable<Scalar>& model) {
 /// The config as it was read, less what was true only of the weights' old files. Null if there is none.
 template <class Scalar>
 Json saved_keys(const Trainable<Scalar>& model) {
-  if (model.has_adapter()) return model.origin().adapter.keys;
-  Json keys = model.origin().keys;
+  const Origin& origin = model.origin();
+  Json keys = model.has_adapter() ? origin.adapter.keys : origin.keys;
   if (keys.is_null()) return keys;
+  if (model.has_adapter() && !origin.folder.empty())
+    keys["base_model_name_or_path"] = path_text(origin.folder);
   for (const char* key : {"tensor_names", "transformers_weights"}) keys.erase(key);
   for (const char* key : {"dtype", "torch_dtype"}) {
     if (keys.contains(key)) keys[key] = std::is_same_v<Scalar, float> ? "float32" : "float64";

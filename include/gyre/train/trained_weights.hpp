@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
+#include <cstdint>
 #include <cstring>
 #include <map>
 #include <memory>
@@ -105,12 +107,22 @@ class TrainedWeights {
 
   std::vector<TrainedTensor> tensors;
   FlatVector<Scalar> values, gradients;
+  std::uint64_t checksum = 0;  // of the model's parameters as they started, by which a resumed run knows them
 
  private:
   void declare(const Parameter& parameter) {
     if (!index_.try_emplace(parameter.name, tensors.size()).second) return;  // two layers share it
     tensors.push_back({parameter, size_});
     size_ += parameter.size();
+  }
+
+  /// Like FNV-1a, eight bytes at a time. Stored runs hold these sums, so it cannot change.
+  void add_to_checksum(const void* numbers, Index bytes) {
+    for (Index first = 0; first + 8 <= bytes; first += 8) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, static_cast<const std::byte*>(numbers) + first, sizeof(word));
+      checksum = (std::rotl(checksum, 5) ^ word) * 0x100'0000'01B3U;
+    }
   }
 
   void read_all(const Origin& origin) {
@@ -124,6 +136,7 @@ class TrainedWeights {
     values = FlatVector<Scalar>(size_);
     WeightReader<Scalar> reader(origin.weights);
     for (const TrainedTensor& each : tensors) reader.read_into(each, values.of(each));
+    if (!origin.fresh) add_to_checksum(values.data(), size_ * Index{sizeof(Scalar)});  // else the seed tells
   }
 
   void read_frozen_and_adapter(const Origin& origin) {
@@ -134,6 +147,7 @@ class TrainedWeights {
       stored.read(0, parameter.rows(), bytes.data());
       require(all_finite(stored.format, bytes.data(), parameter.size()),
               "{} holds a NaN or an infinite weight", stored.origin.empty() ? parameter.name : stored.origin);
+      add_to_checksum(bytes.data(), bytes.size());
       frozen_[parameter.name] = {stored.format, bytes};
     });
     for (const LoraModule& module : *adapter_) {

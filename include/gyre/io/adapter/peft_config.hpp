@@ -56,9 +56,11 @@ class ByModule {
 class PeftConfig {
  public:
   explicit PeftConfig(const JsonNode& settings)
-      : ranks_(checked(settings)["r"], settings["rank_pattern"]),
+      : ranks_(settings["r"], settings["rank_pattern"]),
         alphas_(settings["lora_alpha"], settings["alpha_pattern"]),
-        stabilized_(settings["use_rslora"].flag_or(false)) {}
+        stabilized_(settings["use_rslora"].flag_or(false)) {
+    refuse_variants(settings);
+  }
 
   [[nodiscard]] double rank(const std::string& module) const { return ranks_.of(module); }
   [[nodiscard]] double scale(const std::string& module) const {
@@ -68,7 +70,7 @@ class PeftConfig {
  private:
   /// Every variant of LoRA that PEFT has is a key that is off by default, so any unknown one that is on is
   /// refused.
-  static const JsonNode& checked(const JsonNode& settings) {
+  static void refuse_variants(const JsonNode& settings) {
     static constexpr std::array kKnown{
         // Read here, or told by the tensors.
         "peft_type", "bias", "init_lora_weights", "r", "rank_pattern", "lora_alpha", "alpha_pattern",
@@ -88,7 +90,6 @@ class PeftConfig {
       const bool off = value.json().empty() || (value.json().is_boolean() && !value.flag());
       if (!off && !std::ranges::contains(kKnown, key)) value.refuse();
     }
-    return settings;
   }
 
   ByModule ranks_, alphas_;

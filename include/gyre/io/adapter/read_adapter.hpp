@@ -115,6 +115,9 @@ inline LoraAdapter read_modules(WeightFiles files, const PeftConfig& config, con
   }
   SomeNames unused;
   for (const auto& [name, tensor] : files.tensors) {
+    require(!name.ends_with(".base_layer.weight"),
+            "{} would replace a weight of the base; save the adapter with save_embedding_layers=False",
+            in_quotes(name));
     if (!tensor.taken) unused.add(name);
   }
   require(unused.count() == 0, "{} {} no pair of LoRA matrices on a linear layer of this base model", unused,

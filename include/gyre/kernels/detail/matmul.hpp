@@ -23,7 +23,7 @@ View<const Scalar> rows_in_parallel(const X& x, Scratch& scratch) {
     return x;
   } else {
     constexpr Index kBand = 64;
-    const View<Scalar> rows = scratch.matrix<Scalar>(x.rows(), x.cols());
+    View<Scalar> rows = scratch.matrix<Scalar>(x.rows(), x.cols());
     scratch.workspace().for_each(divide_up(x.rows(), kBand), kBand * x.cols() / 2, [&](Index band) {
       const Index count = (std::min)(kBand, x.rows() - band * kBand);
       copy(x.middleRows(band * kBand, count), rows.slice(band * kBand, count));

@@ -32,7 +32,7 @@ inline TensorSource merged_weights(TensorSource base, std::shared_ptr<const Lora
   }
   return [base = std::move(base), adapter = std::move(adapter), changed](const std::string& name,
                                                                          const std::vector<Index>& shape) {
-    const TensorReader stored = base(name, shape);
+    TensorReader stored = base(name, shape);
     const auto found = changed.find(name);
     if (found == changed.end()) return stored;
     const auto read = [stored, adapter, place = found->second](Index first, Index rows, void* into) {

@@ -30,29 +30,42 @@ struct MarkedTokens {
   std::vector<bool> is_target = {};
 };
 
-/// The prompt that a model is given for the last of the messages, and then that reply up to its end marker.
-inline MarkedTokens last_turn(const ChatTemplate& chat_template, const Json::array_t& messages,
-                              RenderOptions options) {
-  const auto render = [&](const Json::array_t& some, bool opens_reply) {
-    options.add_generation_prompt = opens_reply;
-    return chat_template.render(some, options);
-  };
-  Json::array_t earlier(messages.begin(), messages.end() - 1);
-  const Prompt prompt = render(earlier, true);
-  const Prompt whole = render(messages, false);
+/// Refuses a reply of which the template has written only a part, since the rest would go untaught.
+inline void require_shown(const Message& message, std::string_view text) {
+  std::string_view reasoning = message.reasoning;
+  if (const std::size_t end = message.text.find(kThinkClose); end != std::string::npos) {
+    reasoning = std::string_view(message.text).substr(0, end);
+    if (reasoning.contains(kThinkOpen))
+      reasoning.remove_prefix(reasoning.find(kThinkOpen) + kThinkOpen.size());
+  }
+  require(text.contains(jinja::trimmed(reasoning)), "the chat template leaves out the reasoning of a reply");
+  for (const ToolCall& call : message.tool_calls)
+    require(text.contains(call.name), "the chat template leaves out a call of {}", in_quotes(call.name));
+}
+
+/// The prompt that follows the `earlier` messages, and then the reply up to its end marker.
+inline MarkedTokens turn_of(const Message& message, Json::array_t earlier, const ChatTemplate& chat_template,
+                            RenderOptions options) {
+  options.add_generation_prompt = true;
+  const Prompt prompt = chat_template.render(earlier, options);
+  options.add_generation_prompt = false;
+  earlier.push_back(json_of(message));
+  const Prompt whole = chat_template.render(earlier, options);
   const auto reply_after = [&](const Prompt& other) {
     return std::ranges::mismatch(whole.tokens, other.tokens).in1;
   };
 
   auto reply = reply_after(prompt);
   std::vector<Token> tokens(whole.tokens.begin(), reply);
-  if (!whole.text.starts_with(prompt.text) &&
-      !whole.text.starts_with(trim_end(render(earlier, false).text))) {
+  if (!whole.text.starts_with(trim_end(prompt.text))) {
     // The reply has changed what comes before it. It starts where another reply would differ.
-    earlier.push_back({{"role", "assistant"}, {"content", "\xE2\x81\xA3"}});
-    reply = reply_after(render(earlier, false));
+    earlier.back() = json_of(Message{Role::assistant, "\xE2\x81\xA3"});
+    reply = reply_after(chat_template.render(earlier, options));
     tokens = prompt.tokens;
   }
+  require_shown(
+      message, std::string_view(whole.text)
+                   .substr(to_size(std::ranges::mismatch(whole.text, prompt.text).in1 - whole.text.begin())));
   std::vector<bool> is_target(tokens.size(), false);
   const std::vector<Token>& ends = chat_template.end_of_turn_tokens();
   const auto end = std::ranges::find_first_of(reply, whole.tokens.end(), ends.begin(), ends.end());
@@ -89,9 +102,12 @@ inline ChatExamples chat_examples(const ChatTemplate& chat_template, const nlohm
   };
   detail::Json::array_t so_far;
   for (const Message& message : messages_from_json(messages)) {
+    const detail::JsonNode weight = detail::JsonNode(message.extra)["weight"];
+    if (weight.number_or(1) != 1) weight.refuse();
     so_far.push_back(detail::json_of(message));
     if (message.role != Role::assistant || so_far.size() == 1) continue;  // a greeting answers nothing
-    detail::MarkedTokens turn = detail::last_turn(chat_template, so_far, options);
+    detail::MarkedTokens turn =
+        detail::turn_of(message, {so_far.begin(), so_far.end() - 1}, chat_template, options);
     result.cut = std::ssize(turn.tokens) > context + 1;
     turn.tokens.resize((std::min)(turn.tokens.size(), to_size(context + 1)));
     turn.is_target.resize(turn.tokens.size());
@@ -133,14 +149,12 @@ inline void for_each_line(const std::filesystem::path& path,
 /// One line: {"messages": [...]}, perhaps with "tools" and "chat_template_kwargs"; or the list alone.
 inline ChatExamples examples_in_line(std::string_view line, const ChatTemplate& chat_template,
                                      Index context) {
-  const Json json = parse_json(line);
-  if (json.is_array()) return chat_examples(chat_template, json, context);
-  require(json.is_object() && json.contains("messages"), "{}",
-          R"(it must be a conversation: {"messages": [...]})");
+  constexpr std::string_view kForm = R"(each line must hold one conversation, as {"messages": [...]})";
+  const Json json = within(kForm, [&] { return parse_json(line); });
+  if (json.is_array() && (json.empty() || json[0].contains("role")))
+    return chat_examples(chat_template, json, context);
+  require(json.contains("messages"), "{}", kForm);
   const JsonNode chat(json);
-  for (const JsonNode& message : chat["messages"].items()) {
-    if (message["weight"].number_or(1) != 1) message["weight"].refuse();
-  }
   return chat_examples(chat_template, chat["messages"].json(), context,
                        {.tools = chat["tools"].json(), .variables = chat["chat_template_kwargs"].json()});
 }

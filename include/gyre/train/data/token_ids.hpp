@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <ranges>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -63,7 +62,7 @@ inline IdArray read_npy_header(ByteSource& file) {
 }
 
 /// Bare numbers do not say how wide they are. Read wider than they are, two ids make one that is far too
-/// large, so the widest reading whose ids fit the vocabulary is the right one. llm.c's files start with a
+/// large, so the widest reading in which most fit the vocabulary is the right one. llm.c's files start with a
 /// header.
 inline IdArray infer_id_array(ByteSource& file, Index vocab_size) {
   const bool has_header =
@@ -71,18 +70,20 @@ inline IdArray infer_id_array(ByteSource& file, Index vocab_size) {
   const Index offset = has_header ? 1024 : 0;
   const Index bytes = file.size() - offset;
   const std::string sample = file.header(offset, (std::min)(bytes, Index{1} << 20), "its start");
+  const bool is_text = std::ssize(sample) > 64 &&
+                       std::ranges::all_of(sample, [](char byte) { return byte >= '\t' && byte < '\x7F'; });
+  require(!is_text || vocab_size <= 256, "it holds text, not token ids; give it another ending");
   for (const Index width : {8, 4, 2, 1}) {
-    const auto fits = [&](Index i) {
-      return id_at(sample, width, i) >= 0 && id_at(sample, width, i) < vocab_size;
-    };
-    if (bytes % width != 0 || (width == 1 && vocab_size > 256)) continue;
-    if (width == 1 && std::ranges::count(sample, '\0') * 8 > std::ssize(sample))
-      continue;  // upper bytes of wider ids
-    if (std::ranges::all_of(std::views::iota(Index{0}, std::ssize(sample) / width), fits))
-      return {offset, width, 1, bytes / width};
+    Index fitting = 0;  // less those that do not; zeros fit any reading
+    for (Index i = 0; i < std::ssize(sample) / width; ++i) {
+      const std::int64_t id = id_at(sample, width, i);
+      fitting += id == 0 ? 0 : id > 0 && id < vocab_size ? 1 : -1;
+    }
+    if ((fitting <= 0 && bytes > 0) || (width == 1 && vocab_size > 256)) continue;
+    require(bytes % width == 0, "it is cut short: its ids take {} bytes each, and it has {}", width, bytes);
+    return {offset, width, 1, bytes / width};
   }
-  fail("read as integers of 16, 32 or 64 bits, it has ids outside the vocabulary of {}, or is cut short",
-       vocab_size);
+  fail("read as integers of 16, 32 or 64 bits, most of its ids are outside the vocabulary of {}", vocab_size);
 }
 
 }  // namespace detail

@@ -39,26 +39,27 @@ class RunFolder {
 
   /// Readies the folder and its log, and loads any checkpoint that is to be resumed.
   void open(ExistingRun existing, TrainingLog& log, const std::string& tokenizer) {
-    const std::vector<std::string> names = own_files();
-    if (!names.empty()) {
-      const bool is_run = TrainingLog::is_at(file(kLog)) || std::ranges::any_of(names, is_optimizer_file);
-      require(is_run, "{} holds {}, which is of no run; choose another folder", path_text(folder_),
-              names.front());
-      require(existing != ExistingRun::refuse,
-              "{} holds a run; resume it, overwrite it, or choose another folder", path_text(folder_));
-    }
-    const bool has_weights =
-        std::ranges::contains(names, kModelWeights) || std::ranges::contains(names, kAdapterWeights);
+    require_no_others_work(existing);
+    const bool has_weights = is_listed(file(kModelWeights)) || is_listed(file(kAdapterWeights));
     if (existing == ExistingRun::resume && has_weights) {
       load();
       return log.open(file(kLog), optimizer_.steps_taken());
     }
+    require(existing != ExistingRun::resume || !is_listed(file(kPicture)),  // which is drawn after a save
+            "{} holds a run that has lost its {}; put that back, or overwrite the run", path_text(folder_),
+            weights_name(model_));
+    for (const std::string_view name :
+         kCompanions) {  // a user may have added it, and it may not fit this model
+      const bool replaced = (!model_.origin().folder.empty() && folder_lists(model_.origin().folder, name)) ||
+                            (name == "tokenizer.json" && !tokenizer.empty());
+      require(replaced || model_.has_adapter() || !is_listed(file(name)),
+              "{} holds {}, which the new run would not replace; remove it first", path_text(folder_), name);
+    }
     writing(folder_, [&] { std::filesystem::create_directories(folder_); });
     log.open(file(kLog), 0);  // first, since it marks the folder as a run's
     remove_if([](std::string_view name) { return name != kLog; });
+    if (!tokenizer.empty() && !model_.has_adapter()) write_text(file("tokenizer.json"), tokenizer);
     save_description(model_, folder_);
-    if (!tokenizer.empty() && !model_.has_adapter() && !is_listed(file("tokenizer.json")))
-      write_text(file("tokenizer.json"), tokenizer);
   }
 
   void save() const {
@@ -79,7 +80,7 @@ class RunFolder {
     return name.starts_with(kDraftPrefix) && name.ends_with(kDraftEnding);
   }
 
-  /// Those in the folder that a run writes, weights first.
+  /// Those in the folder that every run writes, weights first.
   [[nodiscard]] std::vector<std::string> own_files() const {
     std::vector<std::string> names;
     if (!is_folder(folder_)) return names;
@@ -87,11 +88,23 @@ class RunFolder {
          {kModelWeights, kAdapterWeights, kModelConfig, kAdapterConfig, kLog, kPicture}) {
       if (is_listed(file(name))) names.emplace_back(name);
     }
-    for (const std::string_view name : kCompanions) {
-      if (is_listed(file(name))) names.emplace_back(name);
-    }
     names.append_range(folder_entries(folder_) | std::views::filter(is_optimizer_file));
     return names;
+  }
+
+  void require_no_others_work(ExistingRun existing) const {
+    if (!is_folder(folder_)) return;
+    std::vector<std::string> names = own_files();
+    if (TrainingLog::is_at(file(kLog)) || std::ranges::any_of(names, is_optimizer_file)) {
+      return require(existing != ExistingRun::refuse,
+                     "{} holds a run; resume it, overwrite it, or choose another folder", path_text(folder_));
+    }
+    names.append_range(folder_entries(folder_) | std::views::filter([](std::string_view name) {
+                         return name.ends_with(".safetensors") || name.starts_with("pytorch_model") ||
+                                name == kPickledAdapter || std::ranges::contains(kCompanions, name);
+                       }));
+    if (!names.empty())
+      fail("{} holds {}, which is of no run; choose another folder", path_text(folder_), names.front());
   }
 
   /// Of a run's files. Drafts that a kill left go too.
@@ -106,6 +119,7 @@ class RunFolder {
   static void require_same(const Json& stored, const Json& asked) {
     for (const Json* keys : {&asked, &stored}) {
       for (const auto& [key, value] : JsonNode(*keys).members()) {
+        if (key == "base_model_name_or_path") continue;  // a base may move; its checksum tells
         const JsonNode then = JsonNode(stored)[key];
         const JsonNode now = JsonNode(asked)[key];
         require(then.json() == now.json(), "the run was started with {} = {}, and cannot go on with {}",

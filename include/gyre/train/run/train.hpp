@@ -50,6 +50,7 @@ Json settings_of(const Trainable<Scalar>& model, const Dataset& data, const Batc
   return {{"batch", options.batch},
           {"seed", std::to_string(options.seed)},
           {"data", std::format("{} examples, checksum {:016x}", data.size, data.checksum)},
+          {"weights", std::format("checksum {:016x}", model.trained_weights().checksum)},
           {"held_out", batches.held_out()},
           {"micro_batch", model.options().micro_batch},
           {"arithmetic", model.options().arithmetic == Arithmetic::bf16 ? "bf16" : "exact"},

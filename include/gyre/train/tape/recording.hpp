@@ -7,7 +7,12 @@
 #include <string_view>
 #include <vector>
 
-#include "gyre/kernels.hpp"
+#include "gyre/kernels/attention.hpp"
+#include "gyre/kernels/embedding.hpp"
+#include "gyre/kernels/experts.hpp"
+#include "gyre/kernels/layer_norm.hpp"
+#include "gyre/kernels/rope.hpp"
+#include "gyre/kernels/route.hpp"
 #include "gyre/train/tape/mlp_pass.hpp"
 #include "gyre/train/tape/tape.hpp"
 
