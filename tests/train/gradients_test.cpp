@@ -165,6 +165,33 @@ TEST_CASE("Micro-batches count by their targets") {
   CHECK(distance(apart.gradients(), whole.gradients()) < kTolerance<double>);
 }
 
+TEST_CASE("Shards keep their bits on any number of threads, and share the routers' loss") {
+  const Config config = odd_config(FfnKind::top2);
+  std::vector<Example> batch;
+  for (unsigned seed = 0; seed < 70; ++seed) batch.append_range(examples_of(random_ids(1, 30, seed)));
+  for (Example& example : batch | std::views::take(17))
+    std::ranges::fill(example.targets, kNoTarget);  // a whole shard
+  ThreadPool pool(3);
+  auto alone = random_trainable<double>(config, {.micro_batch = 9999});
+  auto shared = random_trainable<double>(config, {.pool = &pool, .micro_batch = 9999});
+  const Loss loss = alone.compute_gradients(batch);
+  shared.compute_gradients(batch);
+  CHECK(shared.compute_gradients(batch).total() == loss.total());
+  CHECK(same_numbers(shared.gradients(), alone.gradients()));
+
+  TokenMatrix ids(70, 30);
+  for (Index row = 0; row < ids.rows(); ++row)
+    ids.row(row) = view_of(batch[to_size(row)].tokens.data(), 1, 30);
+  CHECK(std::abs(alone.transformer().forward(ids).aux_loss - loss.aux) < kTolerance<double>);
+  constexpr double kStep = 1e-9;  // so short that no token changes its experts
+  const auto loss_at = [&](double distance) {
+    shared.weights() = alone.weights() + distance * alone.gradients();
+    return shared.evaluate(batch).total();
+  };
+  CHECK(std::abs((loss_at(kStep) - loss_at(-kStep)) / (2 * kStep) / alone.gradients().squaredNorm() - 1) <
+        1e-4);
+}
+
 TEST_CASE("Bad batches are refused, and the next good one is unharmed") {
   auto model = random_trainable<float>(odd_config(FfnKind::top1));
   const auto batch = random_examples({6});

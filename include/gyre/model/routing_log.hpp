@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
+#include <ranges>
 #include <span>
 #include <vector>
 
@@ -37,6 +39,20 @@ struct LayerRouting {
 /// One entry for each block; a dense block's stays empty. Steps add to it.
 struct RoutingLog {
   std::vector<LayerRouting> layers;
+
+  /// Takes in the log of later tokens through the same model.
+  void add(const RoutingLog& later) {
+    layers.resize(later.layers.size());
+    for (auto&& [own, more] : std::views::zip(layers, later.layers)) {
+      if (more.tokens == 0) continue;
+      own.tokens += more.tokens;
+      own.chosen.append_range(more.chosen);
+      own.selections.resize(more.selections.size());
+      own.probabilities.resize(more.probabilities.size());
+      std::ranges::transform(own.selections, more.selections, own.selections.begin(), std::plus());
+      std::ranges::transform(own.probabilities, more.probabilities, own.probabilities.begin(), std::plus());
+    }
+  }
 };
 
 namespace detail {

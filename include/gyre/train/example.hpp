@@ -49,4 +49,19 @@ struct Loss {
   [[nodiscard]] double total() const { return cross_entropy + aux; }
 };
 
+namespace detail {
+
+/// A Loss with only its counts.
+inline Loss counts_of(std::span<const Example> examples) {
+  Loss counts;
+  for (const Example& example : examples) {
+    require(example.targets.size() == example.tokens.size(), "an example has {} targets for {} tokens",
+            example.targets.size(), example.tokens.size());
+    counts.targets += example.target_count();
+    counts.tokens += std::ssize(example.tokens);
+  }
+  return counts;
+}
+
+}  // namespace detail
 }  // namespace gyre

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "gyre/kernels/cross_entropy.hpp"
@@ -19,8 +20,15 @@ class LossPass {
   LossPass(const LossPass&) = delete;
   LossPass& operator=(const LossPass&) = delete;
 
-  /// The examples have a target. Adds `weight` times the gradient of their loss, unless that weight is 0.
-  Loss run(const Transformer<Scalar>& model, std::span<const Example> examples, double weight);
+  /// Returns the cross-entropy, summed over the targets. Unless `weight` is 0, it adds to the head's
+  /// gradient, and `backward` will add to the others: those of `weight` times that sum.
+  double forward(const Transformer<Scalar>& model, std::span<const Example> examples, double weight);
+
+  /// What the routers did in `forward`.
+  [[nodiscard]] const RoutingLog& routing() const { return log_; }
+
+  /// The routers' loss is that of `all` the tokens, these and others, and counts `weight` times.
+  void backward(const Config& config, const RoutingLog& all, double weight);
 
  private:
   /// gyre's own layers are made of kernels alone, so they are spared the tape's check.
@@ -29,40 +37,17 @@ class LossPass {
                                [](const BlockConfig& block) { return block.find<CustomMixer>() != nullptr; });
   }
 
-  /// Returns the summed loss, and turns `hidden` into `weight` times its gradient. Logits exist only for some
-  /// rows at a time.
   double through_head(const Transformer<Scalar>& model, const View<Scalar>& hidden,
-                      std::span<const Token> targets, double weight) {
-    constexpr Index kMostLogits = Index{1} << 24;
-    const Linear<Scalar>& head = model.head();
-    const double scale = model.config().logit_scale;
-    const Index band =
-        block_length(hidden.rows(), std::clamp(kMostLogits / head.outputs(), Index{64}, Index{256}));
-    Workspace& workspace = tape_.workspace();
-    double sum = 0;
-    for (Index first = 0; first < hidden.rows(); first += band) {
-      Scratch scratch(workspace);
-      const Index rows = (std::min)(band, hidden.rows() - first);
-      const View<Scalar> logits = scratch.matrix<Scalar>(rows, head.outputs());
-      const View<Scalar> dx = hidden.slice(first, rows);
-      View<Scalar> x = scratch.matrix<Scalar>(rows, hidden.cols());
-      copy(dx, x);
-      const LinearPass<Scalar> pass(head, rows, learning_, scratch);
-      pass.forward(x, write_to(logits, scale), workspace);
-      sum += cross_entropy_backward(logits, targets.subspan(to_size(first), to_size(rows)), weight * scale,
-                                    workspace);
-      if (weight == 0) continue;
-      pass.to_input(logits, dx, workspace);
-      pass.to_parameters(x, logits, workspace);
-    }
-    return sum;
-  }
+                      std::span<const Token> targets, double weight);
 
   Learning<Scalar> learning_;
   Tape<Scalar> tape_;
   Recording<Scalar> recording_;
   Workspace workspace_;  // the layers' own
   Cache<Scalar> caches_;
+  RoutingLog log_;
+  std::vector<Matrix<Scalar>>
+      dshares_;  // for each layer [1, experts]: the gradient of any token's probabilities
 };
 
 // Defined outside the class, so that `extern template` spares their compilation.
@@ -75,9 +60,10 @@ LossPass<Scalar>::LossPass(const Config& config, Learning<Scalar> learning, Thre
       workspace_(pool, static_cast<Recorder<Scalar>*>(&recording_)) {}
 
 template <Tuned Scalar>
-Loss LossPass<Scalar>::run(const Transformer<Scalar>& model, std::span<const Example> examples,
-                           double weight) {
+double LossPass<Scalar>::forward(const Transformer<Scalar>& model, std::span<const Example> examples,
+                                 double weight) {
   tape_.start();
+  log_ = {};
   while (caches_.size() < examples.size()) caches_.push_back(model.make_sequence_cache());
   std::vector<Segment<Scalar>> segments;
   std::vector<Index> rows;  // those that have a target
@@ -95,25 +81,64 @@ Loss LossPass<Scalar>::run(const Transformer<Scalar>& model, std::span<const Exa
     }
   }
 
-  const Config& config = model.config();
-  RoutingLog log;
-  const Hooks<Scalar> hooks{
-      .routing = [&](Index layer, auto /*places*/, auto /*experts*/, View<const Scalar> shares) {
-        if (config.blocks[to_size(layer)].sparse_ffn() == nullptr) return;
-        tape_.on_backward([&, layer, shares](Scratch& /*scratch*/) {
-          const std::vector<double> slopes = aux_loss_backward(config, log, to_size(layer));
-          tape_.gradient(shares).rowwise() +=
-              (weight * view_of(slopes.data(), 1, shares.cols())).template cast<Scalar>().eval().row(0);
-        });
-      }};
+  const auto on_routing = [&](Index layer, auto /*places*/, auto /*experts*/, View<const Scalar> shares) {
+    if (model.config().blocks[to_size(layer)].sparse_ffn() == nullptr) return;
+    tape_.on_backward([=, this](Scratch& /*scratch*/) {
+      tape_.gradient(shares).rowwise() += dshares_[to_size(layer)].row(0);
+    });
+  };
+  const Hooks<Scalar> hooks{.routing = on_routing};
   Scratch scratch(workspace_);
-  const View<Scalar> hidden = scratch.matrix<Scalar>(tokens, config.d_model);
-  model.step(segments, hidden, workspace_, {.hidden_states = true, .routing = &log, .hooks = &hooks});
+  const View<Scalar> hidden = scratch.matrix<Scalar>(tokens, model.config().d_model);
+  model.step(segments, hidden, workspace_, {.hidden_states = true, .routing = &log_, .hooks = &hooks});
 
   const View<Scalar> scored = tape_.keep(hidden, rows, "the head");
-  const double sum = through_head(model, scored, targets, weight / static_cast<double>(targets.size()));
-  if (weight != 0) tape_.backward(hidden, rows, scored);
-  return {sum / static_cast<double>(targets.size()), aux_loss(config, log), std::ssize(targets), tokens};
+  tape_.on_backward([=, this](Scratch& /*scratch*/) {  // by then `scored` holds its own gradient
+    const View<Scalar> dhidden = tape_.gradient(hidden);
+    for (Index row = 0; row < scored.rows(); ++row)
+      std::copy_n(scored.row_data(row), scored.cols(), dhidden.row_data(rows[to_size(row)]));
+  });
+  return targets.empty() ? 0 : through_head(model, scored, targets, weight);
+}
+
+template <Tuned Scalar>
+void LossPass<Scalar>::backward(const Config& config, const RoutingLog& all, double weight) {
+  dshares_.clear();
+  for (std::size_t layer = 0; layer < all.layers.size(); ++layer) {
+    const std::vector<double> slopes = aux_loss_backward(config, all, layer);
+    dshares_.emplace_back((weight * view_of(slopes.data(), 1, std::ssize(slopes))).template cast<Scalar>());
+  }
+  tape_.backward();
+}
+
+/// Returns the summed loss, and turns `hidden` into `weight` times its gradient. Logits exist only for some
+/// rows at a time.
+template <Tuned Scalar>
+double LossPass<Scalar>::through_head(const Transformer<Scalar>& model, const View<Scalar>& hidden,
+                                      std::span<const Token> targets, double weight) {
+  constexpr Index kMostLogits = Index{1} << 24;
+  const Linear<Scalar>& head = model.head();
+  const double scale = model.config().logit_scale;
+  const Index band =
+      block_length(hidden.rows(), std::clamp(kMostLogits / head.outputs(), Index{64}, Index{256}));
+  Workspace& workspace = tape_.workspace();
+  double sum = 0;
+  for (Index first = 0; first < hidden.rows(); first += band) {
+    Scratch scratch(workspace);
+    const Index rows = (std::min)(band, hidden.rows() - first);
+    const View<Scalar> logits = scratch.matrix<Scalar>(rows, head.outputs());
+    const View<Scalar> dx = hidden.slice(first, rows);
+    View<Scalar> x = scratch.matrix<Scalar>(rows, hidden.cols());
+    copy(dx, x);
+    const LinearPass<Scalar> pass(head, rows, learning_, scratch);
+    pass.forward(x, write_to(logits, scale), workspace);
+    sum += cross_entropy_backward(logits, targets.subspan(to_size(first), to_size(rows)), weight * scale,
+                                  workspace);
+    if (weight == 0) continue;
+    pass.to_input(logits, dx, workspace);
+    pass.to_parameters(x, logits, workspace);
+  }
+  return sum;
 }
 
 #ifdef GYRE_SEPARATE_TRAINING

@@ -12,8 +12,7 @@
 #include <vector>
 
 #include "gyre/train/lora.hpp"
-#include "gyre/train/loss_pass.hpp"
-#include "gyre/train/trained_weights.hpp"
+#include "gyre/train/shards.hpp"
 
 namespace gyre {
 
@@ -97,7 +96,7 @@ class Trainable {
         : origin(std::move(start)),
           options(std::move(asked)),
           weights(origin),
-          pass(origin.config, weights.learning(origin.config), options.pool) {
+          shards(origin.config, weights, options.pool) {
       origin.weights = nullptr;  // which closes its files
       options.progress = nullptr;
     }
@@ -105,7 +104,7 @@ class Trainable {
     detail::Origin origin;
     TrainableOptions options;
     detail::TrainedWeights<Scalar> weights;
-    detail::LossPass<Scalar> pass;
+    detail::Shards<Scalar> shards;
   };
 
   Trainable(detail::Origin start, const TrainableOptions& options) {
@@ -125,13 +124,7 @@ class Trainable {
   }
 
   Loss run(std::span<const Example> batch, bool with_gradients) {
-    Loss all;
-    for (const Example& example : batch) {
-      require(example.targets.size() == example.tokens.size(), "an example has {} targets for {} tokens",
-              example.targets.size(), example.tokens.size());
-      all.targets += example.target_count();
-      all.tokens += std::ssize(example.tokens);
-    }
+    Loss all = detail::counts_of(batch);
     require(all.targets > 0, "the batch has no token to predict");
     // Building it copies only gains and biases: the matrices are lent.
     const Transformer<Scalar> model(config(), state().weights.source(/*lent=*/true),
@@ -146,7 +139,7 @@ class Trainable {
       } while (count < batch.size() && tokens + std::ssize(batch[count].tokens) <= options().micro_batch);
       if (targets > 0) {
         const double share = static_cast<double>(targets) / static_cast<double>(all.targets);
-        const Loss part = state().pass.run(model, batch.first(count), with_gradients ? share : 0);
+        const Loss part = state().shards.run(model, batch.first(count), with_gradients ? share : 0);
         all.cross_entropy += share * part.cross_entropy;
         all.aux += share * part.aux;
       }

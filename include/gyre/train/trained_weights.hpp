@@ -83,11 +83,12 @@ class TrainedWeights {
     return std::make_shared<const LoraAdapter>(std::move(now));
   }
 
-  [[nodiscard]] Learning<Scalar> learning(const Config& config) const {
+  /// With gradients that go to `sums`.
+  [[nodiscard]] Learning<Scalar> learning(const Config& config, const FlatVector<Scalar>& sums) const {
     Learning<Scalar> learning;
     if (!adapter_) {
       for (const TrainedTensor& each : tensors)
-        learning.gradients[each.name] = {gradients.of(each).data(), to_size(each.size())};
+        learning.gradients[each.name] = {sums.of(each).data(), to_size(each.size())};
       return learning;
     }
     std::map<std::string, Index> heights;
@@ -98,8 +99,8 @@ class TrainedWeights {
       const TrainedTensor& b = tensor(peft_name(module.name, 'B'));
       for (const auto& [name, first] : module.parameters) {
         learning.adapters.emplace(
-            name, LowRank<Scalar>{values.of(a), values.of(b).slice(first, heights[name]), gradients.of(a),
-                                  gradients.of(b).slice(first, heights[name]), module.scale});
+            name, LowRank<Scalar>{values.of(a), values.of(b).slice(first, heights[name]), sums.of(a),
+                                  sums.of(b).slice(first, heights[name]), module.scale});
       }
     }
     return learning;

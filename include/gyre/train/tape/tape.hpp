@@ -83,12 +83,9 @@ class Tape {
   /// Adds a step to the backward pass, with scratch memory of its own.
   void on_backward(std::function<void(Scratch&)> step) { steps_.push_back(std::move(step)); }
 
-  /// Runs the steps, the last first, from `dy`: the gradient of some rows of y, which was read last.
-  void backward(const In& y, std::span<const Index> rows, const In& dy) {
+  /// Runs the steps, the last first. All gradients start as zero, so that one brings in the loss's.
+  void backward() {
     shadow_.set_zero();
-    const View<Scalar> all = gradient(y);
-    for (Index row = 0; row < dy.rows(); ++row)
-      std::copy_n(dy.row_data(row), dy.cols(), all.row_data(rows[to_size(row)]));
     for (const auto& step : steps_ | std::views::reverse) {
       Scratch scratch(workspace_);
       step(scratch);
