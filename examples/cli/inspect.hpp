@@ -26,10 +26,12 @@ inline Report report_of(const AttentionConfig& attention) {
     report["rope_base"] = rope->base;
     report["rope_pairs"] = name_in(std::array{"neighbours", "halves"}, rope->pairs);
     if (const auto kind = rope->scaling.index())
-      report["rope_scaling"] = name_in(std::array{"linear", "llama3", "yarn"}, kind - 1);
+      report["rope_scaling"] = name_in(std::array{"linear", "llama3", "yarn", "longrope"}, kind - 1);
+    if (rope->width) report["rope_width"] = *rope->width;
   }
   if (attention.window) report["window"] = *attention.window;
   if (attention.scale) report["scale"] = *attention.scale;
+  if (attention.soft_cap) report["soft_cap"] = *attention.soft_cap;
   if (attention.clip) report["clip"] = *attention.clip;
   if (attention.qk_norm != QkNorm::none)
     report["qk_norm"] = attention.qk_norm == QkNorm::per_head ? "per_head" : "all_heads";

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,15 @@ inline CLI::Validator at_least(int low) {
 template <class Number>
 CLI::Option* add_number(CLI::App& app, const char* name, Number& value, int low, const char* help) {
   return app.add_option(name, value, help)->transform(at_least(low))->capture_default_str();
+}
+
+/// An option that leaves `value` empty unless it is given.
+template <class Number>
+CLI::Option* add_optional(CLI::App& app, const char* name, std::optional<Number>& value, int low,
+                          const char* help) {
+  return app.add_option_function<Number>(
+                name, [&value](Number given) { value = given; }, help)
+      ->transform(at_least(low));
 }
 
 /// An option that takes one of `names`, which are in the enum's order.
@@ -77,6 +87,7 @@ struct RunOptions {
   Arithmetic arithmetic = Arithmetic::exact;
   CacheFormat cache = CacheFormat::full;
   Path adapter = {};
+  std::optional<Index> context_length = {};
 
   void declare(CLI::App& app) {
     add_number(app, "--threads", threads, 1, "Threads to compute on");
@@ -84,6 +95,8 @@ struct RunOptions {
     add_choice(app, "--arithmetic", arithmetic, kArithmeticNames,
                "Multiply stored weights exactly (default), or in bfloat16");
     add_choice(app, "--cache", cache, kCacheNames, "Precision of cached keys and values (default f32)");
+    add_optional(app, "--context-length", context_length, 1,
+                 "In place of the model's; long RoPE then takes its long factors");
     app.add_option("--adapter", adapter, "A LoRA adapter as PEFT saves it")
         ->check(CLI::ExistingPath.description(""))
         ->type_name("DIR");
@@ -113,7 +126,8 @@ inline Model load_model(const Path& path, const RunOptions& run, ThreadPool& poo
                      .pool = &pool,
                      .progress = std::ref(bar),
                      .arithmetic = run.arithmetic,
-                     .adapter = run.adapter});
+                     .adapter = run.adapter,
+                     .context_length = run.context_length});
 }
 
 }  // namespace gyre::cli

@@ -51,7 +51,10 @@ struct ScoreCommand {
     const Passage& passage = reading.passages.front();
     ThreadPool pool(options.threads);
     const Model model = load_model(path, options, pool);
-    const Model exact = options.rounds_model() ? load_model(path, {.adapter = options.adapter}, pool) : model;
+    const Model exact =
+        options.rounds_model()
+            ? load_model(path, {.adapter = options.adapter, .context_length = options.context_length}, pool)
+            : model;
     ProgressBar bar("scoring");
     const Score result = score(model, passage.tokens, reading.options(options.cache, pool, bar),
                                options.lossy() ? &exact : nullptr);

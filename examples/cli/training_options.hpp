@@ -19,19 +19,11 @@
 
 namespace gyre::cli {
 
-/// An option that leaves `value` empty unless it is given.
-template <class Number>
-CLI::Option* add_optional(CLI::App& app, const char* name, std::optional<Number>& value, int low,
-                          const char* help) {
-  return app.add_option_function<Number>(
-                name, [&value](Number given) { value = given; }, help)
-      ->transform(at_least(low));
-}
-
 inline TrainableOptions trainable_options(const RunOptions& run, ThreadPool& pool) {
   require(run.weights == Weights::stored,
           "--weights {} has no backward pass; train the weights as they are stored", run.weights_name());
   require(run.cache == CacheFormat::full, "--cache {} has no backward pass", run.cache_name());
+  require(!run.context_length, "--context-length is for running a model; in training, give --context");
   return {.pool = &pool, .arithmetic = run.arithmetic, .adapter = run.adapter};
 }
 

@@ -26,7 +26,8 @@ struct VerifyCommand {
   }
 
   void run() const {
-    const Checkpoint checkpoint(model_path, {.adapter = options.adapter});
+    const Checkpoint checkpoint(model_path,
+                                {.adapter = options.adapter, .context_length = options.context_length});
     const Sample sample = read_sample(checkpoint.config().vocab_size);
     ThreadPool pool(options.threads);
     ProgressBar bar("trying other settings");

@@ -16,6 +16,7 @@
 #include "gyre/kernels/rms_norm.hpp"
 #include "gyre/kernels/rope.hpp"
 #include "gyre/kernels/route.hpp"
+#include "gyre/kernels/soft_cap.hpp"
 #include "gyre/kernels/softmax.hpp"
 #include "gyre/kernels/swiglu.hpp"
 #include "gyre/kernels/weights/sources.hpp"

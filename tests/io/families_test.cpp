@@ -13,17 +13,22 @@ TEST_CASE("each family computes what transformers does") {
     nlohmann::json config = fixture("families/" + family + "/config");
     for (const nlohmann::json& key : golden["dropped"]) config.erase(key.get<std::string>());
     config.update(golden["changes"]);
-    const auto model =
-        load_bytes(read_file(kFamilyFolders / family / "model.safetensors"), {.config_json = config.dump()});
+    const std::string file = read_file(kFamilyFolders / family / "model.safetensors");
+    auto model = load_bytes(file, {.config_json = config.dump()});
+    CHECK(model.config().context_length == golden["context_length"].get<Index>());
+    const TokenMatrix ids = matrix_from<Token>(golden["ids"]);
+    if (golden["name"] == "long factors") {
+      CHECK_ERROR(model.forward(ids), "the short factors of long RoPE end at 23 positions");
+      model = load_bytes(file, {.config_json = config.dump(), .context_length = ids.cols()});
+    }
 
-    const auto output = model.forward(matrix_from<Token>(golden["ids"]));
+    const auto output = model.forward(ids);
     const auto logits = matrix_from<float>(golden["logits"]);
     CHECK(distance(output.logits.bottomRows(logits.rows()), logits) < kLogitTolerance);
     if (const auto loss = optional_from<double>(golden["aux_loss"])) {
       CHECK(std::abs(output.aux_loss - *loss) < kLogitTolerance * *loss);
     }
     CHECK(model.parameter_counts() == ParameterCounts{golden["total"], golden["active"], golden["active"]});
-    CHECK(model.config().context_length == golden["context_length"].get<Index>());
     CHECK(model.config().norm_epsilon == golden["epsilon"].get<double>());
   }
 }

@@ -144,7 +144,8 @@ TEST_CASE("The backward passes that run as they are defined give what autograd g
 }
 
 TEST_CASE("Attention's backward pass equals its definition across blocks, sequences and threads") {
-  const AttentionMask mask = GENERATE(AttentionMask{}, AttentionMask{{37, 0.3}}, AttentionMask{{20}, false});
+  const AttentionMask mask =
+      GENERATE(AttentionMask{}, AttentionMask{{37, 0.3, 0.5}}, AttentionMask{{20}, false});
   constexpr Index kHeadDim = 19;
   const std::array<Index, 4> lengths{1, 0, 131, 7};
   const Index rows = std::accumulate(lengths.begin(), lengths.end(), Index{0});

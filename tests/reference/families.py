@@ -72,7 +72,19 @@ FAMILIES: dict[str, Case] = {
         "sliding_window": 5,
         "layer_types": ["sliding_attention", "full_attention"] * 3,
     },
+    "gemma2": {
+        "head_dim": 4,
+        "query_pre_attn_scalar": 9,
+        "sliding_window": 5,
+        "attn_logit_softcapping": 0.5,
+        "final_logit_softcapping": 2.0,
+    },
+    "gpt_neox": {"num_key_value_heads": None, "rotary_pct": 0.5},
+    "phi3": {"sliding_window": 5, "partial_rotary_factor": 0.5},
+    "olmo2": {"attention_bias": True},
+    "olmo3": {"num_hidden_layers": 4, "sliding_window": 5},
 }
+EPSILON_KEYS = {"gpt2": "layer_norm_epsilon", "gpt_neox": "layer_norm_eps"}
 FUSED = ("mixtral", "granitemoe")  # also saved with the names of a plain state dict
 
 # Keys that no tensor's shape depends on, so that each family's default can stand in.
@@ -98,6 +110,11 @@ DEFAULTED = [
     "hidden_activation",
     "query_pre_attn_scalar",
     "_sliding_window_pattern",
+    "attn_logit_softcapping",
+    "final_logit_softcapping",
+    "layer_norm_eps",
+    "use_parallel_residual",
+    "partial_rotary_factor",
 ]
 LLAMA3: Case = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 ORIGINAL = "original_max_position_embeddings"
@@ -150,6 +167,33 @@ def edits() -> Iterator[Edit]:
     )
     yield from gpt2_edits()
     yield from gemma3_edits()
+    yield from partial_rope_edits()
+    yield "gemma2", "no soft caps", {"attn_logit_softcapping": None, "final_logit_softcapping": None}, []
+    yield "gemma2", "pattern of windows", {}, ["layer_types"]
+    yield "olmo3", "pattern of windows", {}, ["layer_types"]
+    yarn = {"rope_type": "yarn", "factor": 2.0, ORIGINAL: 32}
+    yield "olmo3", "4.x keys", {"rope_theta": 50.0, "rope_scaling": yarn}, old
+
+
+def partial_rope_edits() -> Iterator[Edit]:
+    old = ["rope_parameters", "partial_rotary_factor"]
+    yield "gpt_neox", "4.x keys", {"rotary_pct": 0.75, "rotary_emb_base": 50}, old
+    yield "gpt_neox", "yarn", rope("yarn", factor=2.0, partial_rotary_factor=0.5, **{ORIGINAL: 32}), []
+    yield (
+        "gpt_neox",
+        "one branch after the other",
+        {"use_parallel_residual": False, "layer_norm_eps": 0.1},
+        [],
+    )
+    lists = {"short_factor": [1.0, 1.5], "long_factor": [2.0, 7.0]}
+    yield "phi3", "short factors", {**rope("longrope", **lists), ORIGINAL: 24}, []
+    yield "phi3", "long factors", {**rope("longrope", **lists), ORIGINAL: 23}, []
+    yield (
+        "phi3",
+        "4.x keys",
+        {"rope_scaling": {"type": "su", "attention_factor": 1.5, **lists}, ORIGINAL: 32},
+        old[:1],
+    )
 
 
 def gpt2_edits() -> Iterator[Edit]:
@@ -190,7 +234,7 @@ def randomize(model: Any) -> None:
     """Values exact in bfloat16, and large enough for every part to move the logits."""
     for name, parameter in model.named_parameters():
         is_gain = ("norm" in name or ".ln_" in name) and name.endswith(".weight")
-        around_one = is_gain and model.config.model_type != "gemma3_text"  # which adds the 1 itself
+        around_one = is_gain and not model.config.model_type.startswith("gemma")  # which adds the 1 itself
         parameter.copy_(sample(*parameter.shape, bound=0.5) + around_one)
 
 
@@ -205,10 +249,12 @@ def write_checkpoint(family: str) -> None:
 
 
 def context_length(model: Any) -> int:
-    """YaRN stretches the original length by its factor."""
+    """YaRN stretches the original length by its factor, and long RoPE ends at it."""
     config = model.config
     parameters = getattr(config, "rope_parameters", {})
     ropes = [parameters] if "rope_type" in parameters else parameters.values()  # or one for each layer type
+    if parameters.get("rope_type") == "longrope":
+        return int(parameters[ORIGINAL])
     reaches = [each["factor"] * each[ORIGINAL] for each in ropes if each["rope_type"] == "yarn"]
     return int(max([config.max_position_embeddings, *reaches]))
 
@@ -246,7 +292,7 @@ def golden(family: str, name: str, changes: Case, dropped: list[str]) -> Case:
         "total": model.num_parameters(),
         "active": active_parameters(model),
         "context_length": context_length(model),
-        "epsilon": model.config.layer_norm_epsilon if family == "gpt2" else model.config.rms_norm_eps,
+        "epsilon": getattr(model.config, EPSILON_KEYS.get(family, "rms_norm_eps")),
     }
 
 

@@ -27,6 +27,7 @@ ADAPTERS: dict[str, Case] = {
         "alpha_pattern": {"layers.0.self_attn.q_proj": 1},
     },
     "gpt2": {"target_modules": ["c_attn", "c_fc"], "fan_in_fan_out": True},
+    "gpt_neox": {"target_modules": ["query_key_value"]},
 }
 
 

@@ -41,7 +41,8 @@ class EveryKernel {
     multiply(a, a, add_to(b), workspace);
     layer_norm_.apply(b, c, workspace);
     clip(c, 0.7, write_to(c, 3), workspace);
-    Rope<double>(2).apply(c, 5, b, workspace);
+    soft_cap(c, 2, c, workspace);
+    Rope<double>(4, {.width = 2}).apply(c, 5, b, workspace);
     assign_constant(Matrix<double>::Ones(x.rows(), 2), b.columns(1, 2), workspace);
     assign(a.columns(0, 3), add_to(a.columns(1, 3)), workspace);
     if (flaw_ == Flaw::expression) activate(a + b, Activation::relu, b, workspace);

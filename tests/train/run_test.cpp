@@ -50,9 +50,9 @@ std::string losses_in(const Path& folder) {
 
 TEST_CASE("A run that was stopped and resumed has the bits of an unbroken one") {
   TinyRun run;
-  if (const std::string family = GENERATE("", "gpt2", "mixtral_fused", "llama"); !family.empty()) {
+  if (const std::string family = GENERATE("", "gpt2", "mixtral_fused", "gpt_neox"); !family.empty()) {
     run.start = kFamilyFolders / family;
-    if (family == "llama") run.model.lora = {.rank = 2};
+    if (family == "gpt_neox") run.model.lora = {.rank = 2};
   }
   if (run.start == TinyRun().start)
     run.data = read_token_ids(kStoredRuns / "ids.bin", 11, 1);  // experts idle

@@ -2,14 +2,19 @@
 
 #include <array>
 
+#include "gyre/families/gemma2.hpp"
 #include "gyre/families/gemma3_text.hpp"
 #include "gyre/families/gpt2.hpp"
+#include "gyre/families/gpt_neox.hpp"
 #include "gyre/families/granite.hpp"
 #include "gyre/families/granitemoe.hpp"
 #include "gyre/families/llama.hpp"
 #include "gyre/families/mistral.hpp"
 #include "gyre/families/mixtral.hpp"
+#include "gyre/families/olmo2.hpp"
+#include "gyre/families/olmo3.hpp"
 #include "gyre/families/olmoe.hpp"
+#include "gyre/families/phi3.hpp"
 #include "gyre/families/qwen2.hpp"
 #include "gyre/families/qwen2_moe.hpp"
 #include "gyre/families/qwen3.hpp"
@@ -18,8 +23,8 @@
 
 namespace gyre::detail {
 
-inline constexpr std::array kFamilies{kLlama,      kMistral, kQwen2,     kQwen3,    kSmolLm3,
-                                      kGranite,    kMixtral, kQwen2Moe,  kQwen3Moe, kOlmoe,
-                                      kGraniteMoe, kGpt2,    kGemma3Text};
+inline constexpr std::array kFamilies{kLlama,      kMistral,  kQwen2,    kQwen3, kSmolLm3,    kGranite,
+                                      kMixtral,    kQwen2Moe, kQwen3Moe, kOlmoe, kGraniteMoe, kGpt2,
+                                      kGemma3Text, kGemma2,   kGptNeoX,  kPhi3,  kOlmo2,      kOlmo3};
 
 }  // namespace gyre::detail

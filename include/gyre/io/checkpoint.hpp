@@ -162,6 +162,7 @@ class Checkpoint {
       tensor_names = std::move(read.names);
       keys_ = keys.settings().json();
     }
+    if (options.context_length) set_context_length(config_, *options.context_length);
     detail::within(name, [&] {
       placement_ = std::make_shared<const detail::Placement>(config_, tensors, tensor_names, files.bytes);
     });

@@ -27,6 +27,8 @@ struct LoadOptions {
   Arithmetic arithmetic = Arithmetic::exact;
   /// The folder of a LoRA adapter as PEFT saves it, in place of any that lies beside the model.
   std::filesystem::path adapter = {};
+  /// Replaces the config's context length. A model with long RoPE takes its long factors if this needs them.
+  std::optional<Index> context_length = {};
 };
 
 }  // namespace gyre

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <type_traits>
 #include <vector>
 
 #include "gyre/kernels/detail/attend.hpp"
 #include "gyre/kernels/detail/attend_backward.hpp"
+#include "gyre/kernels/soft_cap.hpp"
 #include "gyre/kernels/softmax.hpp"
 
 // q is [rows, heads * head_dim]; k and v are [rows, kv_heads * head_dim]. Consecutive query heads share a
@@ -22,6 +24,7 @@ Matrix<typename Q::Scalar> attention(const Q& q, const K& k, const V& v, Index h
                                      const AttentionMask& mask) {
   using Scalar = typename Q::Scalar;
   const auto scale = static_cast<Scalar>(mask.options.scale_for(head_dim));
+  const std::optional<double> cap = mask.options.soft_cap;
   Matrix<Scalar> out(q.rows(), q.cols());
   for (Index head = 0; head < q.cols() / head_dim; ++head) {
     const Index kv_head = head / (q.cols() / k.cols());
@@ -33,8 +36,9 @@ Matrix<typename Q::Scalar> attention(const Q& q, const K& k, const V& v, Index h
       const Matrix<Scalar> values =
           v.block(first, kv_head * head_dim, count, head_dim).template cast<Scalar>();
       const Matrix<Scalar> query = q.block(row, head * head_dim, 1, head_dim);
-      out.block(row, head * head_dim, 1, head_dim) =
-          reference::softmax(scale * query * keys.transpose()) * values;
+      Matrix<Scalar> scores = scale * query * keys.transpose();
+      if (cap) scores = reference::soft_cap(scores, *cap);
+      out.block(row, head * head_dim, 1, head_dim) = reference::softmax(scores) * values;
     }
   }
   return out;
@@ -52,6 +56,7 @@ Qkv<Matrix<typename Q::Scalar>> attention_backward(const Q& q, const K& k, const
                                                    Index head_dim, const AttentionMask& mask) {
   using Rows = Matrix<typename Q::Scalar>;
   const auto scale = static_cast<typename Q::Scalar>(mask.options.scale_for(head_dim));
+  const std::optional<double> cap = mask.options.soft_cap;
   Qkv<Rows> d{Rows(q.rows(), q.cols()), Rows::Zero(k.rows(), k.cols()), Rows::Zero(v.rows(), v.cols())};
   for (Index head = 0; head < q.cols() / head_dim; ++head) {
     const Index kv_head = head / (q.cols() / k.cols());
@@ -60,8 +65,11 @@ Qkv<Matrix<typename Q::Scalar>> attention_backward(const Q& q, const K& k, const
       const Index count = mask.end_seen(row, k.rows()) - first;
       const auto own = [&](auto& all) { return all.block(row, head * head_dim, 1, head_dim); };
       const auto seen = [&](auto& all) { return all.block(first, kv_head * head_dim, count, head_dim); };
-      const Rows shares = reference::softmax(scale * own(q) * seen(k).transpose());
-      const Rows dscores = scale * reference::softmax_backward(shares, own(dy) * seen(v).transpose());
+      Rows scores = scale * own(q) * seen(k).transpose();
+      if (cap) scores = reference::soft_cap(scores, *cap);
+      const Rows shares = reference::softmax(scores);
+      Rows dscores = scale * reference::softmax_backward(shares, own(dy) * seen(v).transpose());
+      if (cap) dscores = reference::soft_cap_backward(scores, *cap, dscores);
       own(d.q) = dscores * seen(k);
       seen(d.k) += dscores.transpose() * own(q);
       seen(d.v) += shares.transpose() * own(dy);

@@ -14,7 +14,8 @@ namespace gyre {
 struct AttentionOptions {
   std::optional<Index> window =
       {};  // a token sees those fewer than this many positions away, itself included
-  std::optional<double> scale = {};  // of the scores; empty: 1 / sqrt(head_dim)
+  std::optional<double> scale = {};     // of the scores; empty: 1 / sqrt(head_dim)
+  std::optional<double> soft_cap = {};  // a scaled score becomes cap * tanh(score / cap)
 
   [[nodiscard]] double scale_for(Index head_dim) const {
     return scale.value_or(1 / std::sqrt(static_cast<double>(head_dim)));
@@ -45,6 +46,7 @@ inline void validate(const AttentionOptions& options) {
   if (options.window)
     require(*options.window > 0, "the attention window must be positive, not {}", *options.window);
   if (options.scale) require_positive(*options.scale, "the attention scale");
+  if (options.soft_cap) require_positive(*options.soft_cap, "the soft cap of attention's scores");
 }
 
 }  // namespace gyre

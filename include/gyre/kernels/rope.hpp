@@ -20,18 +20,20 @@ Matrix<typename X::Scalar> rope(const X& input, Index head_dim, Index first_posi
   using std::cos, std::sin;
   Matrix<Scalar> x = input.matrix();
   const bool halves = config.pairs == RopePairs::halves;
+  const Index pairs = config.width.value_or(head_dim) / 2;
+  const auto magnitude = static_cast<Scalar>(rope_magnitude(config));
   for (Index row = 0; row < x.rows(); ++row) {
-    for (Index pair = 0; pair < head_dim / 2; ++pair) {
+    for (Index pair = 0; pair < pairs; ++pair) {
       const Scalar angle = static_cast<Scalar>(first_position + row) *
                            static_cast<Scalar>(rope_frequency(config, head_dim, pair));
       auto a = x(row, Eigen::seq(halves ? pair : 2 * pair, x.cols() - 1, head_dim));
-      auto b = x(row, Eigen::seq(halves ? pair + head_dim / 2 : 2 * pair + 1, x.cols() - 1, head_dim));
+      auto b = x(row, Eigen::seq(halves ? pair + pairs : 2 * pair + 1, x.cols() - 1, head_dim));
       const Matrix<Scalar> turned_a = a * cos(angle) - b * sin(angle);
-      b = b * cos(angle) + a * sin(angle);
-      a = turned_a;
+      b = (b * cos(angle) + a * sin(angle)) * magnitude;
+      a = turned_a * magnitude;
     }
   }
-  return x * static_cast<Scalar>(rope_magnitude(config));
+  return x;
 }
 
 /// A rotation's transpose turns the other way, as the negative of its position does.
@@ -60,6 +62,7 @@ class Rope {
   template <Dense X, Writable Out>
   void apply(const X& x, Index first_position, Out&& out, Workspace& workspace) const {
     require_in_range(first_position, 0, kMaxPositions - x.rows(), "the first position");
+    require_served(first_position + x.rows() - 1);
     apply_at(x, [=](Index row) { return first_position + row; }, out, workspace);
   }
 
@@ -78,9 +81,21 @@ class Rope {
   }
 
  private:
-  static void check(std::span<const Index> positions, Index rows) {
+  [[nodiscard]] Index width() const { return config_.width.value_or(head_dim_); }
+
+  void require_served(Index position) const {
+    require(
+        position < rope_positions(config_),
+        "the short factors of long RoPE end at {} positions; ask for a longer context as the model is loaded",
+        rope_positions(config_));
+  }
+
+  void check(std::span<const Index> positions, Index rows) const {
     require(std::ssize(positions) == rows, "there are {} positions for {} rows", positions.size(), rows);
-    for (const Index position : positions) require_in_range(position, 0, kMaxPositions - 1, "a position");
+    for (const Index position : positions) {
+      require_in_range(position, 0, kMaxPositions - 1, "a position");
+      require_served(position);
+    }
   }
 
   /// As RopeJob takes them.
@@ -91,9 +106,9 @@ class Rope {
     all.reserve(to_size(head_dim_));
     // A running product is several times faster than a power for each pair, and its error vanishes in a
     // float.
-    const double ratio = std::pow(config_.base, -2 / static_cast<double>(head_dim_));
+    const double ratio = std::pow(config_.base, -2 / static_cast<double>(width()));
     double plain = 1;
-    for (Index pair = 0; pair < head_dim_ / 2; ++pair, plain *= ratio) {
+    for (Index pair = 0; pair < width() / 2; ++pair, plain *= ratio) {
       const auto frequency = static_cast<Scalar>(
           std::is_same_v<Scalar, float> ? detail::scale_frequency(config_, head_dim_, pair, plain)
                                         : rope_frequency(config_, head_dim_, pair));
@@ -117,8 +132,8 @@ class Rope {
       workspace.for_each(rows.rows(), 100 + rows.cols() / 4, [&](Index row) {
         if constexpr (Tuned<Scalar>) {
           detail::dispatch(detail::RopeJob<Scalar>{
-              rows.row_data(row), rows.cols() / head_dim_, head_dim_, config_.pairs == RopePairs::halves,
-              frequencies_->data(), static_cast<Scalar>(position_of(row)),
+              rows.row_data(row), rows.cols() / head_dim_, head_dim_, width(),
+              config_.pairs == RopePairs::halves, frequencies_->data(), static_cast<Scalar>(position_of(row)),
               static_cast<Scalar>(rope_magnitude(config_)), result.row_data(row)});
         } else {
           result.row(row) = reference::rope(rows.row(row), head_dim_, position_of(row), config_);

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <optional>
 #include <variant>
+#include <vector>
 
 #include "gyre/core/error.hpp"
 #include "gyre/core/finite.hpp"
@@ -40,17 +42,29 @@ struct YarnScaling {
   bool operator==(const YarnScaling&) const = default;
 };
 
+/// Divides each pair's frequency by a factor of its own. A sequence keeps one of the two lists throughout.
+struct LongRopeScaling {
+  std::vector<double> short_factors;  // serve only up to the original length
+  std::vector<double> long_factors;
+  Index original_positions = 4096;
+  double magnitude = 1;    // multiplies cos and sin; transformers' attention_factor
+  bool stretched = false;  // the long factors are in use
+  bool operator==(const LongRopeScaling&) const = default;
+};
+
 /// How positions become angles.
 struct RopeConfig {
   double base = 10000;
   RopePairs pairs = RopePairs::neighbours;
-  std::variant<std::monostate, LinearScaling, Llama3Scaling, YarnScaling> scaling = {};
+  std::variant<std::monostate, LinearScaling, Llama3Scaling, YarnScaling, LongRopeScaling> scaling = {};
+  std::optional<Index> width = {};  // only this many features turn, the first of each head; empty: all
   bool operator==(const RopeConfig&) const = default;
 };
 
 inline void validate(const RopeConfig& config, Index head_dim) {
-  require(head_dim > 0 && head_dim % 2 == 0, "RoPE needs an even head width, not {}", head_dim);
-  require_in_range(head_dim, 2, kMaxWidth, "head_dim");
+  const Index width = config.width.value_or(head_dim);
+  require(width > 0 && width % 2 == 0, "RoPE needs an even head width, not {}", width);
+  require_in_range(head_dim, width, kMaxWidth, "head_dim");
   require_positive(config.base, "the RoPE base");
   if (const auto* linear = std::get_if<LinearScaling>(&config.scaling)) {
     require_positive(linear->factor, "the RoPE factor");
@@ -66,6 +80,13 @@ inline void validate(const RopeConfig& config, Index head_dim) {
     require_positive(yarn->beta_slow, "RoPE's beta_slow");
     require_positive(yarn->magnitude, "RoPE's attention_factor");
     require(config.base > 1, "yarn scaling needs a RoPE base above 1, not {}", config.base);
+  } else if (const auto* lists = std::get_if<LongRopeScaling>(&config.scaling)) {
+    require_positive(lists->magnitude, "RoPE's attention_factor");
+    for (const auto* factors : {&lists->short_factors, &lists->long_factors}) {
+      require(std::ssize(*factors) == width / 2, "long RoPE has a list of {} factors for {} pairs",
+              factors->size(), width / 2);
+      for (const double factor : *factors) require_positive(factor, "a factor of long RoPE");
+    }
   }
 }
 
@@ -74,7 +95,7 @@ namespace detail {
 /// What the config's scaling makes of one pair's `frequency`.
 inline double scale_frequency(const RopeConfig& config, Index head_dim, Index pair, double frequency) {
   constexpr double kTurn = 2 * std::numbers::pi;
-  const auto width = static_cast<double>(head_dim);
+  const auto width = static_cast<double>(config.width.value_or(head_dim));
   const auto index = static_cast<double>(pair);
 
   const auto slowed = [&](double factor, double share) {
@@ -98,6 +119,9 @@ inline double scale_frequency(const RopeConfig& config, Index head_dim, Index pa
     const double last = (std::min)(yarn->truncate ? std::ceil(slow) : slow, width - 1);
     return slowed(yarn->factor, (index - first) / (last == first ? 0.001 : last - first));
   }
+  if (const auto* lists = std::get_if<LongRopeScaling>(&config.scaling)) {
+    return slowed((lists->stretched ? lists->long_factors : lists->short_factors)[to_size(pair)], 1);
+  }
   return frequency;
 }
 
@@ -105,14 +129,21 @@ inline double scale_frequency(const RopeConfig& config, Index head_dim, Index pa
 
 /// Radians per position of one pair of features.
 inline double rope_frequency(const RopeConfig& config, Index head_dim, Index pair) {
-  const double power = -2 * static_cast<double>(pair) / static_cast<double>(head_dim);
+  const double power = -2 * static_cast<double>(pair) / static_cast<double>(config.width.value_or(head_dim));
   return detail::scale_frequency(config, head_dim, pair, std::pow(config.base, power));
 }
 
-/// What RoPE multiplies a head's length by.
+/// What RoPE multiplies the features that it turns by.
 inline double rope_magnitude(const RopeConfig& config) {
-  const auto* yarn = std::get_if<YarnScaling>(&config.scaling);
-  return yarn != nullptr ? yarn->magnitude : 1;
+  if (const auto* yarn = std::get_if<YarnScaling>(&config.scaling)) return yarn->magnitude;
+  if (const auto* lists = std::get_if<LongRopeScaling>(&config.scaling)) return lists->magnitude;
+  return 1;
+}
+
+/// How many positions it serves.
+inline Index rope_positions(const RopeConfig& config) {
+  const auto* lists = std::get_if<LongRopeScaling>(&config.scaling);
+  return lists != nullptr && !lists->stretched ? lists->original_positions : kMaxPositions;
 }
 
 }  // namespace gyre

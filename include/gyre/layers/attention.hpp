@@ -47,7 +47,7 @@ class Attention {
     Scratch scratch(workspace);
     const auto [q, k, v] = project(x, runs, /*with_queries=*/true, scratch);
     View<Scalar> attended = scratch.matrix<Scalar>(x.rows(), query_width());
-    attention(q, k, v, runs, attended, workspace, {{config_.window, config_.scale}});
+    attention(q, k, v, runs, attended, workspace, {{config_.window, config_.scale, config_.soft_cap}});
     o_.apply(attended, out, workspace);
   }
 

@@ -29,6 +29,7 @@ struct AttentionConfig {
   QkNorm qk_norm = QkNorm::none;
   bool qkv_bias = false;
   bool output_bias = false;
+  std::optional<double> soft_cap = {};  // a scaled score becomes cap * tanh(score / cap)
   bool operator==(const AttentionConfig&) const = default;
 };
 
@@ -38,7 +39,7 @@ inline void validate(const AttentionConfig& config) {
   require(config.kv_heads > 0 && config.heads % config.kv_heads == 0,
           "kv_heads is {}; it must divide heads, {}", config.kv_heads, config.heads);
   if (config.rope) validate(*config.rope, config.head_dim);
-  validate(AttentionOptions{config.window, config.scale});
+  validate(AttentionOptions{config.window, config.scale, config.soft_cap});
   if (config.clip) require_positive(*config.clip, "the bound on q, k and v");
 }
 

@@ -30,11 +30,28 @@ struct Config {
   std::optional<Index> context_length = {};  // what the model was trained for; sessions stop there
   std::vector<Token> stop_tokens = {};
   GenerationDefaults generation = {};
+  std::optional<double> logit_soft_cap = {};  // a scaled logit becomes cap * tanh(logit / cap)
 
   [[nodiscard]] Index layers() const { return std::ssize(blocks); }
   [[nodiscard]] NormConfig norm_config() const { return {norm, norm_epsilon}; }
   bool operator==(const Config&) const = default;
 };
+
+/// Lets sessions run to `length`. Beyond its original length, a long RoPE takes its long factors for all
+/// positions.
+inline void set_context_length(Config& config, Index length) {
+  require_in_range(length, 1, kMaxPositions, "the context length");
+  config.context_length = length;
+  for (BlockConfig& block : config.blocks) {
+    for (BranchConfig& branch : block.branches) {
+      auto* attention = std::get_if<AttentionConfig>(&branch.mixer);
+      auto* lists = attention != nullptr && attention->rope
+                        ? std::get_if<LongRopeScaling>(&attention->rope->scaling)
+                        : nullptr;
+      if (lists != nullptr) lists->stretched = length > lists->original_positions;
+    }
+  }
+}
 
 inline void validate(const Config& config) {
   require_in_range(config.vocab_size, 1, kMaxVocabulary, "vocab_size");
@@ -47,6 +64,7 @@ inline void validate(const Config& config) {
   }
   require(is_finite(config.embedding_scale), "the embedding scale is {}", config.embedding_scale);
   require(is_finite(config.logit_scale), "the logit scale is {}", config.logit_scale);
+  if (config.logit_soft_cap) require_positive(*config.logit_soft_cap, "the soft cap of the logits");
   require(is_finite(config.aux_coefficient), "aux_coefficient is {}", config.aux_coefficient);
   if (const auto length = config.context_length) {
     require(*length > 0, "the context length must be positive, not {}", *length);

@@ -66,7 +66,7 @@ class Transformer {
   [[nodiscard]] ParameterCounts parameter_counts() const { return parts().counts; }
   [[nodiscard]] std::vector<Parameter> parameters() const { return gyre::parameters(config()); }
   [[nodiscard]] Index weight_bytes() const { return parts().bytes; }
-  /// Takes hidden states to logits, but for the config's `logit_scale`.
+  /// Takes hidden states to logits, but for the config's scale and soft cap.
   [[nodiscard]] const Linear<Scalar>& head() const { return layers().head; }
   [[nodiscard]] Index cache_bytes_per_token(CacheFormat format = CacheFormat::full) const;
 

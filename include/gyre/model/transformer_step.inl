@@ -99,7 +99,9 @@ void Transformer<Scalar>::run_chunk(const detail::Chunk<Scalar>& chunk, View<Sca
   }
 
   layers().norm.apply(y, options.hidden_states ? out : y, workspace);
-  if (!options.hidden_states) layers().head.apply(y, write_to(out, config().logit_scale), workspace);
+  if (options.hidden_states) return;
+  layers().head.apply(y, write_to(out, config().logit_scale), workspace);
+  if (const auto cap = config().logit_soft_cap) soft_cap(out, *cap, out, workspace);
 }
 
 template <Real Scalar>

@@ -38,6 +38,14 @@ struct SoftmaxBackwardJob {
   Scalar* gradient;
 };
 
+template <class Scalar>
+struct SoftCapBackwardJob {
+  const Scalar* y;
+  Index width;
+  Scalar cap;
+  Scalar* gradient;
+};
+
 /// Of one term, weight * x, of a weighted sum whose gradient is dy.
 template <class Scalar>
 struct MixBackwardJob {

@@ -78,6 +78,7 @@ void dispatch(const Job<Scalar>& job, bool lossy) {
   prefix void dispatch(const TransposeJob<Scalar>&);      \
   prefix void dispatch(const NormJob<Scalar>&);           \
   prefix void dispatch(const SoftmaxJob<Scalar>&);        \
+  prefix void dispatch(const SoftCapJob<Scalar>&);        \
   prefix void dispatch(const MixJob<Scalar>&);            \
   prefix void dispatch(const RopeJob<Scalar>&);           \
   prefix void dispatch(const AppendJob<Scalar>&);         \

@@ -206,6 +206,15 @@ struct ActivateJob {
   const Scalar* factor = nullptr;  // multiplies the result
 };
 
+/// cap * tanh(x / cap)
+template <class Scalar>
+struct SoftCapJob {
+  const Scalar* x;
+  Index width;
+  Scalar cap;
+  Scalar* out;
+};
+
 template <class Scalar>
 struct SoftmaxJob {
   const Scalar* x;
@@ -232,6 +241,7 @@ struct RopeJob {
   const Scalar* x;  // [heads, head_dim]
   Index heads;
   Index head_dim;
+  Index width;  // of what turns; the rest of a head is copied
   bool halves;
   const Scalar* frequencies;  // halves: one a pair; neighbours: one a feature, the first of each pair negated
   Scalar position;
@@ -277,6 +287,7 @@ struct AttendJob {
   std::span<Query<Scalar>> queries;
   HeadPage<Scalar> page;
   Index first_position;
+  Scalar soft_cap;  // of the scaled scores; 0 for none
 };
 
 /// Merges into each query its copy in `later`, which has attended to a single later page.

@@ -59,6 +59,7 @@ inline PeftAdapter fresh_adapter(const Origin& base, const LoraOptions& options,
   const double alpha = options.alpha.value_or(2 * static_cast<double>(options.rank));
   require_positive(alpha, "the adapter's alpha");
   LoraAdapter adapter;
+  std::vector<TensorPlan> tensors;
   std::set<std::string> chosen;
   std::set<std::string> others;
   bool transposed = false;
@@ -74,10 +75,10 @@ inline PeftAdapter fresh_adapter(const Origin& base, const LoraOptions& options,
     const bool adapted = wanted && takes_adapter(plan, base.config);
     (adapted ? chosen : others).insert(name);
     if (!adapted) continue;
-    LoraModule& module = adapter.emplace_back(module_for(name, plan));
-    const Index inputs = module.a.cols();
+    LoraModule& module = adapter.emplace_back(module_for(name, plan, options.rank, tensors));
+    const Index inputs = plan.first_parameter().cols();
     module.a = random.matrix(name, options.rank, inputs) / static_cast<float>(0.02 * std::sqrt(3 * inputs));
-    module.b.setZero(module.b.rows(), options.rank);
+    module.b.setZero(tensors.back().first_parameter().rows(), options.rank);
     module.scale = alpha / static_cast<double>(options.rank);
     transposed |= plan.transposed;
   }
@@ -92,7 +93,8 @@ inline PeftAdapter fresh_adapter(const Origin& base, const LoraOptions& options,
            {"r", options.rank},
            {"lora_alpha", alpha},
            {"target_modules", target_modules(chosen, others)},
-           {"fan_in_fan_out", transposed}}};
+           {"fan_in_fan_out", transposed}},
+          std::move(tensors)};
 }
 
 }  // namespace detail

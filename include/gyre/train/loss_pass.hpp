@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -119,6 +120,7 @@ double LossPass<Scalar>::through_head(const Transformer<Scalar>& model, const Vi
   constexpr Index kMostLogits = Index{1} << 24;
   const Linear<Scalar>& head = model.head();
   const double scale = model.config().logit_scale;
+  const std::optional<double> cap = model.config().logit_soft_cap;
   const Index band =
       block_length(hidden.rows(), std::clamp(kMostLogits / head.outputs(), Index{64}, Index{256}));
   Workspace& workspace = tape_.workspace();
@@ -126,15 +128,21 @@ double LossPass<Scalar>::through_head(const Transformer<Scalar>& model, const Vi
   for (Index first = 0; first < hidden.rows(); first += band) {
     Scratch scratch(workspace);
     const Index rows = (std::min)(band, hidden.rows() - first);
-    const View<Scalar> logits = scratch.matrix<Scalar>(rows, head.outputs());
+    View<Scalar> logits = scratch.matrix<Scalar>(rows, head.outputs());
     const View<Scalar> dx = hidden.slice(first, rows);
     View<Scalar> x = scratch.matrix<Scalar>(rows, hidden.cols());
     copy(dx, x);
     const LinearPass<Scalar> pass(head, rows, learning_, scratch);
     pass.forward(x, write_to(logits, scale), workspace);
+    View<Scalar> capped = scratch.matrix<Scalar>(cap ? rows : 0, head.outputs());  // outlasts the logits
+    if (cap) {
+      soft_cap(logits, *cap, logits, workspace);
+      copy(logits, capped);
+    }
     sum += cross_entropy_backward(logits, targets.subspan(to_size(first), to_size(rows)), weight * scale,
                                   workspace);
     if (weight == 0) continue;
+    if (cap) soft_cap_backward<Scalar>(capped, *cap, logits, workspace);
     pass.to_input(logits, dx, workspace);
     pass.to_parameters(x, logits, workspace);
   }

@@ -25,6 +25,11 @@ struct Origin {
   std::filesystem::path folder = {};  // with the tokenizer's files, if any
   PeftAdapter adapter = {};
   bool fresh = false;
+
+  /// Those that hold what is trained.
+  [[nodiscard]] const std::vector<TensorPlan>& stored_tensors() const {
+    return adapter.modules ? adapter.tensors : layout.tensors;
+  }
 };
 
 /// The layout that a new checkpoint gets.

@@ -60,13 +60,7 @@ template <class Scalar>
 SafetensorsWriter as_stored(const Trainable<Scalar>& model, const FlatVector<Scalar>& numbers) {
   SafetensorsWriter writer;
   writer.note("format", "pt");  // which transformers looks for
-  if (model.has_adapter()) {
-    for (const TrainedTensor& each : model.tensors())
-      writer.add(each.name, each.shape,
-                 std::span<const Scalar>(numbers.of(each).data(), to_size(each.size())));
-    return writer;
-  }
-  for (const TensorPlan& plan : model.origin().layout.tensors) {
+  for (const TensorPlan& plan : model.origin().stored_tensors()) {
     if (writer.has(plan.name)) continue;  // two layers share it
     writer.add_later<Scalar>(plan.name, plan.shape(),
                              [&] { return assemble(plan, model.trained_weights(), numbers); });

@@ -49,6 +49,13 @@ struct HubLayer {
     }
   }
 
+  /// The same in a family whose windows cannot be switched off.
+  void must_slide(std::optional<Index> size, bool by_pattern) const {
+    require(size || !by_pattern || !settings["layer_types"].is_null(),
+            "sliding_window is null, but some layers have a window");
+    slide(size, by_pattern);
+  }
+
   [[nodiscard]] Index expert_count(Index fallback) const {
     return settings["num_experts"].integer_or(
         settings["num_local_experts"].integer_or(fallback, 0, kMaxExperts), 0, kMaxExperts);

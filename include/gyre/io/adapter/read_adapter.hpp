@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "gyre/io/adapter/peft_config.hpp"
 #include "gyre/io/config/config_files.hpp"
@@ -35,6 +36,7 @@ inline std::string peft_name(std::string_view module, char factor) {
 struct PeftAdapter {
   std::shared_ptr<const LoraAdapter> modules = {};  // null for none
   Json keys = nullptr;
+  std::vector<TensorPlan> tensors = {};  // of its file: each module's A and B, as parameters of those names
 };
 
 inline bool holds_adapter(const std::filesystem::path& folder) {
@@ -53,19 +55,30 @@ inline void refuse_lone_adapter(const std::filesystem::path& folder) {
        path_text(folder), base.empty() ? ", which it does not name" : ", " + in_quotes(base));
 }
 
-/// A module with no numbers yet, for a tensor that is one matrix of Linear kernels.
-inline LoraModule module_for(std::string name, const TensorPlan& plan) {
+/// A module with no numbers yet, for a tensor that is one matrix of Linear kernels. Adds its A and B to
+/// `tensors`.
+inline LoraModule module_for(std::string name, const TensorPlan& plan, Index rank,
+                             std::vector<TensorPlan>& tensors) {
   LoraModule module{std::move(name), {}, {}};
+  std::map<std::string, Index> first_rows;
   Index rows = 0;
   for (const ParameterRows& piece : plan.matrices.front()) {
     const Parameter& parameter = piece.parameter;
-    require(!plan.stacked && parameter.shape.size() == 2 && piece.rows == parameter.rows() &&
-                parameter.in_kernel && parameter.part != Part::embedding,
+    require(!plan.stacked && parameter.shape.size() == 2 && parameter.in_kernel &&
+                parameter.part != Part::embedding,
             "gyre has no adapter for {}", in_quotes(plan.name));
-    module.parameters.emplace_back(parameter.name, std::exchange(rows, rows + piece.rows));
+    if (first_rows.try_emplace(parameter.name, rows).second) rows += parameter.rows();
   }
-  module.a.resize(0, plan.first_parameter().cols());
-  module.b.resize(rows, 0);
+  module.parameters.append_range(first_rows);
+
+  const Parameter a{peft_name(module.name, 'A'), {rank, plan.first_parameter().cols()}};
+  const Parameter b{peft_name(module.name, 'B'), {rows, rank}};
+  tensors.push_back(plan_of(a.name, {a, 0, rank}, false));
+  std::vector<ParameterRows>& pieces = tensors.emplace_back(TensorPlan{b.name, {}}).matrices.emplace_back();
+  for (const ParameterRows& piece : plan.matrices.front())
+    pieces.push_back({b, first_rows[piece.parameter.name] + piece.first_row, piece.rows});
+  require(tensors.back().shape() == b.shape, "gyre has no adapter for {}, which is a part of a matrix",
+          in_quotes(plan.name));
   return module;
 }
 
@@ -85,31 +98,33 @@ inline std::map<std::string, const TensorPlan*> modules_of(const CheckpointLayou
   return modules;
 }
 
-inline Matrix<float> read_floats(const StoredTensor& tensor) {
+inline Matrix<float> read_floats(const TensorPlan& plan, TensorPicker& picker, Index& bytes_left) {
+  const StoredTensor& tensor = picker.take(plan.name, plan.shape());
+  bytes_left -= tensor.rows() * tensor.cols();
+  require(bytes_left >= 0, "its tensors repeat their storage");
   Matrix<double> wide(tensor.rows(), tensor.cols());
-  read_rows(tensor, Format::f64, wide.data());
+  for_each_piece(plan, plan.name, picker, [&](const ParameterRows& piece, const StoredTensor& rows) {
+    read_rows(rows, Format::f64, &wide(piece.first_row, 0));
+  });
   Matrix<float> numbers = wide.cast<float>();
   require(all_finite(Format::f32, numbers.data(), numbers.size()), "{} holds a NaN or an infinite weight",
           tensor.origin());
   return numbers;
 }
 
-inline LoraAdapter read_modules(WeightFiles files, const PeftConfig& config, const CheckpointLayout& layout) {
+inline PeftAdapter read_modules(WeightFiles files, const PeftConfig& config, const CheckpointLayout& layout) {
   LoraAdapter adapter;
+  std::vector<TensorPlan> tensors;
   TensorPicker picker(files.tensors);
   std::set<const TensorPlan*> adapted;
   for (const auto& [name, plan] : modules_of(layout)) {
     if (!picker.has(peft_name(name, 'A')) || !picker.has(peft_name(name, 'B')) ||
         !adapted.insert(plan).second)
       continue;
-    LoraModule& module = adapter.emplace_back(module_for(name, *plan));
     const auto rank = static_cast<Index>(std::clamp(config.rank(name), 1.0, double{kMaxWidth}));
-    const StoredTensor& a = picker.take(peft_name(name, 'A'), {rank, module.a.cols()});
-    const StoredTensor& b = picker.take(peft_name(name, 'B'), {module.b.rows(), rank});
-    files.bytes -= rank * (module.a.cols() + module.b.rows());
-    require(files.bytes >= 0, "its tensors repeat their storage");
-    module.a = read_floats(a);
-    module.b = read_floats(b);
+    LoraModule& module = adapter.emplace_back(module_for(name, *plan, rank, tensors));
+    module.a = read_floats(tensors.end()[-2], picker, files.bytes);
+    module.b = read_floats(tensors.back(), picker, files.bytes);
     module.scale = config.scale(name);
     require(is_finite(module.scale), "the scale of {} is {}", name, module.scale);
   }
@@ -123,7 +138,7 @@ inline LoraAdapter read_modules(WeightFiles files, const PeftConfig& config, con
   require(unused.count() == 0, "{} {} no pair of LoRA matrices on a linear layer of this base model", unused,
           unused.count() > 1 ? "belong to" : "belongs to");
   require(!adapter.empty(), "it has no tensors");
-  return adapter;
+  return {std::make_shared<const LoraAdapter>(std::move(adapter)), nullptr, std::move(tensors)};
 }
 
 /// `path` is the adapter's folder, or a file in it.
@@ -140,11 +155,10 @@ inline PeftAdapter read_adapter(const std::filesystem::path& path, const Checkpo
   Json keys = read_settings(config_file, kConfigLimits);
   const PeftConfig config = within(path_text(config_file), [&] { return PeftConfig(JsonNode(keys)); });
   WeightFiles files = read_weight_file(file, "");
-  return {within(path_text(file),
-                 [&] {
-                   return std::make_shared<const LoraAdapter>(read_modules(std::move(files), config, layout));
-                 }),
-          std::move(keys)};
+  PeftAdapter adapter =
+      within(path_text(file), [&] { return read_modules(std::move(files), config, layout); });
+  adapter.keys = std::move(keys);
+  return adapter;
 }
 
 }  // namespace gyre::detail

@@ -45,8 +45,7 @@ inline FamilyConfig read_model_config(const JsonNode& settings, const TensorTabl
   validate(result.config);
   for (const BlockConfig& block : result.config.blocks) {
     const auto* attention = block.find<AttentionConfig>();
-    if (attention != nullptr && attention->rope)
-      lengthen_context(*attention->rope, result.config.context_length);
+    if (attention != nullptr && attention->rope) fit_context(*attention->rope, result.config.context_length);
   }
   return result;
 }

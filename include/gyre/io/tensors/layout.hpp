@@ -78,14 +78,25 @@ struct CheckpointLayout {
 /// Calls `visit` for each tensor, as soon as all that it holds is known.
 inline void plan_tensors(const Config& config, const TensorFinder& finder,
                          const std::function<void(TensorPlan)>& visit) {
-  using Share = std::pair<const TensorRule*, ParameterRows>;
+  struct Share {
+    const TensorRule* rule;
+    Parameter parameter;
+    Index turns;
+  };
   std::map<std::string, std::map<Index, std::vector<Share>>> fused;  // in this block, by tensor and expert
   const auto finish_block = [&] {
     for (const auto& [name, experts] : std::exchange(fused, {})) {
-      const TensorRule& rule = *experts.begin()->second.front().first;
-      TensorPlan plan{name, {}, rule.transposed, rule.storage == Storage::fused_experts};
-      for (const std::vector<Share>& shares : experts | std::views::values)
-        plan.matrices.emplace_back(std::from_range, shares | std::views::values);
+      const Share& first = experts.begin()->second.front();
+      TensorPlan plan{name, {}, first.rule->transposed, first.rule->storage == Storage::fused_experts};
+      for (const std::vector<Share>& shares : experts | std::views::values) {
+        std::vector<ParameterRows>& pieces = plan.matrices.emplace_back();
+        for (Index turn = 0; turn < first.turns; ++turn) {
+          for (const Share& share : shares) {
+            const Index rows = share.parameter.rows() / first.turns;
+            pieces.push_back({share.parameter, turn * rows, rows});
+          }
+        }
+      }
       visit(std::move(plan));
     }
   };
@@ -100,7 +111,8 @@ inline void plan_tensors(const Config& config, const TensorFinder& finder,
       if (found.last_row) visit(plan_of(found.last_row->tensor, {parameter, piece.rows, 1}, false));
     } else {
       std::vector<Share>& shares = fused[tensor][found.site.expert];
-      shares.emplace(std::ranges::upper_bound(shares, rule, {}, &Share::first), rule, piece);
+      shares.insert(std::ranges::upper_bound(shares, rule, {}, &Share::rule),
+                    {rule, parameter, rule->turns != nullptr ? rule->turns(found.site) : 1});
     }
   });
   finish_block();

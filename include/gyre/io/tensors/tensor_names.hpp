@@ -36,6 +36,8 @@ struct TensorRule {
   Storage storage = Storage::whole;
   bool transposed = false;              // a matrix is [in, out]
   bool (*when)(const Site&) = nullptr;  // null: everywhere
+  Index (*turns)(const Site&) =
+      nullptr;  // fused parameters alternate this often, as head by head; null: once
 };
 
 /// Rules for one parameter are alternatives: the first whose tensor exists counts. A parameter that has no

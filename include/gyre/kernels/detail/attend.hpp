@@ -57,7 +57,9 @@ struct SequenceQueries {
   }
 
   void attend_page(Index kv_head, Index first_position, std::span<Query<Scalar>> queries) const {
-    dispatch(AttendJob<Scalar>{queries, cache.page(first_position, kv_head), first_position}, rounded());
+    dispatch(AttendJob<Scalar>{queries, cache.page(first_position, kv_head), first_position,
+                               static_cast<Scalar>(mask.options.soft_cap.value_or(0))},
+             rounded());
   }
 
   void attend_block(Index kv_head, Index first, Index count) const {

@@ -26,7 +26,8 @@ class AttendBackward {
         probabilities_(scratch.matrix<Scalar>(kQueries, padded(longest))),
         dscores_(scratch.matrix<Scalar>(kQueries, padded(longest))),
         block_t_(scratch.matrix<Scalar>(head_dim, kQueries)),
-        dq_(scratch.matrix<Scalar>(kQueries, padded(head_dim))) {}
+        dq_(scratch.matrix<Scalar>(kQueries, padded(head_dim))),
+        capped_(scratch.array<Scalar>(longest).data()) {}
 
   /// Adds to `gradients`. q and dy have the heads that share this k and v.
   void run(const Qkv<View<const Scalar>>& x, const View<const Scalar>& dy,
@@ -91,6 +92,15 @@ class AttendBackward {
     }
   }
 
+  /// Turns one query's scores into its shares, and the gradient of those into that of the scores.
+  void through_softmax(Scalar* scores, Scalar* gradient, Index count) const {
+    const auto cap = static_cast<Scalar>(mask_.options.soft_cap.value_or(0));
+    if (cap > 0) dispatch(SoftCapJob<Scalar>{scores, count, cap, capped_});
+    dispatch(SoftmaxJob<Scalar>{cap > 0 ? capped_ : scores, count, scores});
+    dispatch(SoftmaxBackwardJob<Scalar>{scores, count, gradient});
+    if (cap > 0) dispatch(SoftCapBackwardJob<Scalar>{capped_, count, cap, gradient});
+  }
+
   /// The queries of one head from position `position` on.
   void run_block(const View<const Scalar>& q, const View<const Scalar>& dy, Index position, Index length,
                  const View<Scalar>& dq) {
@@ -109,8 +119,7 @@ class AttendBackward {
       const Index end = mask_.end_seen(position + row, length) - start;
       Scalar* const shares = probabilities.row_data(row);
       Scalar* const gradient = dscores.row_data(row);
-      dispatch(SoftmaxJob<Scalar>{shares + first, end - first, shares + first});
-      dispatch(SoftmaxBackwardJob<Scalar>{shares + first, end - first, gradient + first});
+      through_softmax(shares + first, gradient + first, end - first);
       for (Scalar* each : {shares, gradient}) {
         std::fill(each, each + first, Scalar{0});
         std::fill(each + end, each + width, Scalar{0});
@@ -134,6 +143,7 @@ class AttendBackward {
   View<Scalar> probabilities_, dscores_;          // [queries, positions]
   View<Scalar> block_t_;                          // [head_dim, queries]
   View<Scalar> dq_;                               // [queries, head_dim]
+  Scalar* capped_;                                // [positions]
 };
 
 }  // namespace gyre::detail

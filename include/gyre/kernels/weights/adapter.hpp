@@ -16,7 +16,7 @@ namespace gyre {
 struct LoraModule {
   std::string name;  // PEFT's, such as model.layers.0.self_attn.q_proj
   Matrix<float> a;   // [rank, in]
-  Matrix<float> b;   // [out, rank]
+  Matrix<float> b;   // [out, rank], parameter after parameter
   double scale = 1;
   /// The model's parameters that the matrix holds, each with its first row in it.
   std::vector<std::pair<std::string, Index>> parameters = {};

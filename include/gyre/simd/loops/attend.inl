@@ -129,7 +129,7 @@ GYRE_INLINE void sum_values(const QueryTile<Scalar>& tile, const Weight* const* 
 
 /// Each pass goes over all the rows before the next, so that their long chains of latency overlap.
 template <bool Rounded, class Scalar>
-GYRE_INLINE void attend(const QueryTile<Scalar>& tile, Index first_position) {
+GYRE_INLINE void attend(const QueryTile<Scalar>& tile, Index first_position, Scalar cap) {
   using Weight = std::conditional_t<Rounded, std::int16_t, Scalar>;
   const auto& [queries, rows, page, first, end, scores] = tile;
   score_keys<Rounded>(tile);
@@ -138,6 +138,7 @@ GYRE_INLINE void attend(const QueryTile<Scalar>& tile, Index first_position) {
     const Index own_first = std::clamp(queries[r].first - first_position, first, end);
     const Index count = std::clamp(queries[r].end - first_position, own_first, end) - own_first;
     Scalar* seen = scores + r * kScoreStride + own_first;
+    if (cap > 0) soft_cap(seen, count, cap / queries[r].scale, seen);  // they are scaled later
     softmaxes[r] = {own_first, count, seen, count > 0 ? largest_of(seen, count) : 0, 0, 0};
   }
   for (Index r = 0; r < rows; ++r) {
@@ -182,7 +183,8 @@ GYRE_INLINE void attend_in_tiles(const AttendJob<Scalar>& job) {
     const Index first = (std::max)(queries[0].first - job.first_position, Index{0}) / 2 * 2;
     const Index end = (std::min)(queries[rows - 1].end - job.first_position, kPage);
     if (first < end)
-      attend<Rounded>(QueryTile<Scalar>{queries, rows, job.page, first, end, scores}, job.first_position);
+      attend<Rounded>(QueryTile<Scalar>{queries, rows, job.page, first, end, scores}, job.first_position,
+                      job.soft_cap);
   }
 }
 

@@ -116,6 +116,16 @@ void run(const SoftmaxBackwardJob<Scalar>& job) {
 }
 
 template <class Scalar>
+void run(const SoftCapBackwardJob<Scalar>& job) {
+  const auto [y, width, cap, gradient] = job;
+  for (Index i = 0; i < width; i += kLanes<Scalar>) {
+    const Vector<Scalar> share = load_up_to(y + i, width - i) * broadcast(1 / cap);
+    store_up_to(gradient + i, load_up_to(gradient + i, width - i) * (broadcast(Scalar{1}) - share * share),
+                width - i);
+  }
+}
+
+template <class Scalar>
 void run(const MixBackwardJob<Scalar>& job) {
   *job.weight_gradient += dot_product(job.dy, job.x, job.width);
   scale_all(job.dy, job.width, job.weight, job.x);

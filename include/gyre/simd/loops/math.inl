@@ -127,6 +127,15 @@ void activate_all(Activation kind, Scalar* x, Index count) {
   if (kind == Activation::relu) activate_all<Activation::relu>(x, count);
 }
 
+/// out = cap * tanh(x / cap), where tanh(z) is 2 sigmoid(2 z) - 1.
+template <class Scalar>
+GYRE_NOINLINE void soft_cap(const Scalar* x, Index count, Scalar cap, Scalar* out) {
+  for (Index i = 0; i < count; i += kLanes<Scalar>) {
+    const Vector<Scalar> inverse = inverse_sigmoid(load_up_to(x + i, count - i) * broadcast(2 / cap));
+    store_up_to(out + i, broadcast(2 * cap) / inverse - broadcast(cap), count - i);
+  }
+}
+
 template <class Scalar>
 GYRE_NOINLINE Scalar largest_of(const Scalar* x, Index count) {
   const Index whole = count - count % kLanes<Scalar>;

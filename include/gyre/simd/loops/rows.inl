@@ -75,6 +75,11 @@ void run(const ConvertJob<From, To>& job) {
 }
 
 template <class Scalar>
+void run(const SoftCapJob<Scalar>& job) {
+  soft_cap(job.x, job.width, job.cap, job.out);
+}
+
+template <class Scalar>
 void run(const SoftmaxJob<Scalar>& job) {
   const auto [x, width, out] = job;
   scale_all(out, width, 1 / exponentiate(x, width, largest_of(x, width), Scalar{1}, out), out);
@@ -96,8 +101,9 @@ void run(const MixJob<Scalar>& job) {
 template <class Scalar>
 void run(const RopeJob<Scalar>& job) {
   using V = Vector<Scalar>;
-  const auto [x, heads, head_dim, halves, frequencies, position, magnitude, out] = job;
-  const Index count = halves ? head_dim / 2 : head_dim;
+  const auto [x, heads, head_dim, width, halves, frequencies, position, magnitude, out] = job;
+  if (width < head_dim && out != x) std::copy_n(x, heads * head_dim, out);
+  const Index count = halves ? width / 2 : width;
   for (Index i = 0; i < count; i += kLanes<Scalar>) {
     const Index left = count - i;
     const Turn<V> turn = turn_by(load_up_to(frequencies + i, left) * broadcast(position));

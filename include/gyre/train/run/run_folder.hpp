@@ -153,12 +153,7 @@ class RunFolder {
 
   void read_weights(TensorTable& tensors) {
     TensorPicker picker(tensors);
-    if (model_.has_adapter()) {
-      for (const TrainedTensor& each : model_.tensors())
-        read_exactly(picker.take(each.name, each.shape), model_.weight(each.name));
-      return;
-    }
-    for (const TensorPlan& plan : model_.origin().layout.tensors) {
+    for (const TensorPlan& plan : model_.origin().stored_tensors()) {
       for_each_piece(plan, plan.name, picker, [&](const ParameterRows& piece, const StoredTensor& rows) {
         read_exactly(rows, model_.weight(piece.parameter.name).slice(piece.first_row, piece.rows));
       });

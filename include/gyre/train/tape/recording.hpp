@@ -152,6 +152,13 @@ class Recording final : public Recorder<Scalar> {
     pass_back(x, out, [=, this](Rows gradient) { softmax_backward(y, gradient, workspace_); });
   }
 
+  void soft_cap(In x, double cap, const Out& out) override {
+    tape_.will_read(x, "soft_cap");
+    tape_.write(out, "soft_cap", [&] { gyre::soft_cap(x, cap, Rows(out.view), workspace_); });
+    const In y = tape_.keep(out.view, "soft_cap");
+    pass_back(x, out, [=, this](Rows gradient) { soft_cap_backward(y, cap, gradient, workspace_); });
+  }
+
   void activate(In x, Activation activation, const Out& out) override {
     const In kept = tape_.keep(x, "activate");
     tape_.write(out, "activate", [&] { gyre::activate(x, activation, Rows(out.view), workspace_); });
