@@ -23,15 +23,15 @@ class Interruption {
 #endif
   }
 
-  [[nodiscard]] static bool happened() { return flag_ != 0; }
+  [[nodiscard]] static bool happened() { return asked != 0; }
 
  private:
   static void note(int number) {
-    flag_ = 1;
+    asked = 1;
     if (number == SIGINT) static_cast<void>(std::signal(number, SIG_DFL));
   }
 
-  static inline volatile std::sig_atomic_t flag_ = 0;
+  static inline volatile std::sig_atomic_t asked = 0;
 };
 
 struct TrainCommand {

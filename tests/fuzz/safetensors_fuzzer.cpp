@@ -6,5 +6,6 @@
 #include "fuzz/weight_file.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  return gyre::test::fuzz_weight_file(std::as_bytes(std::span(data, size)), gyre::detail::read_safetensors);
+  const auto parse = [](const auto& file) { return gyre::detail::read_safetensors(file); };
+  return gyre::test::fuzz_weight_file(std::as_bytes(std::span(data, size)), parse);
 }

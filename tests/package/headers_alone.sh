@@ -11,6 +11,7 @@ gcc_install_dir=$(dirname "$(g++ -print-libgcc-file-name)")
 
 compile() {
   clang++-22 --gcc-install-dir="$gcc_install_dir" -std=c++23 -I. -isystem "$eigen" \
+    -DGYRE_SEPARATE_{COMPILATION,TRAINING} \
     -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror "$@"
 }
 

@@ -60,7 +60,7 @@ class ProjectionPass {
   /// After `backward`: the forward result, which falls out of it and so is not kept meanwhile.
   [[nodiscard]] In result(Scratch& scratch) const {
     if (!is_plain()) return sums_;
-    const View<Scalar> again = scratch.matrix<Scalar>(x_.rows(), outputs_);
+    View<Scalar> again = scratch.matrix<Scalar>(x_.rows(), outputs_);
     forward(again, scratch.workspace());
     return again;
   }
