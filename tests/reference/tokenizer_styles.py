@@ -1,16 +1,27 @@
 """Small tokenizers in the styles of real models, trained with `tokenizers`, and awkward text for them."""
 
+import base64
 import json
+import math
 import random
 import re
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from tokenizer_charsmap import compile_charsmap
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 Json = dict[str, Any]
 
 SPECIAL = ["<unk>", "<s>", "</s>", "<|im_start|>", "<|im_end|>"]
+BERT_SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+# Rules that shrink, grow and drop text, that span two characters, and one that is a prefix of another.
+CHARSMAP_RULES = {
+    **{"\n": " ", "\r": " ", "\t": " ", "\u00a0": " ", "\u2581": " ", "\ufeff": " ", "\x04": ""},
+    **{"\ufb01": "fi", "\u00b2": "2", "\u2167": "VIII", "\uff1c": "<", "W": "w", "W\u0301": "x"},
+    **{"e\u0301": "\u00e9", "a\u0323": "a", "\u1112\u1161": "h", "\U0001f44d": "the"},
+}
 LLAMA3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -139,7 +150,66 @@ def train_byte_fallback(text: str, merges: int) -> Json:
     return file | {"pre_tokenizer": None, "added_tokens": file["added_tokens"][: len(SPECIAL)]}
 
 
-STYLES = {"llama3": train_llama3, "qwen": train_qwen, "byte_fallback": train_byte_fallback}
+def word_parts(tokenizer: Tokenizer, text: str, size: int) -> list[tuple[str, int]]:
+    """The commonest stretches of words, with their counts. One that begins a word starts with a space.
+
+    The trainers of `tokenizers` give another WordPiece or Unigram on each run, so this stands in for them.
+    """
+    words = tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(text))
+    counts = Counter(
+        (" " if begin == 0 else "") + word[begin:end]
+        for word, _ in words
+        for begin in range(len(word))
+        for end in range(begin + 1, min(begin + 8, len(word)) + 1)
+    )
+    characters = [part for part in counts.most_common() if len(part[0].strip()) == 1][: size * 2 // 3]
+    return characters + [part for part in counts.most_common() if len(part[0].strip()) > 1][: size // 3]
+
+
+def train_word_piece(text: str, size: int) -> Json:
+    tokenizer = Tokenizer(models.WordPiece())
+    tokenizer.normalizer = normalizers.BertNormalizer()
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    parts = [part[1:] if part[0] == " " else f"##{part}" for part, _ in word_parts(tokenizer, text, 2 * size)]
+    tokens = dict.fromkeys([*BERT_SPECIAL, *parts, "'s", "The", "\u00e9"])
+    tokenizer.model = models.WordPiece({token: index for index, token in enumerate(tokens)})
+    tokenizer.add_special_tokens(BERT_SPECIAL)
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single="[CLS] $A [SEP]",
+        pair="[CLS] $A [SEP] $B:1 [SEP]:1",
+        special_tokens=[(token, tokenizer.token_to_id(token)) for token in ["[CLS]", "[SEP]"]],
+    )
+    tokenizer.decoder = decoders.WordPiece()
+    file: Json = json.loads(tokenizer.to_str())
+    return file
+
+
+def train_unigram(text: str, size: int) -> Json:
+    """As XLM-RoBERTa's. Scores are multiples of 1/4, so that many spellings tie."""
+    tokenizer = Tokenizer(models.Unigram())
+    tokenizer.normalizer = normalizers.Precompiled(base64.b64decode(compile_charsmap(CHARSMAP_RULES)))
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    parts = [(" ", len(text) // 100), *word_parts(tokenizer, text.replace("▁", " "), 2 * size)]
+    scored = [(part.replace(" ", "▁"), round(4 * math.log(count / len(text))) / 4) for part, count in parts]
+    scored = [entry for entry in scored if entry[0] not in SPECIAL]
+    tokenizer.model = models.Unigram([*((token, 0.0) for token in SPECIAL), *scored], unk_id=0)
+    tokenizer.add_special_tokens(SPECIAL)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]
+    )
+    tokenizer.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 1))
+    tokenizer.decoder = decoders.Metaspace()
+    file: Json = json.loads(tokenizer.to_str())
+    return file
+
+
+STYLES = {
+    "llama3": train_llama3,
+    "qwen": train_qwen,
+    "byte_fallback": train_byte_fallback,
+    "word_piece": train_word_piece,
+    "unigram": train_unigram,
+}
 
 
 def byte_level(*before: Json, use_regex: bool = False, add_prefix_space: bool = False) -> Json:
@@ -166,6 +236,32 @@ def added(content: str, *flags: str) -> Json:
     return {"id": 9000, "content": content} | {name: name in flags for name in names}
 
 
+def normalizer(*steps: Json) -> Json:
+    return {"normalizer": {"type": "Sequence", "normalizers": list(steps)}}
+
+
+def bert_normalizer(**changes: bool) -> Json:
+    flags = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": None, "lowercase": True}
+    return {"normalizer": {"type": "BertNormalizer"} | flags | changes}
+
+
+def replace(pattern: str, content: str) -> Json:
+    return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
+
+
+def strip(left: bool, right: bool) -> Json:
+    return {"type": "Strip", "strip_left": left, "strip_right": right}
+
+
+BERT_PROCESSING = {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]}
+BYTE_PIECES = [
+    ["<unk>", 0],
+    *([f"<0x{byte:02X}>", -9] for byte in range(0xF0)),
+    ["▁", -2],
+    ["e", -3],
+    ["e", -4],
+]
+
 FLAGGED = [
     *[added("<mask>", "lstrip", "special"), added("[sep]", "rstrip"), added("the", "single_word")],
     *[added("e\u0301", "normalized"), added("</s>", "normalized", "special"), added("<|im_")],
@@ -190,11 +286,42 @@ VARIANTS: dict[str, tuple[str, Json]] = {
     "fused_unknown": ("byte_fallback", {"model": {"byte_fallback": False}}),
     "each_unknown": ("byte_fallback", {"model": {"byte_fallback": False, "fuse_unk": False}}),
     "dropped_unknown": ("byte_fallback", {"model": {"byte_fallback": False, "unk_token": None}}),
+    "cased": ("word_piece", bert_normalizer(lowercase=False) | {"post_processor": BERT_PROCESSING}),
+    "accents_kept": ("word_piece", bert_normalizer(strip_accents=False, handle_chinese_chars=False)),
+    "not_cleaned": ("word_piece", bert_normalizer(clean_text=False, lowercase=False, strip_accents=True)),
+    "short_words": ("word_piece", {"model": {"max_input_chars_per_word": 4}, "post_processor": None}),
+    "no_cleanup": ("word_piece", {"decoder": {"type": "WordPiece", "prefix": "##", "cleanup": False}}),
+    "whitespace": ("word_piece", {"normalizer": None, "pre_tokenizer": {"type": "Whitespace"}}),
+    "punctuation": ("qwen", byte_level({"type": "Punctuation", "behavior": "MergedWithPrevious"})),
+    "lowercase": ("qwen", normalizer({"type": "NFD"}, {"type": "Lowercase"}, {"type": "StripAccents"})),
+    "strip_left": ("qwen", normalizer(strip(left=True, right=False), replace("(?=e)", "-"))),
+    "strip_right": ("qwen", normalizer(strip(left=False, right=True), replace(" {2,}", "_"))),
+    "unigram_bytes": (
+        "unigram",
+        {"added_tokens": [], "model": {"vocab": BYTE_PIECES, "byte_fallback": True}},
+    ),
 }
 
 
 def with_changes(file: Json, changes: Json) -> Json:
     return file | changes | {"model": file["model"] | changes.get("model", {})}
+
+
+def without_special_pieces(tokenizer: Tokenizer) -> Tokenizer:
+    """A copy whose WordPiece or Unigram cannot spell a word with a special token, as gyre's never do."""
+    file = json.loads(tokenizer.to_str())
+    model = file["model"]
+    special = {token["content"] for token in file["added_tokens"] if token["special"]}
+
+    def hidden(token: str) -> str:
+        return f"\U000e0fff{token}" if token in special else token
+
+    if model["type"] == "Unigram":
+        model["vocab"] = [[hidden(token), score] for token, score in model["vocab"]]
+    elif model["type"] == "WordPiece":
+        model["vocab"] = {hidden(token): index for token, index in model["vocab"].items()}
+        model["unk_token"] = hidden(model["unk_token"])
+    return Tokenizer.from_str(json.dumps(file))
 
 
 def encode(tokenizer: Tokenizer, text: str, special: bool) -> list[int]:

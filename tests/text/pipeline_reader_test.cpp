@@ -16,16 +16,16 @@ Tokenizer splitting_at(const std::string& pattern) {
 }
 
 TEST_CASE("steps and settings that are not implemented are refused by name") {
-  CHECK_ERROR(changed(R"({"model": {"type": "Unigram", "vocab": [["a", -1.5]]}})"), "Unigram");
+  CHECK_ERROR(changed(R"({"model": {"type": "WordLevel"}})"), "WordLevel");
   CHECK_ERROR(changed(R"({"model": {"dropout": 0.1}})"), "model.dropout is 0.1");
   CHECK_ERROR(changed(R"({"model": {"end_of_word_suffix": "</w>"}})"), "end_of_word_suffix");
-  CHECK_ERROR(changed(R"({"normalizer": {"type": "Sequence", "normalizers": [{"type": "Lowercase"}]}})"),
-              R"(normalizer.normalizers[0].type is "Lowercase")");
-  CHECK_ERROR(changed(R"({"normalizer": {"type": "Replace", "pattern": {"Regex": " +"}, "content": " "}})"),
+  CHECK_ERROR(changed(R"({"normalizer": {"type": "Sequence", "normalizers": [{"type": "Nmt"}]}})"),
+              R"(normalizer.normalizers[0].type is "Nmt")");
+  CHECK_ERROR(changed(R"({"decoder": {"type": "Replace", "pattern": {"Regex": " +"}, "content": " "}})"),
               "Regex");
-  CHECK_ERROR(changed(R"({"pre_tokenizer": {"type": "Whitespace"}})"), "Whitespace");
-  CHECK_ERROR(changed(R"({"post_processor": {"type": "RobertaProcessing"}})"), "RobertaProcessing");
-  CHECK_ERROR(changed(R"({"decoder": {"type": "WordPiece"}})"), "WordPiece");
+  CHECK_ERROR(changed(R"({"pre_tokenizer": {"type": "UnicodeScripts"}})"), "UnicodeScripts");
+  CHECK_ERROR(changed(R"({"post_processor": {"type": "Other"}})"), "Other");
+  CHECK_ERROR(changed(R"({"decoder": {"type": "CTC"}})"), "CTC");
   CHECK_ERROR(changed(R"({"decoder": {"type": "Strip", "content": " ", "start": 1}})"), "Strip");
   CHECK_ERROR(changed(R"({"decoder": null})"), "decoder");
 }

@@ -10,7 +10,7 @@
 #include "gyre/io/folder.hpp"
 #include "gyre/io/json/parse.hpp"
 #include "gyre/text/template/limits.hpp"
-#include "gyre/text/tokenizer/config_reader.hpp"
+#include "gyre/text/tokenizer/readers/config_reader.hpp"
 
 namespace gyre::detail {
 

@@ -8,7 +8,7 @@
 
 #include "gyre/io/json/node.hpp"
 #include "gyre/text/template/template.hpp"
-#include "gyre/text/tokenizer/config_reader.hpp"
+#include "gyre/text/tokenizer/readers/config_reader.hpp"
 
 namespace gyre {
 

@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <bitset>
-#include <map>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "gyre/core/types.hpp"
-#include "gyre/text/tokenizer/steps.hpp"
+#include "gyre/text/tokenizer/prefix_trie.hpp"
+#include "gyre/text/tokenizer/steps/steps.hpp"
 #include "gyre/text/tokenizer/unicode.hpp"
 
 namespace gyre::detail {
@@ -29,23 +30,16 @@ struct AddedToken {
 /// Finds added tokens in text: the leftmost, then the longest.
 class AddedTokenFinder {
  public:
-  /// Bounds the work at each position of the text.
-  static constexpr std::size_t kMaxTokenBytes = 1024;
-
   /// Finds those of `tokens` whose `normalized` is as given. They must outlive this and stay where they are.
-  AddedTokenFinder(const std::vector<AddedToken>& tokens, bool normalized) : tokens_(tokens.data()) {
-    std::map<std::string_view, Index> by_pattern;
-    for (Index index = 0; index < std::ssize(tokens); ++index) {
-      const AddedToken& token = tokens_[index];
-      if (token.normalized != normalized || token.pattern.empty()) continue;
-      Index& found = by_pattern.try_emplace(token.pattern, index).first->second;
-      if (token.content < tokens_[found].content) found = index;  // two may be normalized alike
-      first_bytes_[byte_of(token.pattern[0])] = true;
+  AddedTokenFinder(const std::vector<AddedToken>& tokens, bool normalized)
+      : tokens_(tokens.data()), patterns_(entries_of(tokens, normalized)) {
+    for (const AddedToken& token : tokens) {
+      if (token.normalized == normalized && !token.pattern.empty())
+        first_bytes_[byte_of(token.pattern[0])] = true;
     }
-    for (const auto& entry : by_pattern) sorted_.push_back(entry.second);
   }
 
-  bool empty() const { return sorted_.empty(); }
+  bool empty() const { return patterns_.empty(); }
 
   /// Appends tokens to `out` and calls `on_text(piece)`, in the order of the text. A token counts only if
   /// `allows(token, begin, end)`, given the bytes of `piece.text` that spell it.
@@ -75,23 +69,22 @@ class AddedTokenFinder {
   }
 
  private:
-  /// Walks the sorted tokens as a trie: after each byte, [first, last) are those that agree so far.
-  const AddedToken* longest_at(std::string_view text) const {
-    const AddedToken* longest = nullptr;
-    const Index* first = sorted_.data();
-    const Index* last = first + sorted_.size();
-    for (std::size_t i = 0; i < text.size() && first != last; ++i) {
-      const auto first_from = [&](int byte) {
-        return std::partition_point(first, last, [&](Index index) {
-          const std::string& pattern = tokens_[index].pattern;
-          return i >= pattern.size() || byte_of(pattern[i]) < byte;
-        });
-      };
-      first = first_from(byte_of(text[i]));
-      last = first_from(byte_of(text[i]) + 1);
-      if (first != last && tokens_[*first].pattern.size() == i + 1) longest = &tokens_[*first];
+  /// Two tokens may be normalized alike. Then the one whose content sorts first is found.
+  static std::vector<PrefixTrie::Entry> entries_of(const std::vector<AddedToken>& tokens, bool normalized) {
+    std::vector<PrefixTrie::Entry> entries;
+    for (std::size_t index = 0; index < tokens.size(); ++index) {
+      if (tokens[index].normalized == normalized)
+        entries.emplace_back(tokens[index].pattern, static_cast<std::int32_t>(index));
     }
-    return longest;
+    std::ranges::sort(entries, {}, [&](const PrefixTrie::Entry& entry) -> std::string_view {
+      return tokens[to_size(entry.value)].content;
+    });
+    return entries;
+  }
+
+  const AddedToken* longest_at(std::string_view text) const {
+    const auto [pattern, index] = patterns_.longest_prefix(text);
+    return pattern.empty() ? nullptr : &tokens_[index];
   }
 
   static bool touches_word(std::string_view before, std::string_view after) {
@@ -119,7 +112,7 @@ class AddedTokenFinder {
   }
 
   const AddedToken* tokens_;
-  std::vector<Index> sorted_;  // those to find, by pattern
+  PrefixTrie patterns_;  // to indices of `tokens_`
   std::bitset<256> first_bytes_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <charconv>
 #include <optional>
 #include <string>
@@ -17,13 +18,16 @@ struct DecodeRules {
 
   std::string replace;  // empty: nothing is replaced
   std::string replacement;
-  bool drop_in_first_token = false;  // there, `replace` becomes nothing
+  bool drop_in_first_token = false;              // there, `replace` becomes nothing
+  std::optional<std::string> continuing_prefix;  // WordPiece's "##": a token without it follows a space
+  bool cleans_up = false;                        // WordPiece's: there is no space before "." or "'s"
   Bytes bytes = Bytes::none;
   std::string strip;    // a character that is taken off the start of the text,
   int strip_count = 0;  // at most this often
 
   /// `is_first`: the token opens the text.
   std::string replaced(std::string_view spelling, bool is_first) const {
+    if (continuing_prefix) return word_piece(spelling, is_first);
     if (replace.empty()) return std::string(spelling);
     std::string text;
     append_replacing(spelling, replace, is_first && drop_in_first_token ? "" : replacement, text);
@@ -44,6 +48,30 @@ struct DecodeRules {
     const std::string text = replaced(spelling, /*is_first=*/false);
     if (const std::optional<char> byte = fallback_byte(text)) return {*byte};
     return bytes == Bytes::alphabet ? kByteAlphabet.read(text) : text;
+  }
+
+ private:
+  std::string word_piece(std::string_view spelling, bool is_first) const {
+    static constexpr std::array<std::pair<std::string_view, std::string_view>, 11> kCleanUps{
+        {{" .", "."},
+         {" ?", "?"},
+         {" !", "!"},
+         {" ,", ","},
+         {" ' ", "'"},
+         {" n't", "n't"},
+         {" 'm", "'m"},
+         {" do not", " don't"},
+         {" 's", "'s"},
+         {" 've", "'ve"},
+         {" 're", "'re"}}};
+    std::string text(spelling);
+    if (!is_first)
+      text = text.starts_with(*continuing_prefix) ? text.substr(continuing_prefix->size()) : ' ' + text;
+    if (!cleans_up) return text;
+    for (const auto& [from, to] : kCleanUps) {
+      if (text.contains(from)) append_replacing(std::exchange(text, {}), from, to, text);
+    }
+    return text;
   }
 };
 

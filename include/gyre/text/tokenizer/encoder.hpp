@@ -6,9 +6,11 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "gyre/text/tokenizer/pipeline.hpp"
+#include "gyre/text/tokenizer/steps/conversions.hpp"
 
 namespace gyre::detail {
 
@@ -24,22 +26,25 @@ struct TracedText {
   /// message cannot fuse with the marker before it.
   TracedText rewritten(const Rewrite& step, bool opens_input) const {
     TracedText out;
-    if (step.kind == Rewrite::Kind::prepend) {
-      step.apply({text, opens_input}, out.text);
+    Regex::Scratch scratch;
+    if (const auto* prepend = std::get_if<Prepend>(&step.kind)) {
+      prepend->append({text, opens_input}, out.text);
       out.plain.resize(out.text.size() - text.size(), false);
       out.plain.append_range(plain);
-    } else if (step.kind == Rewrite::Kind::replace) {
-      std::size_t done = 0;
-      for (std::size_t at = text.find(step.from); at != std::string::npos; at = text.find(step.from, done)) {
-        out.append(*this, done, at);
-        done = at + step.from.size();
-        out.plain.resize((out.text += step.to).size(), any_plain(plain, at, done));
-      }
-      out.append(*this, done, text.size());
+    } else if (const auto* replace = std::get_if<Replace>(&step.kind)) {
+      std::size_t begin = 0;
+      replace->pattern.for_each_span(text, scratch, [&](std::size_t end, bool is_match) {
+        if (is_match) {
+          out.plain.resize((out.text += replace->replacement).size(), any_plain(plain, begin, end));
+        } else {
+          out.append(*this, begin, end);
+        }
+        begin = end;
+      });
     } else {
       for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end) {
         while (end < text.size() && plain[end] == plain[begin]) ++end;
-        step.apply(Piece{text, opens_input}.slice(begin, end), out.text);
+        step.apply(Piece{text, opens_input}.slice(begin, end), scratch, out.text);
         out.plain.resize(out.text.size(), plain[begin]);
       }
     }
@@ -75,32 +80,58 @@ class Encoder {
     });
   }
 
+  /// For a text that is all plain, or all markup. `lowercase` puts that step before the normalizer's.
+  void encode(std::string_view text, bool is_plain, bool lowercase) {
+    std::string lowered;
+    split(pipeline_.raw_tokens, {text, true}, is_plain, [&](Piece raw) {
+      if (lowercase) {
+        lowered.clear();
+        append_lowercase(raw.text, lowered);
+        raw.text = lowered;
+      }
+      normalize_.run(raw, [&](Piece normal) { encode_normalized(normal, is_plain); });
+    });
+  }
+
  private:
+  bool counts_in_markup_only(const AddedToken& token) const {
+    return token.special || markers_.contains(token.id);
+  }
+
   void split(const AddedTokenFinder& finder, Piece piece, const PlainBytes& plain, const auto& on_text) {
     const auto allows = [&](const AddedToken& token, std::size_t begin, std::size_t end) {
-      return (!token.special && !markers_.contains(token.id)) || !TracedText::any_plain(plain, begin, end);
+      return !counts_in_markup_only(token) || !TracedText::any_plain(plain, begin, end);
     };
     finder.split(piece, allows, on_text, out_);
   }
 
+  void split(const AddedTokenFinder& finder, Piece piece, bool is_plain, const auto& on_text) {
+    const auto allows = [&](const AddedToken& token, std::size_t /*begin*/, std::size_t /*end*/) {
+      return !counts_in_markup_only(token) || !is_plain;
+    };
+    finder.split(piece, allows, on_text, out_);
+  }
+
+  void encode_normalized(Piece normal, bool is_plain) {
+    if (pipeline_.normalized_tokens.empty()) return encode_words(normal);
+    split(pipeline_.normalized_tokens, normal, is_plain, [&](Piece piece) { encode_words(piece); });
+  }
+
   /// `normal` is what the normalizer made of `raw`, and `plain` belongs to `raw`.
   void encode_normalized(Piece raw, PlainBytes plain, Piece normal) {
-    const AddedTokenFinder& finder = pipeline_.normalized_tokens;
-    if (!std::ranges::contains(plain, !plain[0])) {
-      plain.assign(normal.text.size(), bool{plain[0]});
-      return split(finder, normal, plain, [&](Piece piece) { encode_words(piece); });
-    }
+    if (!std::ranges::contains(plain, !plain[0])) return encode_normalized(normal, plain[0]);
     TracedText traced{std::string(raw.text), std::move(plain)};
-    const Rewrite* normal_form = nullptr;
-    for (const Steps::Step& step : std::span(pipeline_.normalizer.list).first(pipeline_.normalizer.count)) {
-      traced = traced.rewritten(step.rewrite, raw.opens_input);
-      if (step.rewrite.kind == Rewrite::Kind::normalize) normal_form = &step.rewrite;
+    const NormalForm* normal_form = nullptr;
+    for (const auto& step : pipeline_.normalizer) {
+      const auto& rewrite = std::get<Rewrite>(step);
+      traced = traced.rewritten(rewrite, raw.opens_input);
+      if (const auto* form = std::get_if<NormalForm>(&rewrite.kind)) normal_form = form;
     }
     const bool has_open_seams = normal_form != nullptr && traced.text != normal.text;
-    split(finder, {traced.text, raw.opens_input}, traced.plain, [&](Piece piece) {
+    split(pipeline_.normalized_tokens, {traced.text, raw.opens_input}, traced.plain, [&](Piece piece) {
       if (!has_open_seams) return encode_words(piece);
       std::string fused;  // now that the markers are out, accents may join the letters before them
-      normal_form->apply(piece, fused);
+      normal_form->append(piece.text, fused);
       encode_words({fused, piece.opens_input});
     });
   }
@@ -108,23 +139,23 @@ class Encoder {
   void encode_words(Piece piece) {
     pre_tokenize_.run(piece, [&](Piece word) {
       const std::size_t count = out_.size();
-      pipeline_.model.encode(word.text, run_, out_);
+      pipeline_.model.encode(word.text, scratch_, out_);
       if (has_marker_from(count)) encode_unmerged(word.text, count);
     });
   }
 
   bool has_marker_from(std::size_t first) const {
     return !markers_.empty() && std::ranges::any_of(std::span(out_).subspan(first), [&](Token token) {
-      return markers_.contains(token) && !pipeline_.model.is_special(token);
+      return markers_.contains(token) && !pipeline_.model.vocabulary().is_special(token);
     });
   }
 
-  /// The model's merges never make a special token, but they may make another marker. Such a word is encoded
+  /// The model never makes a special token, but it may make another marker. Such a word is encoded
   /// again, a character at a time, in place of the tokens from `first` on.
   void encode_unmerged(std::string_view word, std::size_t first) {
     out_.resize(first);
     for (std::string_view rest = word; !rest.empty(); rest.remove_prefix(first_character(rest).size))
-      pipeline_.model.encode(rest.substr(0, first_character(rest).size), run_, out_);
+      pipeline_.model.encode(rest.substr(0, first_character(rest).size), scratch_, out_);
     require(!has_marker_from(first), "the tokenizer cannot write {} without a turn marker", in_quotes(word));
   }
 
@@ -133,7 +164,7 @@ class Encoder {
   std::vector<Token>& out_;
   StepRunner normalize_{pipeline_.normalizer};
   StepRunner pre_tokenize_{pipeline_.pre_tokenizer};
-  MergeRun run_;
+  WordModel::Scratch scratch_;
 };
 
 }  // namespace gyre::detail

@@ -7,17 +7,12 @@
 #include <vector>
 
 #include "gyre/text/tokenizer/added_tokens.hpp"
-#include "gyre/text/tokenizer/bpe.hpp"
 #include "gyre/text/tokenizer/detokenizer.hpp"
-#include "gyre/text/tokenizer/steps.hpp"
+#include "gyre/text/tokenizer/frame.hpp"
+#include "gyre/text/tokenizer/models/word_model.hpp"
+#include "gyre/text/tokenizer/steps/steps.hpp"
 
 namespace gyre::detail {
-
-/// The tokens that a post-processor puts around a text.
-struct Frame {
-  std::vector<Token> before;
-  std::vector<Token> after;
-};
 
 /// Everything that a tokenizer.json says, in the order in which text passes through it.
 struct Pipeline {
@@ -25,8 +20,10 @@ struct Pipeline {
   Steps normalizer;
   AddedTokenFinder normalized_tokens;
   Steps pre_tokenizer;
-  Bpe model;
-  Frame frame;
+  WordModel model;
+  Frames frames;
+  TruncationSide truncation_side;
+  std::optional<Index> max_length;
   std::vector<AddedToken> added;  // by rising id; the finders point into it, so a Pipeline is never copied
   DecodeRules decoder;
 

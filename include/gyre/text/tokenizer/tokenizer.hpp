@@ -14,7 +14,8 @@
 
 #include "gyre/io/folder.hpp"
 #include "gyre/text/tokenizer/encoder.hpp"
-#include "gyre/text/tokenizer/pipeline_reader.hpp"
+#include "gyre/text/tokenizer/readers/pipeline_reader.hpp"
+#include "gyre/text/tokenizer/readers/vocab_txt.hpp"
 
 namespace gyre {
 
@@ -24,6 +25,16 @@ struct EncodeOptions {
   bool special_tokens = false;
   /// Whether the file's post-processor runs, which in Llama's files puts the beginning-of-text token first.
   bool add_bos = true;
+};
+
+/// How a text, or a pair, becomes the input of an encoder.
+struct FrameOptions {
+  /// The most tokens in the result, those of the frame included. The text loses the rest.
+  std::optional<Index> max_tokens = {};
+  /// Whether "[SEP]" and its like become their special tokens. Leave this off for an end user's words.
+  bool special_tokens = false;
+  /// Whether the text is put in lower case before the normalizer: sentence-transformers' `do_lower_case`.
+  bool lowercase = false;
 };
 
 /// How tokens become text.
@@ -40,8 +51,7 @@ struct TextPart {
   bool special_tokens = false;
 };
 
-/// Text to tokens and back, as a BPE tokenizer.json describes. Immutable, cheap to copy, shared between
-/// threads.
+/// Text to tokens and back, as a tokenizer.json describes. Immutable, cheap to copy, shared between threads.
 class Tokenizer {
  public:
   static constexpr Index kMaxFileBytes = Index{64} << 20;
@@ -50,35 +60,51 @@ class Tokenizer {
   Tokenizer(const Tokenizer&) = default;
   Tokenizer& operator=(const Tokenizer&) = default;
 
-  /// `path`: a tokenizer's JSON file, or a model as `gyre::load` takes it, with tokenizer.json in its folder.
-  /// The tokenizer_config.json beside a tokenizer.json counts too.
+  /// `path`: a tokenizer's JSON file, or a model as `gyre::load` takes it, with tokenizer.json or else BERT's
+  /// vocab.txt in its folder. The tokenizer_config.json beside those two counts too.
   static Tokenizer load(const std::filesystem::path& path) {
-    const std::string name = detail::path_text(path.filename());
-    const bool describes_model = name == "config.json" || name.ends_with(".index.json");
-    const bool is_file = name.ends_with(".json") && !describes_model && !detail::is_folder(path);
-    const std::filesystem::path file = is_file ? path : detail::path_in(model_folder(path), "tokenizer.json");
-    const bool is_of_model = file.filename() == "tokenizer.json";
+    const std::filesystem::path file = file_for(path);
+    const bool is_vocab_txt = file.filename() == "vocab.txt";
+    const bool is_of_model = is_vocab_txt || file.filename() == "tokenizer.json";
     const auto config = is_of_model ? detail::TokenizerConfig(file.parent_path()) : detail::TokenizerConfig();
     return detail::within(detail::path_text(file), [&] {
-      return Tokenizer(detail::read_pipeline(detail::read_whole_file(file, kMaxFileBytes), config));
+      const std::string text = detail::read_whole_file(file, kMaxFileBytes);
+      return Tokenizer(detail::read_pipeline(
+          is_vocab_txt ? detail::bert_tokenizer_json(text, config) : detail::parse_tokenizer_json(text),
+          config));
     });
   }
 
   /// From the text of a tokenizer.json.
   static Tokenizer from_json(std::string_view json) {
     require_size(std::ssize(json));
-    return Tokenizer(detail::read_pipeline(json));
+    return Tokenizer(detail::read_pipeline(detail::parse_tokenizer_json(json)));
   }
 
   /// `text` must be UTF-8.
   [[nodiscard]] std::vector<Token> encode(std::string_view text, const EncodeOptions& options = {}) const {
-    detail::require_utf8(text, "the text");
-    std::vector<Token> tokens = options.add_bos ? pipeline_->frame.before : std::vector<Token>();
-    const detail::PlainBytes plain(text.size(), !options.special_tokens);
-    detail::Encoder(*pipeline_, {}, tokens).encode(text, plain);
-    if (options.add_bos) tokens.append_range(pipeline_->frame.after);
-    return tokens;
+    const FrameOptions whole{.special_tokens = options.special_tokens};
+    return options.add_bos ? encode_framed(text, whole).ids : encode_unframed(text, whole);
   }
+
+  /// The text within the post-processor's tokens, as in "[CLS] text [SEP]", with its type ids.
+  [[nodiscard]] Encoding encode_framed(std::string_view text, const FrameOptions& options = {}) const {
+    const std::vector<Token> tokens = encode_unframed(text, options);
+    return pipeline_->frames.single.around({tokens, {}}, options.max_tokens, pipeline_->truncation_side);
+  }
+
+  /// The same for two texts: "[CLS] first [SEP] second [SEP]". The longer is cut first.
+  [[nodiscard]] Encoding encode_pair(std::string_view first, std::string_view second,
+                                     const FrameOptions& options = {}) const {
+    const std::optional<detail::Frame>& frame = pipeline_->frames.pair;
+    require(frame.has_value(), "the tokenizer's post_processor has no template for a pair");
+    const std::vector<Token> first_tokens = encode_unframed(first, options);
+    const std::vector<Token> second_tokens = encode_unframed(second, options);
+    return frame->around({first_tokens, second_tokens}, options.max_tokens, pipeline_->truncation_side);
+  }
+
+  /// The `model_max_length` of tokenizer_config.json, if that is a real limit.
+  [[nodiscard]] std::optional<Index> max_length() const { return pipeline_->max_length; }
 
   /// Encodes the parts as one text, so that words merge across them as they did in training. Adds no BOS.
   /// `markers` are added tokens that, like the special ones, count in markup only.
@@ -127,7 +153,7 @@ class Tokenizer {
   [[nodiscard]] bool is_added(Token token) const { return pipeline_->added_token(token) != nullptr; }
 
   /// Whether the file flags the token as special.
-  [[nodiscard]] bool is_special(Token token) const { return pipeline_->model.is_special(token); }
+  [[nodiscard]] bool is_special(Token token) const { return pipeline_->model.vocabulary().is_special(token); }
 
   /// One past the largest id.
   [[nodiscard]] Index size() const {
@@ -138,6 +164,28 @@ class Tokenizer {
  private:
   friend class StreamDecoder;
   explicit Tokenizer(std::shared_ptr<const detail::Pipeline> pipeline) : pipeline_(std::move(pipeline)) {}
+
+  static std::filesystem::path file_for(const std::filesystem::path& path) {
+    const std::string name = detail::path_text(path.filename());
+    const bool describes_model = name == "config.json" || name.ends_with(".index.json");
+    const bool is_tokenizer = (name.ends_with(".json") && !describes_model) || name == "vocab.txt";
+    if (is_tokenizer && !detail::is_folder(path)) return path;
+    const std::filesystem::path folder = model_folder(path);
+    const bool has_only_vocab =
+        !detail::folder_lists(folder, "tokenizer.json") && detail::folder_lists(folder, "vocab.txt");
+    return detail::path_in(folder, has_only_vocab ? "vocab.txt" : "tokenizer.json");
+  }
+
+  /// Nothing is cut yet.
+  std::vector<Token> encode_unframed(std::string_view text, const FrameOptions& options) const {
+    constexpr std::size_t kTokensOfLine = 64;  // so that a short text allocates once
+    detail::require_utf8(text, "the text");
+    std::vector<Token> tokens;
+    tokens.reserve(kTokensOfLine);
+    detail::Encoder(*pipeline_, {}, tokens)
+        .encode(text, /*is_plain=*/!options.special_tokens, options.lowercase);
+    return tokens;
+  }
 
   static void require_size(Index bytes) {
     require(bytes <= kMaxFileBytes, "its JSON has {} bytes; the limit is {}", bytes, kMaxFileBytes);

@@ -17,18 +17,46 @@ inline const utf8proc_property_t& properties_of(char32_t code) {
   return *utf8proc_get_property(static_cast<utf8proc_int32_t>(code));
 }
 
+inline bool has_category(char32_t code, utf8proc_category_t first, utf8proc_category_t last) {
+  const auto category = properties_of(code).category;
+  return category >= first && category <= last;
+}
+
+inline bool is_separator(char32_t code) {
+  return has_category(code, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_ZP);
+}
+
 /// Unicode's White_Space: the separators and six controls.
 inline bool is_white_space(char32_t code) {
-  const auto category = properties_of(code).category;
-  return (code >= '\t' && code <= '\r') || code == 0x85 ||
-         (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP);
+  return (code >= '\t' && code <= '\r') || code == 0x85 || is_separator(code);
 }
 
 /// A letter, mark, digit, connector or joiner.
 inline bool is_word_character(char32_t code) {
-  const auto category = properties_of(code).category;
-  return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NL) ||
-         category == UTF8PROC_CATEGORY_PC || code == 0x200C || code == 0x200D;
+  return has_category(code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_NL) ||
+         properties_of(code).category == UTF8PROC_CATEGORY_PC || code == 0x200C || code == 0x200D;
+}
+
+inline void append_character(char32_t code, std::string& out) {
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  const auto size = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data());
+  out.append(reinterpret_cast<const char*>(bytes.data()), to_size(size));
+}
+
+/// The bytes of the grapheme cluster that `text` starts with. `text` must be valid and not empty.
+inline std::size_t grapheme_size(std::string_view text) {
+  Character previous = first_character(text);
+  std::size_t size = previous.size;
+  for (utf8proc_int32_t state = 0; size < text.size(); size += previous.size) {
+    const Character next = first_character(text.substr(size));
+    if (previous.code < 0x80 && next.code < 0x80 && previous.code != '\r')
+      break;  // ASCII joins only as CR LF
+    if (utf8proc_grapheme_break_stateful(static_cast<utf8proc_int32_t>(previous.code),
+                                         static_cast<utf8proc_int32_t>(next.code), &state))
+      break;
+    previous = next;
+  }
+  return size;
 }
 
 /// Brings text to NFC, NFD, NFKC or NFKD. It drives utf8proc's stages one by one, because the one-call

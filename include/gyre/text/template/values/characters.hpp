@@ -19,11 +19,6 @@ inline bool is_one_of(std::string_view word, std::initializer_list<std::string_v
   return std::ranges::contains(words, word);
 }
 
-inline bool has_category(char32_t code, utf8proc_category_t first, utf8proc_category_t last) {
-  const auto category = properties_of(code).category;
-  return category >= first && category <= last;
-}
-
 constexpr bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
 
 inline bool is_space(char32_t code) { return is_white_space(code) || (code >= 0x1C && code <= 0x1F); }
@@ -38,9 +33,9 @@ inline bool is_printable(char32_t code) {
 }
 
 inline std::string utf8_of(char32_t code) {
-  std::array<utf8proc_uint8_t, 4> bytes{};
-  return {bytes.begin(),
-          bytes.begin() + utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data())};
+  std::string bytes;
+  append_character(code, bytes);
+  return bytes;
 }
 
 /// As Python writes a character in a string literal: \xe9, \u20ac, \U0001f9ed.

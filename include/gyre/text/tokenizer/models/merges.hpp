@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "gyre/text/tokenizer/vocabulary.hpp"
+#include "gyre/text/tokenizer/models/vocabulary.hpp"
 
 namespace gyre::detail {
 

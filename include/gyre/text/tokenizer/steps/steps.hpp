@@ -1,12 +1,13 @@
 #pragma once
 
-#include <array>
 #include <string>
 #include <string_view>
+#include <variant>
+#include <vector>
 
 #include "gyre/core/callable_ref.hpp"
-#include "gyre/text/tokenizer/byte_alphabet.hpp"
-#include "gyre/text/tokenizer/regex.hpp"
+#include "gyre/text/tokenizer/steps/chars_map.hpp"
+#include "gyre/text/tokenizer/steps/regex.hpp"
 #include "gyre/text/tokenizer/unicode.hpp"
 
 namespace gyre::detail {
@@ -21,23 +22,45 @@ struct Piece {
   }
 };
 
+/// Appends what it makes of a text to `out`; see conversions.hpp.
+using Conversion = void (*)(std::string_view text, std::string& out);
+
+struct Prepend {
+  std::string prefix;
+  std::string unless = {};     // a start that needs no prefix; empty: there is none
+  bool only_at_start = false;  // of the input
+
+  void append(Piece piece, std::string& out) const {
+    const bool has_prefix = !unless.empty() && piece.text.starts_with(unless);
+    if ((piece.opens_input || !only_at_start) && !has_prefix) out += prefix;
+    out += piece.text;
+  }
+};
+
+struct Replace {
+  Regex pattern;
+  std::string replacement;
+
+  void append(std::string_view text, Regex::Scratch& scratch, std::string& out) const {
+    std::size_t begin = 0;
+    pattern.for_each_span(text, scratch, [&](std::size_t end, bool is_match) {
+      out += is_match ? replacement : text.substr(begin, end - begin);
+      begin = end;
+    });
+  }
+};
+
 /// A step that changes a piece.
 struct Rewrite {
-  enum class Kind { normalize, replace, prepend, spell_bytes };
-
-  Kind kind = Kind::spell_bytes;
-  std::string from = {};       // what is replaced; a start that needs no prefix
-  std::string to = {};         // the replacement, or the prefix
-  bool only_at_start = false;  // of the input, the prefix is due
-  NormalForm form = {};
+  std::variant<Conversion, Prepend, Replace, NormalForm, CharsMap> kind;
 
   /// Appends the new text to `out`.
-  void apply(Piece piece, std::string& out) const {
-    if (kind == Kind::normalize) return form.append(piece.text, out);
-    if (kind == Kind::replace) return append_replacing(piece.text, from, to, out);
-    if (kind == Kind::spell_bytes) return kByteAlphabet.spell(piece.text, out);
-    if ((piece.opens_input || !only_at_start) && (from.empty() || !piece.text.starts_with(from))) out += to;
-    out += piece.text;
+  void apply(Piece piece, Regex::Scratch& scratch, std::string& out) const {
+    if (const auto* convert = std::get_if<Conversion>(&kind)) return (*convert)(piece.text, out);
+    if (const auto* prepend = std::get_if<Prepend>(&kind)) return prepend->append(piece, out);
+    if (const auto* replace = std::get_if<Replace>(&kind)) return replace->append(piece.text, scratch, out);
+    if (const auto* form = std::get_if<NormalForm>(&kind)) return form->append(piece.text, out);
+    std::get<CharsMap>(kind).append(piece.text, out);
   }
 };
 
@@ -45,7 +68,7 @@ struct Rewrite {
 struct Split {
   enum class Behavior { isolated, removed, contiguous, merged_with_previous, merged_with_next };
 
-  Regex pattern = {};
+  Regex pattern;
   Behavior behavior = Behavior::isolated;  // what becomes of a match
   bool invert = false;                     // the gaps count as the matches
 
@@ -82,45 +105,29 @@ struct Split {
   }
 };
 
-/// The steps of a normalizer or a pre-tokenizer.
-struct Steps {
-  static constexpr std::size_t kMaxListed = 16;         // in the file
-  static constexpr std::size_t kMost = 3 * kMaxListed;  // ByteLevel and Metaspace each stand for three
-
-  struct Step {
-    bool splits = false;
-    Split split;
-    Rewrite rewrite;
-  };
-
-  Step& add() {
-    require(count < kMost, "a stage has more than {} steps", kMaxListed);
-    return list[count++];
-  }
-
-  std::array<Step, kMost> list;
-  std::size_t count = 0;
-};
+/// The steps of a normalizer, which only rewrites, or of a pre-tokenizer.
+using Steps = std::vector<std::variant<Rewrite, Split>>;
 
 /// Takes pieces through steps, depth first, so that no list of pieces is ever built. One to a thread.
 class StepRunner {
  public:
-  explicit StepRunner(const Steps& steps) : steps_(steps) {}
+  explicit StepRunner(const Steps& steps) : steps_(steps), rewritten_(steps.size()) {}
 
   /// Calls `visit(piece)` for each piece that comes out, in order.
   void run(Piece piece, CallableRef<void(Piece)> visit, std::size_t index = 0) {
-    if (index == steps_.count) return visit(piece);
-    const Steps::Step& step = steps_.list[index];
-    if (step.splits) return step.split.cut(piece, scratch_, [&](Piece part) { run(part, visit, index + 1); });
+    if (index == steps_.size()) return visit(piece);
+    if (const auto* split = std::get_if<Split>(&steps_[index]))
+      return split->cut(piece, scratch_, [&](Piece part) { run(part, visit, index + 1); });
     std::string& text = rewritten_[index];
     text.clear();
-    step.rewrite.apply(piece, text);
+    text.reserve(piece.text.size());
+    std::get<Rewrite>(steps_[index]).apply(piece, scratch_, text);
     if (!text.empty()) run({text, piece.opens_input}, visit, index + 1);
   }
 
  private:
   const Steps& steps_;
-  std::array<std::string, Steps::kMost> rewritten_;  // by step
+  std::vector<std::string> rewritten_;  // by step
   Regex::Scratch scratch_;
 };
 

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -13,6 +15,7 @@
 
 #include "gyre/io/folder.hpp"
 #include "gyre/io/json/parse.hpp"
+#include "gyre/text/tokenizer/readers/class_settings.hpp"
 
 // transformers' AutoTokenizer changes a tokenizer.json by the files beside it. The same changes are made
 // here, to the JSON, before a pipeline is read from it.
@@ -90,11 +93,15 @@ class TokenizerConfig {
       lists_tokens = !config["added_tokens_decoder"].is_absent();
       listed_ = listed_token_entries(config);
       special_ = special_token_entries(config);
-      read_prefix(config);
+      read_roles(config);
+      read_truncation(config);
+      class_ = ClassSettings(config);
     });
     if (lists_tokens) return;
-    read("special_tokens_map.json",
-         [&](const JsonNode& map) { special_.append_range(special_token_entries(map)); });
+    read("special_tokens_map.json", [&](const JsonNode& map) {
+      special_.append_range(special_token_entries(map));
+      read_roles(map);
+    });
     read("added_tokens.json", [&](const JsonNode& ids) {
       for (const auto& [content, id] : ids.members()) unflagged_[id.integer()] = {{"content", content}};
     });
@@ -103,21 +110,39 @@ class TokenizerConfig {
   /// `file` is the object in a tokenizer.json.
   void apply(Json& file) const {
     add_tokens(file);
-    change_prefix(file);
+    class_.apply(file);
+    if (!truncation_direction_.empty()) file["truncation"] = {{"direction", truncation_direction_}};
+  }
+
+  const ClassSettings& tokenizer_class() const { return class_; }
+  std::optional<Index> max_length() const { return max_length_; }
+
+  /// The spelling of the token with one of `kTokenRoles`.
+  std::string_view token_for(std::string_view role, std::string_view fallback) const {
+    const auto found = roles_.find(role);
+    return found != roles_.end() ? found->second : fallback;
   }
 
  private:
-  static constexpr std::string_view kSpace = "\xE2\x96\x81";  // SentencePiece's, U+2581
-
   static const std::string& content_of(const Json& entry) {
     return entry.at("content").get_ref<const std::string&>();
   }
 
-  /// Only Llama's class heeds these keys.
-  void read_prefix(const JsonNode& config) {
-    if (!config["tokenizer_class"].text_or("LlamaTokenizer").starts_with("LlamaTokenizer")) return;
-    if (!config["legacy"].flag_or(true)) prepend_scheme_ = "first";
-    if (!config["add_prefix_space"].flag_or(true)) prepend_scheme_ = "never";
+  void read_roles(const JsonNode& config) {
+    for (const std::string_view role : kTokenRoles) {
+      if (!config[role].is_null()) roles_[role] = content_of(added_token_entry(config[role]));
+    }
+  }
+
+  void read_truncation(const JsonNode& config) {
+    if (const JsonNode side = config["truncation_side"]; !side.is_null()) {
+      side.expect(side.text() == "left" || side.text() == "right", R"("left" or "right")");
+      truncation_direction_ = side.text() == "left" ? "Left" : "Right";
+    }
+    // For no limit, transformers writes 1e30, and some files have Infinity or the largest integer.
+    const JsonNode length = config[config["model_max_length"].is_absent() ? "max_len" : "model_max_length"];
+    if (length.json().is_number() && length.number() >= 1 && length.number() < INT32_MAX)
+      max_length_ = static_cast<Index>(length.number());
   }
 
   /// A later entry of "added_tokens" sets the flags of an earlier one with its content.
@@ -141,30 +166,13 @@ class TokenizerConfig {
     for (const Json& entry : special_) add(entry, false);
   }
 
-  /// A file converted from SentencePiece puts a space before each stretch of text between added tokens, by a
-  /// normalizer or by Metaspace. Other files are left as they are.
-  void change_prefix(Json& file) const {
-    if (prepend_scheme_.empty()) return;
-    const JsonNode normalizers = JsonNode(file)["normalizer"]["normalizers"];
-    const JsonNode pre_tokenizer = JsonNode(file)["pre_tokenizer"];
-    const bool by_normalizer = pre_tokenizer.is_null() && normalizers.size() == 2 &&
-                               normalizers.items()[0]["prepend"].text_or("") == kSpace &&
-                               normalizers.items()[1]["content"].text_or("") == kSpace;
-    if (!by_normalizer && pre_tokenizer["replacement"].text_or("") != kSpace) return;
-    file["normalizer"] = nullptr;
-    file["pre_tokenizer"] = {{"type", "Metaspace"},
-                             {"replacement", kSpace},
-                             {"prepend_scheme", prepend_scheme_},
-                             {"split", false}};
-    if (prepend_scheme_ != "never") return;
-    const Json spaces = {{"type", "Replace"}, {"pattern", {{"String", kSpace}}}, {"content", " "}};
-    file["decoder"] = {{"type", "Sequence"}, {"decoders", Json::array({spaces, {{"type", "ByteFallback"}}})}};
-  }
-
   std::map<Index, Json> listed_;     // those of "added_tokens_decoder", by id
   std::map<Index, Json> unflagged_;  // those of added_tokens.json, by id
   std::vector<Json> special_;
-  std::string_view prepend_scheme_;  // empty: as the file has it
+  std::map<std::string_view, std::string> roles_;
+  ClassSettings class_;
+  std::string_view truncation_direction_;  // empty: as the file has it
+  std::optional<Index> max_length_;
 };
 
 }  // namespace gyre::detail

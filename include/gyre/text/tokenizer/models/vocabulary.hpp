@@ -6,9 +6,11 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "gyre/io/messages.hpp"
+#include "gyre/text/tokenizer/prefix_trie.hpp"
 
 namespace gyre::detail {
 
@@ -24,22 +26,45 @@ class Vocabulary {
   explicit Vocabulary(Index count) : id_limit_(count + kMaxUnusedIds), ids_(to_size(2 * count)) {}
   Vocabulary(Vocabulary&&) = default;  // a copy would point into the original
 
-  /// `text` must be new.
+  /// Of two tokens with one spelling, the later is found.
   void add(std::string_view text, Token id) {
     require(id < id_limit_, "id {} is far beyond the vocabulary's {} tokens", id, id_limit_ - kMaxUnusedIds);
     require(spelling(id) == nullptr, "two tokens have id {}", id);
     spellings_.resize(to_size((std::max)(end(), id + 1)));
-    spellings_[to_size(id)] = ids_.emplace(text, id).first->first;
+    spellings_[to_size(id)] = ids_.insert_or_assign(std::string(text), id).first->first;
+    ++count_;
   }
 
+  /// `ids` must rise. They may include added tokens that lie beyond the vocabulary.
+  void set_special(std::vector<Token> ids) { special_ = std::move(ids); }
+  bool is_special(Token id) const { return std::ranges::binary_search(special_, id); }
+
   /// The number of tokens, and one past the largest id.
-  Token count() const { return static_cast<Token>(ids_.size()); }
+  Token count() const { return count_; }
   Token end() const { return static_cast<Token>(spellings_.size()); }
 
   /// kNoToken if there is none.
   Token find(std::string_view spelling) const {
     const auto found = ids_.find(spelling);
     return found != ids_.end() ? found->second : kNoToken;
+  }
+
+  /// The same for a token that the file gives a role, such as "unk_token", and so must have.
+  Token required(std::string_view spelling, std::string_view role) const {
+    const Token id = find(spelling);
+    if (id == kNoToken) fail("the vocabulary lacks its {}, {}", role, in_quotes(spelling));
+    return id;
+  }
+
+  /// The tokens that are not special and start with `prefix`, by the rest of their spelling.
+  PrefixTrie trie_of_ordinary_tokens(std::string_view prefix = "") const {
+    std::vector<PrefixTrie::Entry> entries;
+    for (Token id = end() - 1; id >= 0; --id) {  // downwards, since the trie takes the first of two alike
+      const std::string_view* text = spelling(id);
+      if (text != nullptr && text->starts_with(prefix) && !is_special(id))
+        entries.emplace_back(text->substr(prefix.size()), id);
+    }
+    return PrefixTrie(std::move(entries));
   }
 
   /// Null if no token has this id.
@@ -55,6 +80,8 @@ class Vocabulary {
   };
 
   Index id_limit_;
+  Token count_ = 0;
+  std::vector<Token> special_;
   std::unordered_map<std::string, Token, Hash, std::equal_to<>> ids_;
   std::vector<std::optional<std::string_view>> spellings_;  // by id; views of the keys of `ids_`
 };

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <bitset>
 #include <cstdint>
@@ -11,8 +10,9 @@
 #include <vector>
 
 #include "gyre/text/tokenizer/byte_alphabet.hpp"
-#include "gyre/text/tokenizer/merges.hpp"
-#include "gyre/text/tokenizer/vocabulary.hpp"
+#include "gyre/text/tokenizer/models/byte_tokens.hpp"
+#include "gyre/text/tokenizer/models/merges.hpp"
+#include "gyre/text/tokenizer/models/vocabulary.hpp"
 
 namespace gyre::detail {
 
@@ -26,12 +26,8 @@ struct BpeOptions {
 /// Byte-pair encoding: turns a word into a token per character, then merges neighbours.
 class Bpe {
  public:
-  /// No word is ever merged into one of the `special` tokens, which rise, so ordinary text cannot forge them.
-  Bpe(Vocabulary&& vocabulary, Index most_merges, std::vector<Token> special, BpeOptions options)
-      : vocabulary_(std::move(vocabulary)),
-        merges_(to_size(most_merges)),
-        special_(std::move(special)),
-        options_(std::move(options)) {
+  Bpe(Vocabulary&& vocabulary, Index most_merges, BpeOptions options)
+      : vocabulary_(std::move(vocabulary)), merges_(to_size(most_merges)), options_(std::move(options)) {
     index_characters();
   }
 
@@ -47,20 +43,20 @@ class Bpe {
     const Token left = id_of(merged.substr(0, left_size));
     const Token right = id_of(merged.substr(left_size));
     const Token result = id_of(merged);
-    if (is_special(result) || result == left || result == right) return;  // the latter: one side is empty
+    if (vocabulary_.is_special(result)) return;
+    if (result == left || result == right) return;  // one side is empty
     merges_.set(left, right, {result, rank});
     seams_[seam_of(left, right)] = true;
   }
 
   std::uint32_t merge_count() const { return merge_count_; }
   const Vocabulary& vocabulary() const { return vocabulary_; }
-  bool is_special(Token token) const { return std::binary_search(special_.begin(), special_.end(), token); }
 
   /// Appends the tokens of `word`, which must be valid UTF-8, to `out`.
   void encode(std::string_view word, MergeRun& run, std::vector<Token>& out) const {
     require(word.size() < INT32_MAX, "a word of {} bytes is too long to encode", word.size());
     const Token whole = options_.ignore_merges ? vocabulary_.find(word) : kNoToken;
-    if (whole != kNoToken && !is_special(whole)) return out.push_back(whole);
+    if (whole != kNoToken && !vocabulary_.is_special(whole)) return out.push_back(whole);
 
     bool owes_unknown = false;  // as in `tokenizers`, it waits for the next character of the vocabulary
     const auto settle = [&] {
@@ -73,8 +69,8 @@ class Bpe {
       if (token != kNoToken) {
         settle();
         push(token, run, out);
-      } else if (has_byte_tokens(bytes)) {
-        for (const char c : bytes) push(byte_tokens_[byte_of(c)], run, out);
+      } else if (byte_tokens_.can_spell(bytes)) {
+        for (const char c : bytes) push(byte_tokens_.of(c), run, out);
       } else if (options_.unknown) {
         if (!options_.fuse_unknown) settle();
         owes_unknown = true;
@@ -115,11 +111,6 @@ class Bpe {
       const Character first = first_character(*text);
       if (first.size == text->size() && first.code < common_.size()) common_[first.code] = id;
     }
-    constexpr std::string_view kHex = "0123456789ABCDEF";
-    for (std::size_t byte = 0; byte < 256; ++byte) {
-      const char spelling[] = {'<', '0', 'x', kHex[byte / 16], kHex[byte % 16], '>', '\0'};
-      byte_tokens_[byte] = options_.byte_fallback ? vocabulary_.find(spelling) : kNoToken;
-    }
   }
 
   /// Where no merge can reach across, the run so far is final. That keeps runs short even when the
@@ -129,29 +120,17 @@ class Bpe {
     run.push(token);
   }
 
-  bool has_byte_tokens(std::string_view bytes) const {
-    for (const char c : bytes) {
-      if (byte_tokens_[byte_of(c)] == kNoToken) return false;
-    }
-    return true;
-  }
-
   /// Looked up only when needed: byte-level files may name one that they lack and never use.
-  Token unknown_token() const {
-    const Token id = vocabulary_.find(*options_.unknown);
-    if (id == kNoToken) fail("the vocabulary lacks its unk_token, {}", in_quotes(*options_.unknown));
-    return id;
-  }
+  Token unknown_token() const { return vocabulary_.required(*options_.unknown, "unk_token"); }
 
   Vocabulary vocabulary_;
   MergeTable merges_;
   std::uint32_t merge_count_ = 0;
-  std::vector<Token> special_;  // sorted
   BpeOptions options_;
   std::vector<Edges> edges_ = edges_of(vocabulary_);  // by id
   std::bitset<256 * 256> seams_;                      // the pairs of edges that some merge joins
   std::array<Token, ByteAlphabet::kEnd> common_{};    // the tokens of single characters, by code
-  std::array<Token, 256> byte_tokens_{};
+  ByteTokens byte_tokens_{vocabulary_, options_.byte_fallback};
 };
 
 }  // namespace gyre::detail
