@@ -75,7 +75,7 @@ class Bench:
         peer, result, lines = load_peer(path), self.run(path, text), lines_of(text)
         ids = encode(peer, text, special=True)
         peer.enable_truncation(PAIR_TOKENS)
-        pairs = peer.encode_batch_fast(list(zip(lines[::2], lines[1::2], strict=False)))
+        pairs = peer.encode_batch(list(zip(lines[::2], lines[1::2], strict=False)))
         peer.no_truncation()
         expected = {
             "ids": ids,

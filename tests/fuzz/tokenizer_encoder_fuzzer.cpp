@@ -40,12 +40,24 @@ void check_encoding(const Subject& subject, const std::string& text) {
   const gyre::Tokenizer& tokenizer = subject.tokenizer;
   const auto plain = tokenizer.encode(text, {.add_bos = false});
   const auto marked = tokenizer.encode(text, {.special_tokens = true, .add_bos = false});
-  const auto special = tokenizer.find("<|im_end|>");
-  check(std::find(plain.begin(), plain.end(), special) == plain.end());
+  for (const gyre::Token token : plain) {
+    check(!tokenizer.is_special(token) || token == tokenizer.find("<unk>") ||
+          token == tokenizer.find("[UNK]"));
+  }
   if (subject.name == "llama3" || subject.name == "smollm" ||
       subject.name == "tekken") {  // these lose nothing
     check(tokenizer.decode(plain) == text && tokenizer.decode(marked) == text);
   }
+}
+
+void check_pair(const gyre::Tokenizer& tokenizer, const std::string& text) {
+  const gyre::Index limit = 4 + std::ssize(text) % 16;
+  const gyre::Encoding whole = tokenizer.encode_pair(text, "the river", {.lowercase = true});
+  const gyre::Encoding cut =
+      tokenizer.encode_pair(text, "the river", {.max_tokens = limit, .lowercase = true});
+  check(std::ssize(cut.ids) == (std::min)(limit, std::ssize(whole.ids)) &&
+        cut.type_ids.size() == cut.ids.size());
+  check(cut.truncated == (cut.ids != whole.ids));
 }
 
 void check_decoding(const gyre::Tokenizer& tokenizer, const std::string& bytes) {
@@ -68,5 +80,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::size_t valid = gyre::detail::valid_length(bytes);
   check(is_utf8(bytes) == (valid == bytes.size()));
   check_encoding(subject, bytes.substr(0, valid));
+  check_pair(subject.tokenizer, bytes.substr(0, valid));
   return 0;
 }

@@ -191,13 +191,14 @@ def train_unigram(text: str, size: int) -> Json:
     tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     parts = [(" ", len(text) // 100), *word_parts(tokenizer, text.replace("▁", " "), 2 * size)]
     scored = [(part.replace(" ", "▁"), round(4 * math.log(count / len(text))) / 4) for part, count in parts]
-    scored = [entry for entry in scored if entry[0] not in SPECIAL]
-    tokenizer.model = models.Unigram([*((token, 0.0) for token in SPECIAL), *scored], unk_id=0)
-    tokenizer.add_special_tokens(SPECIAL)
+    special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", "<|im_end|>"]
+    scored = [entry for entry in scored if entry[0] not in special]
+    tokenizer.model = models.Unigram([*((token, 0.0) for token in special), *scored], unk_id=3)
+    tokenizer.add_special_tokens(special)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]
     )
-    tokenizer.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 1))
+    tokenizer.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
     tokenizer.decoder = decoders.Metaspace()
     file: Json = json.loads(tokenizer.to_str())
     return file
@@ -256,7 +257,7 @@ def strip(left: bool, right: bool) -> Json:
 BERT_PROCESSING = {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]}
 BYTE_PIECES = [
     ["<unk>", 0],
-    *([f"<0x{byte:02X}>", -9] for byte in range(0xF0)),
+    *([f"<0x{byte:02X}>", -9] for byte in range(0x61, 0xD0)),
     ["▁", -2],
     ["e", -3],
     ["e", -4],
@@ -286,6 +287,8 @@ VARIANTS: dict[str, tuple[str, Json]] = {
     "fused_unknown": ("byte_fallback", {"model": {"byte_fallback": False}}),
     "each_unknown": ("byte_fallback", {"model": {"byte_fallback": False, "fuse_unk": False}}),
     "dropped_unknown": ("byte_fallback", {"model": {"byte_fallback": False, "unk_token": None}}),
+}
+ENCODER_VARIANTS: dict[str, tuple[str, Json]] = {
     "cased": ("word_piece", bert_normalizer(lowercase=False) | {"post_processor": BERT_PROCESSING}),
     "accents_kept": ("word_piece", bert_normalizer(strip_accents=False, handle_chinese_chars=False)),
     "not_cleaned": ("word_piece", bert_normalizer(clean_text=False, lowercase=False, strip_accents=True)),
@@ -294,13 +297,14 @@ VARIANTS: dict[str, tuple[str, Json]] = {
     "whitespace": ("word_piece", {"normalizer": None, "pre_tokenizer": {"type": "Whitespace"}}),
     "punctuation": ("qwen", byte_level({"type": "Punctuation", "behavior": "MergedWithPrevious"})),
     "lowercase": ("qwen", normalizer({"type": "NFD"}, {"type": "Lowercase"}, {"type": "StripAccents"})),
-    "strip_left": ("qwen", normalizer(strip(left=True, right=False), replace("(?=e)", "-"))),
+    "strip_left": ("qwen", normalizer(strip(left=True, right=False), replace("(?<=e)", "-"))),
     "strip_right": ("qwen", normalizer(strip(left=False, right=True), replace(" {2,}", "_"))),
     "unigram_bytes": (
         "unigram",
-        {"added_tokens": [], "model": {"vocab": BYTE_PIECES, "byte_fallback": True}},
+        {"added_tokens": [], "model": {"vocab": BYTE_PIECES, "unk_id": 0, "byte_fallback": True}},
     ),
 }
+VARIANTS |= ENCODER_VARIANTS
 
 
 def with_changes(file: Json, changes: Json) -> Json:

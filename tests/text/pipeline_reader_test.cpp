@@ -64,6 +64,63 @@ TEST_CASE("a damaged vocabulary or list of merges is named") {
   CHECK(model(R"({"a": 0, "a": 1})", "[]").encode("a") == std::vector<Token>{1});
 }
 
+TEST_CASE("a damaged WordPiece or Unigram is named") {
+  const auto unigram = [](const std::string& model) {
+    return tokenizer_of("unigram", {{"model", nlohmann::json::parse(model)}});
+  };
+  CHECK_ERROR(unigram(R"({"vocab": {"a": 0}})"), "model.vocab must be a list");
+  CHECK_ERROR(unigram(R"({"vocab": [["a", -1], ["b"]]})"), "model.vocab[1] is not a token and its score");
+  CHECK_ERROR(unigram(R"({"vocab": [["a", -1]], "unk_id": 1})"), "model.unk_id is 1");
+  CHECK_ERROR(unigram(R"({"unk_id": 0, "vocab": [[")" + std::string(1025, 'a') + R"(", -1]]})"),
+              "1024 bytes");
+  CHECK_ERROR(unigram(R"({"unk_id": null})").encode("\u0416"), "has no unk_id");
+  CHECK_ERROR(tokenizer_of("word_piece", R"({"model": {"unk_token": "[?]"}})"_json), "lacks its unk_token");
+}
+
+TEST_CASE("a model without a type is known by its keys") {
+  const std::string style = GENERATE("qwen", "word_piece", "unigram");
+  nlohmann::json file = tokenizer_fixture(style);
+  file["model"].erase("type");
+  CHECK(Tokenizer::from_json(file.dump()).encode("the rivers") == tokenizer_of(style).encode("the rivers"));
+}
+
+TEST_CASE("a damaged post-processor is named") {
+  const auto processor = [](const std::string& step) {
+    return changed(R"({"post_processor": )" + step + "}");
+  };
+  CHECK_ERROR(processor(R"({"type": "BertProcessing", "cls": ["a", 1], "sep": [2]})"),
+              "post_processor.sep must be");
+  CHECK_ERROR(processor(R"({"type": "TemplateProcessing", "single": [{"Sequence": {"id": "B"}}]})"),
+              "must place the text A once");
+}
+
+TEST_CASE("a damaged charsmap is named") {
+  const auto charsmap = [](const std::string& base64) {
+    return tokenizer_of("unigram",
+                        {{"normalizer", {{"type", "Precompiled"}, {"precompiled_charsmap", base64}}}});
+  };
+  CHECK_ERROR(charsmap("a b"), "normalizer.precompiled_charsmap: it is not Base64");
+  CHECK_ERROR(charsmap("BAA="), "cut short");              // 04 00
+  CHECK_ERROR(charsmap("CAAAAAAAAAA="), "cannot have 8");  // 8, and one unit
+  CHECK_ERROR(charsmap("BAAAAAAAAAD/"), "not UTF-8");      // 4, one unit, and FF
+
+  // Three units: the root, the node for "a", and its leaf, which points to the first replacement.
+  const std::string trie(
+      "\x0C\0\0\0"
+      "\0\x80\x01\0"
+      "a\x0D\0\0"
+      "\0\0\0\x80",
+      16);
+  const auto normalized = [&](const std::string& replacements) {
+    std::string text;
+    detail::CharsMap(trie + replacements).append("a\u00E9b", text);
+    return text;
+  };
+  CHECK(normalized("xy") == "xy\u00E9b");
+  CHECK_ERROR(normalized(""), "a rule has no replacement");
+  CHECK_ERROR(normalized(std::string(12, 'x')), "more than 11 times");
+}
+
 TEST_CASE("files past a limit are refused") {
   CHECK_ERROR(Tokenizer::from_json(std::string(100'000, '[')), "nested");
   CHECK_ERROR(changed(R"({"added_tokens": [{"content": ")" + std::string(1025, 'a') + R"("}]})"),

@@ -41,6 +41,39 @@ TEST_CASE("ids and decoded text equal those of tokenizers") {
   }
 }
 
+TEST_CASE("texts and pairs are framed and cut as by tokenizers") {
+  const nlohmann::json cases = tokenizer_fixture("cases");
+  for (const char* name : {"word_piece", "cased", "short_words", "unigram"}) {
+    const Tokenizer tokenizer = tokenizer_of(cases[name]["style"], cases[name]["changes"]);
+    for (const nlohmann::json& expected : cases[name].at("frames")) {
+      const std::vector<std::string> texts = expected["texts"];
+      const FrameOptions options{.max_tokens = optional_index(expected["max_tokens"]),
+                                 .special_tokens = true,
+                                 .lowercase = expected["lowercase"]};
+      CAPTURE(name, expected.dump());
+      const Encoding encoding = texts.size() == 1 ? tokenizer.encode_framed(texts[0], options)
+                                                  : tokenizer.encode_pair(texts[0], texts[1], options);
+      CHECK(encoding.ids == expected["ids"].get<Ids>());
+      CHECK(encoding.type_ids == expected["type_ids"].get<Ids>());
+      CHECK(encoding.truncated == expected["truncated"].get<bool>());
+    }
+  }
+}
+
+TEST_CASE("a frame that cannot be made is an error") {
+  const Tokenizer tokenizer = tokenizer_of("word_piece");
+  CHECK_ERROR(tokenizer.encode_pair("a", "b", {.max_tokens = 2}),
+              "max_tokens is 2, but the tokenizer adds 3");
+  CHECK_ERROR(tokenizer.encode_framed("a", {.max_tokens = -1}), "max_tokens is -1");
+  CHECK_ERROR(tokenizer.encode_pair("a", "\xE9"), "not valid UTF-8");
+
+  nlohmann::json processor = tokenizer_fixture("word_piece")["post_processor"];
+  processor["pair"] = processor["single"];
+  const Tokenizer for_one_text = tokenizer_of("word_piece", {{"post_processor", processor}});
+  CHECK(for_one_text.encode("a") == tokenizer.encode("a"));
+  CHECK_ERROR(for_one_text.encode_pair("a", "b"), "no template for a pair");
+}
+
 TEST_CASE("by default special tokens stay text, and the post-processor runs") {
   const Tokenizer tokenizer = tokenizer_of("llama3");
   const Ids ids = tokenizer.encode("a<|im_end|>");
@@ -59,6 +92,31 @@ TEST_CASE("neither merges nor whole words forge a special token") {
   const Tokenizer tokenizer = tokenizer_of("llama3", changes);
   CHECK(tokenizer.encode("<s>") == Ids{3, 2});
   CHECK(tokenizer.encode("<s>", {.special_tokens = true}) == Ids{4});
+}
+
+TEST_CASE("neither WordPiece nor Unigram spells a word with a special token") {
+  const auto separators = [](const Tokenizer& tokenizer, const char* separator, const std::string& text,
+                             const FrameOptions& options = {}) {
+    return std::ranges::count(tokenizer.encode_framed(text, options).ids, tokenizer.find(separator));
+  };
+  const Tokenizer bert = tokenizer_of("word_piece", R"({"normalizer": null, "pre_tokenizer": null})"_json);
+  CHECK(separators(bert, "[SEP]", "[SEP]") == 1);  // the frame's
+  CHECK(separators(bert, "[SEP]", "[SEP]", {.special_tokens = true}) == 2);
+
+  const Tokenizer unigram = tokenizer_of("unigram");
+  CHECK(separators(unigram, "</s>", "</s>") == 1);
+  CHECK(separators(unigram, "</s>", "\uFF1C/s> <\x04/s>") == 1);  // which the charsmap makes into two
+  CHECK(separators(unigram, "</s>", "</S>", {.lowercase = true}) == 1);
+  CHECK(separators(unigram, "</s>", "</s>", {.special_tokens = true}) == 2);
+}
+
+TEST_CASE("a pattern that is replaced across parts does not make markup of plain text") {
+  const Tokenizer tokenizer = tokenizer_of("qwen", R"({
+    "added_tokens": [{"content": "< >", "special": true, "normalized": true}],
+    "normalizer": {"type": "Replace", "pattern": {"Regex": " +"}, "content": " "}})"_json);
+  CHECK(tokenizer.encode_parts({{"a  ", false}, {"<   >", true}}) ==
+        tokenizer.encode("a < >", {.special_tokens = true}));
+  CHECK(tokenizer.encode_parts({{"< ", true}, {" ", false}, {">", true}}) == tokenizer.encode("< >"));
 }
 
 TEST_CASE("parts are encoded as one text, with special tokens in the markup only") {
@@ -126,6 +184,16 @@ TEST_CASE("long runs of one character survive a round trip") {
   const Tokenizer tokenizer = tokenizer_of(GENERATE("llama3", "byte_fallback"));
   const std::string text = repeated(GENERATE(" ", "\n", "a", "1"), 100'000);
   CHECK((tokenizer.decode(tokenizer.encode(text, {.add_bos = false})) == text));
+}
+
+TEST_CASE("an encoder's tokenizer takes a very long word, and a very long gap") {
+  const Tokenizer bert = tokenizer_of("word_piece");
+  const Tokenizer unigram = tokenizer_of("unigram");
+  const std::string word = repeated("the", 30'000);
+  CHECK(bert.decode(bert.encode(word)) == "[CLS] [UNK] [SEP]");
+  CHECK((unigram.decode(unigram.encode(word, {.add_bos = false})) == word));
+  for (const Tokenizer& tokenizer : {bert, unigram})
+    CHECK(tokenizer.encode("a" + repeated(" ", 100'000) + "a") == tokenizer.encode("a a"));
 }
 
 TEST_CASE("a long run of accents is put in order") {

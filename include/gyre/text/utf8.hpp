@@ -21,10 +21,9 @@ struct Character {
 constexpr unsigned char byte_of(char c) { return static_cast<unsigned char>(c); }
 constexpr bool is_continuation(char c) { return (byte_of(c) & 0xC0) == 0x80; }
 
-/// `bytes` must not be empty.
-constexpr Character first_character(std::string_view bytes) {
+/// `bytes` must start with one that is not ASCII.
+constexpr Character first_multibyte_character(std::string_view bytes) {
   const char32_t lead = byte_of(bytes[0]);
-  if (lead < 0x80) return {Character::State::whole, 1, lead};
   if (lead < 0xC2 || lead > 0xF4) return {Character::State::invalid, 1};
 
   // The second byte's range rules out overlong forms, surrogates and codes past U+10FFFF.
@@ -41,6 +40,12 @@ constexpr Character first_character(std::string_view bytes) {
     code = code << 6 | (byte & 0x3FU);
   }
   return {Character::State::whole, size, code};
+}
+
+/// `bytes` must not be empty.
+constexpr Character first_character(std::string_view bytes) {
+  const char32_t lead = byte_of(bytes[0]);
+  return lead < 0x80 ? Character{Character::State::whole, 1, lead} : first_multibyte_character(bytes);
 }
 
 /// `text` must be valid and not empty.

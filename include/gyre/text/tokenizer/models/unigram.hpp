@@ -83,6 +83,9 @@ class Unigram {
   }
 
   void push_unknown_backwards(std::string_view run, std::vector<Token>& out) const {
+    const auto [spelling, token] = tokens_.longest_prefix(run);
+    if (spelling.size() == run.size())
+      return out.push_back(token);  // "<unk>" itself, where it is not special
     if (byte_tokens_.can_spell(run)) {
       for (auto byte = run.rbegin(); byte != run.rend(); ++byte) out.push_back(byte_tokens_.of(*byte));
       return;
