@@ -24,6 +24,9 @@ TEST_CASE("steps and settings that are not implemented are refused by name") {
   CHECK_ERROR(changed(R"({"decoder": {"type": "Replace", "pattern": {"Regex": " +"}, "content": " "}})"),
               "Regex");
   CHECK_ERROR(changed(R"({"pre_tokenizer": {"type": "UnicodeScripts"}})"), "UnicodeScripts");
+  CHECK_ERROR(changed(R"({"normalizer": {"type": "StripAccents"},
+                "pre_tokenizer": {"type": "Metaspace", "replacement": "_", "prepend_scheme": "first"}})"),
+              R"(pre_tokenizer.prepend_scheme is "first")");
   CHECK_ERROR(changed(R"({"post_processor": {"type": "Other"}})"), "Other");
   CHECK_ERROR(changed(R"({"decoder": {"type": "CTC"}})"), "CTC");
   CHECK_ERROR(changed(R"({"decoder": {"type": "Strip", "content": " ", "start": 1}})"), "Strip");

@@ -70,18 +70,19 @@ class Encoder {
       : pipeline_(pipeline), markers_(markers), out_(out) {}
 
   /// `text` must be valid.
-  void encode(std::string_view text, const PlainBytes& plain) {
+  void encode_mixed(std::string_view text, const PlainBytes& plain) {
     split(pipeline_.raw_tokens, {text, true}, plain, [&](Piece raw) {
       normalize_.run(raw, [&](Piece normal) {
         if (pipeline_.normalized_tokens.empty()) return encode_words(normal);
         const auto first = plain.begin() + (raw.text.data() - text.data());
-        encode_normalized(raw, PlainBytes(first, first + std::ssize(raw.text)), normal);
+        encode_traced(raw, PlainBytes(first, first + std::ssize(raw.text)), normal);
       });
     });
   }
 
-  /// For a text that is all plain, or all markup. `lowercase` puts that step before the normalizer's.
-  void encode(std::string_view text, bool is_plain, bool lowercase) {
+  /// The same for a text that is all plain, or all markup. `lowercase` puts that step before the
+  /// normalizer's.
+  void encode_uniform(std::string_view text, bool is_plain, bool lowercase) {
     std::string lowered;
     split(pipeline_.raw_tokens, {text, true}, is_plain, [&](Piece raw) {
       if (lowercase) {
@@ -118,7 +119,7 @@ class Encoder {
   }
 
   /// `normal` is what the normalizer made of `raw`, and `plain` belongs to `raw`.
-  void encode_normalized(Piece raw, PlainBytes plain, Piece normal) {
+  void encode_traced(Piece raw, PlainBytes plain, Piece normal) {
     if (!std::ranges::contains(plain, !plain[0])) return encode_normalized(normal, plain[0]);
     TracedText traced{std::string(raw.text), std::move(plain)};
     const NormalForm* normal_form = nullptr;

@@ -54,7 +54,7 @@ class PrefixTrie {
   Entry longest_prefix(std::string_view text) const {
     Entry longest{};
     for_each_prefix(text,
-                    [&](std::size_t size, std::int32_t value) { longest = {{text.data(), size}, value}; });
+                    [&](std::size_t size, std::int32_t value) { longest = {text.substr(0, size), value}; });
     return longest;
   }
 

@@ -118,7 +118,7 @@ class Tokenizer {
       plain.resize(text.size(), !part.special_tokens);
     }
     std::vector<Token> tokens;
-    detail::Encoder(*pipeline_, markers, tokens).encode(text, plain);
+    detail::Encoder(*pipeline_, markers, tokens).encode_mixed(text, plain);
     return tokens;
   }
   [[nodiscard]] std::vector<Token> encode_parts(std::initializer_list<TextPart> parts,
@@ -183,7 +183,7 @@ class Tokenizer {
     std::vector<Token> tokens;
     tokens.reserve(kTokensOfLine);
     detail::Encoder(*pipeline_, {}, tokens)
-        .encode(text, /*is_plain=*/!options.special_tokens, options.lowercase);
+        .encode_uniform(text, /*is_plain=*/!options.special_tokens, options.lowercase);
     return tokens;
   }
 

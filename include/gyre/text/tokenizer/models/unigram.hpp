@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <ranges>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -43,6 +44,7 @@ class Unigram {
   /// Appends the tokens of `word`, which must be valid UTF-8, to `out`.
   void encode(std::string_view word, Lattice& lattice, std::vector<Token>& out) const {
     search(word, lattice);
+    // The best path is read from its end, and so comes out backwards.
     const Index first = std::ssize(out);
     for (std::size_t end = word.size(); end > 0;) {
       std::size_t begin = end;
@@ -87,7 +89,7 @@ class Unigram {
     if (spelling.size() == run.size())
       return out.push_back(token);  // "<unk>" itself, where it is not special
     if (byte_tokens_.can_spell(run)) {
-      for (auto byte = run.rbegin(); byte != run.rend(); ++byte) out.push_back(byte_tokens_.of(*byte));
+      for (const char byte : std::views::reverse(run)) out.push_back(byte_tokens_.of(byte));
       return;
     }
     if (unknown_ == kNoToken) fail("the tokenizer cannot write {}, and has no unk_id", in_quotes(run));

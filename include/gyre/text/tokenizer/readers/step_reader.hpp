@@ -108,9 +108,11 @@ class StepReader {
       rewrite({append_lowercase}, 2);
     } else if (type == "StripAccents") {
       rewrite({append_without<UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_ME>}, 1);
+      may_drop_start_ = true;
     } else if (type == "Strip") {
-      // The look-behind keeps a run of blanks from being tried once for each of them.
       if (step["strip_left"].flag()) remove(R"(\A\p{White_Space}+)");
+      may_drop_start_ |= step["strip_left"].flag();
+      // The look-behind keeps a run of blanks from being tried once for each of them.
       if (step["strip_right"].flag()) remove(R"((?<!\p{White_Space})\p{White_Space}++\z)");
     } else if (type == "BertNormalizer") {
       read_bert_normalizer(step);
@@ -129,6 +131,7 @@ class StepReader {
     if (regex.is_null()) return replace(replaced_text(step), content);
     const Index growth = 1 + 2 * std::ssize(content);  // empty matches may lie on both sides of a byte
     rewrite({Replace{Regex::pattern(regex.text()), std::string(content)}}, growth);
+    may_drop_start_ = true;
   }
 
   void read_bert_normalizer(const JsonNode& step) {
@@ -140,6 +143,7 @@ class StepReader {
       rewrite({append_without<UTF8PROC_CATEGORY_MN>}, 1);
     }
     if (lowercase) rewrite({append_lowercase}, 2);
+    may_drop_start_ = true;
   }
 
   void read_pre_tokenizer(const JsonNode& step) {
@@ -158,6 +162,11 @@ class StepReader {
     } else if (type == "Metaspace") {
       const std::string space(one_character(step["replacement"]));
       const Prefix prefix = metaspace_prefix(step);
+      // `tokenizers` then leaves out the space if the input's first character is gone, which no piece
+      // records.
+      require(prefix != Prefix::first || !may_drop_start_,
+              "{} is \"first\", which is not supported after a normalizer that drops characters",
+              step["prepend_scheme"].path());
       replace(" ", space);
       if (prefix != Prefix::never)
         prepend({.prefix = space, .unless = space, .only_at_start = prefix == Prefix::first});
@@ -218,6 +227,7 @@ class StepReader {
 
   Steps steps_;  // of the stage that is being read
   Index growth_ = 1;
+  bool may_drop_start_ = false;  // of a text, in the normalizer
 };
 
 }  // namespace gyre::detail
