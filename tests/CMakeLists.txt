@@ -38,7 +38,7 @@ endif()
 if(GYRE_BUILD_EXAMPLES)
   file(GLOB examples RELATIVE ${PROJECT_SOURCE_DIR}/examples ${PROJECT_SOURCE_DIR}/examples/*.cpp)
   list(TRANSFORM examples REPLACE "\\.cpp$" "")
-  list(REMOVE_ITEM examples chat train_mpi)  # these have tests of their own, below
+  list(REMOVE_ITEM examples chat search_notes train_mpi)  # these have tests of their own, below
   foreach(name IN LISTS examples)
     add_test(NAME example_${name} COMMAND example_${name} ${GYRE_DEMO_MODEL})
   endforeach()
@@ -46,6 +46,11 @@ endif()
 if(TARGET example_chat)
   add_test(NAME readme COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_chat> -DMODEL=${GYRE_DEMO_MODEL}
            -P tests/package/readme.cmake WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()
+if(TARGET example_search_notes)
+  add_test(NAME example_search_notes WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND example_search_notes
+           tests/fixtures/encoders/sentences tests/fixtures/encoders/reranker docs "a bad cafe")
+  set_tests_properties(example_search_notes PROPERTIES PASS_REGULAR_EXPRESSION "[0-9]  docs/[a-z]+\\.md")
 endif()
 if(TARGET example_train_mpi)
   add_test(NAME example_train_mpi COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:example_train_mpi>

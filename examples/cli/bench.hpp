@@ -20,13 +20,13 @@ inline void add_workload_options(CLI::App& app, ThroughputOptions& work) {
   add_number(app, "--repeats", work.repeats, 1, "Timed runs, of which the median counts");
 }
 
-inline Throughput time_model(const Model& model, ThroughputOptions work, CacheFormat cache,
+inline Throughput time_model(const AnyModel& model, ThroughputOptions work, CacheFormat cache,
                              ThreadPool& pool) {
   ProgressBar bar("timing");
   work.cache = cache;
   work.pool = &pool;
   work.progress = std::ref(bar);
-  return measure_throughput(model, work);
+  return std::visit([&](const auto& either) { return measure_throughput(either, work); }, model);
 }
 
 struct BenchCommand {
@@ -80,7 +80,7 @@ struct BenchCommand {
 
   void time_inference(ThreadPool& pool) const {
     const Stopwatch loading;
-    const Model model = load_model(path, options, pool);
+    const AnyModel model = load_any_model(path, options, pool);
     const double load_seconds = loading.seconds();
     const Throughput speed = time_model(model, work, options.cache, pool);
 
@@ -93,21 +93,21 @@ struct BenchCommand {
                          {"instruction_set", set},
                          {"threads", pool.size()},
                          {"weights", weights},
-                         {"weight_bytes", model.weight_bytes()},
+                         {"weight_bytes", weight_bytes_of(model)},
                          {"arithmetic", options.arithmetic_name()},
                          {"cache", cache},
-                         {"cache_bytes_per_token", model.cache_bytes_per_token(options.cache)},
+                         {"cache_bytes_per_token", cache_bytes_of(model, options.cache)},
                          {"load_seconds", load_seconds}});
     }
     Table table{{"instruction set", set},
                 {"threads", std::to_string(pool.size())},
-                {"weights", weights + ", " + byte_size(model.weight_bytes())},
+                {"weights", weights + ", " + byte_size(weight_bytes_of(model))},
                 {"arithmetic", options.arithmetic_name()},
                 {"cache", cache},
                 {"load", fixed(load_seconds, 3) + " s"}};
     const auto add_rate = [&](const std::string& part, Index tokens, const std::string& note, double rate) {
       const std::string rows = work.batch > 1 ? std::format("{} x ", work.batch) : "";
-      if (tokens == 0) return;
+      if (rate == 0) return;
       table.push_back(
           {std::format("{} {}{}{}", part, rows, tokens, note), std::format("{:.1f} tokens/s", rate)});
     };

@@ -21,6 +21,7 @@ namespace gyre::cli {
 struct ForwardRequest {
   TokenMatrix ids;
   TokenMatrix mask;
+  TokenMatrix token_types;  // for an encoder
   std::vector<Index> chunks;
 
   ForwardRequest(const nlohmann::json& request, Index vocab_size)
@@ -38,6 +39,7 @@ struct ForwardRequest {
     require(mask.rows() == ids.rows() && mask.cols() == ids.cols(),
             "attention_mask is {} x {}, but input_ids is {} x {}", mask.rows(), mask.cols(), ids.rows(),
             ids.cols());
+    if (has("token_type_ids")) token_types = JsonArray<Token>(request, "token_type_ids", 2, 0).matrix();
     if (has("chunks")) chunks = JsonArray<Index>(request, "chunks", 1, 1, ids.cols()).values();
     const Index sum = std::accumulate(chunks.begin(), chunks.end(), Index{0});
     require(sum == ids.cols(), "chunks sum to {}, but the rows of input_ids have {} tokens", sum, ids.cols());
@@ -52,7 +54,8 @@ struct ForwardCommand {
 
   void declare(CLI::App& app) {
     add_model_path(app, model_path);
-    app.add_option("REQUEST", request_path, "JSON with input_ids, and optionally attention_mask and chunks")
+    app.add_option("REQUEST", request_path,
+                   "JSON with input_ids, and optionally attention_mask, chunks and token_type_ids")
         ->required()
         ->type_name("");
     app.add_option("--save", save_path, "Write the arrays to this safetensors file, and print only the rest")
@@ -65,8 +68,10 @@ struct ForwardCommand {
     if (!save_path.empty()) file = OutputFile(save_path, {model_path, options.adapter}, request_path);
     const nlohmann::json json = read_request(request_path);
     ThreadPool pool(options.threads);
-    const Model model = load_model(model_path, options, pool);
-    const ForwardRequest request(json, model.config().vocab_size);
+    const AnyModel any = load_any_model(model_path, options, pool);
+    const ForwardRequest request(json, config_of(any).vocab_size);
+    if (const auto* encoder = std::get_if<Encoder<float>>(&any)) return encode(*encoder, request, file, pool);
+    const auto& model = std::get<Model>(any);
     const Output<float> output = forward_in_chunks(model, request, pool);
 
     require(all_finite(Format::f32, output.logits.data(), output.logits.size()), "the logits are not finite");
@@ -74,6 +79,36 @@ struct ForwardCommand {
     if (!file) return print(output, request, counts);
     file->write([&](std::ostream& stream) { save(stream, output, request); });
     print_json({{"aux_loss", output.aux_loss}, {"parameter_counts", counts}}, -1);
+  }
+
+  static void encode(const Encoder<float>& model, const ForwardRequest& request,
+                     const std::optional<OutputFile>& file, ThreadPool& pool) {
+    require(request.chunks.size() == 1, "an encoder takes whole sequences, not chunks");
+    Workspace workspace(&pool);
+    const auto [hidden, logits] = model.forward(request.ids, {request.mask, request.token_types, &workspace});
+    struct Array {
+      const char* name;
+      std::vector<Index> shape;
+      std::span<const float> numbers;
+    };
+    std::vector<Array> arrays{{"hidden",
+                               {request.ids.rows(), request.ids.cols(), hidden.cols()},
+                               {hidden.data(), to_size(hidden.size())}}};
+    if (logits.size() > 0)
+      arrays.push_back({"logits", {logits.rows(), logits.cols()}, {logits.data(), to_size(logits.size())}});
+    SafetensorsWriter writer;
+    for (const auto& [name, shape, numbers] : arrays) {
+      require(all_finite(Format::f32, numbers.data(), std::ssize(numbers)), "the result is not finite");
+      writer.add(name, shape, numbers);
+    }
+    if (file) file->write([&](std::ostream& stream) { writer.write(stream); });
+    std::cout << '{';
+    for (const auto& [name, shape, numbers] : file ? std::span<Array>() : arrays) {
+      std::cout << '"' << name << "\":";
+      write_array(std::cout, shape, numbers.data());
+      std::cout << ',';
+    }
+    std::cout << R"("parameter_counts":)" << report_of(model.parameter_counts()) << "}\n";
   }
 
   static void save(std::ostream& stream, const Output<float>& output, const ForwardRequest& request) {

@@ -28,10 +28,14 @@ inline std::string as_utf8(std::string text, const std::string& name) {
   return text;
 }
 
-/// A text file, or standard input for "-". Line ends stay as they are.
-inline std::string read_text(const std::filesystem::path& path) {
+inline void require_no_folder(const std::filesystem::path& path) {
   require(!path.empty(), "a file's name is empty");
   require(path == "-" || !std::filesystem::is_directory(path), "{} is a folder, not a file", path.string());
+}
+
+/// A text file, or standard input for "-". Line ends stay as they are.
+inline std::string read_text(const std::filesystem::path& path) {
+  require_no_folder(path);
   // C's streams tell a failed read from the end of the input. std::cin does not.
   const auto close = [](std::FILE* file) { return file == stdin ? 0 : std::fclose(file); };
   const std::unique_ptr<std::FILE, decltype(close)> file(

@@ -26,7 +26,8 @@ inline Report report_of(const AttentionConfig& attention) {
     report["rope_base"] = rope->base;
     report["rope_pairs"] = name_in(std::array{"neighbours", "halves"}, rope->pairs);
     if (const auto kind = rope->scaling.index())
-      report["rope_scaling"] = name_in(std::array{"linear", "llama3", "yarn", "longrope"}, kind - 1);
+      report["rope_scaling"] =
+          name_in(std::array{"linear", "llama3", "yarn", "longrope", "proportional"}, kind - 1);
     if (rope->width) report["rope_width"] = *rope->width;
   }
   if (attention.window) report["window"] = *attention.window;
@@ -35,15 +36,15 @@ inline Report report_of(const AttentionConfig& attention) {
   if (attention.clip) report["clip"] = *attention.clip;
   if (attention.qk_norm != QkNorm::none)
     report["qk_norm"] = attention.qk_norm == QkNorm::per_head ? "per_head" : "all_heads";
+  if (attention.value_norm) report["value_norm"] = true;
+  if (attention.gated) report["gated"] = true;
   if (attention.qkv_bias) report["qkv_bias"] = true;
   if (attention.output_bias) report["output_bias"] = true;
   return report;
 }
 
 inline Report report_of(const FfnConfig& ffn) {
-  Report report{
-      {"widths", ffn.widths},
-      {"activation", name_in(std::array{"identity", "gelu", "gelu_tanh", "relu", "silu"}, ffn.activation)}};
+  Report report{{"widths", ffn.widths}, {"activation", detail::activation_name(ffn.activation)}};
   if (ffn.gated) report["gated"] = true;
   if (ffn.sparse()) report["top_k"] = ffn.top_k;
   if (ffn.renormalize) report["renormalize"] = true;
@@ -52,8 +53,35 @@ inline Report report_of(const FfnConfig& ffn) {
   return report;
 }
 
+inline Report report_of(const SharedAttentionConfig& attention) {
+  Report report = report_of(static_cast<const AttentionConfig&>(attention));
+  report["cache_of_layer"] = attention.layer;
+  return report;
+}
+
+inline Report report_of(const ShortConvolutionConfig& convolution) {
+  Report report{{"taps", convolution.taps}};
+  if (convolution.bias) report["bias"] = true;
+  return report;
+}
+
+inline Report report_of(const DeltaNetConfig& delta) {
+  return {{"key_heads", delta.heads.key_heads},
+          {"value_heads", delta.heads.value_heads},
+          {"key_dim", delta.heads.key_dim},
+          {"value_dim", delta.heads.value_dim},
+          {"taps", delta.taps}};
+}
+
+inline Report report_of(const LayerInputGateConfig& gate) { return {{"width", gate.width}}; }
+inline Report report_of(const CustomMixer& /*mixer*/) { return Report::object(); }
+
+inline Report report_of(const BranchConfig& branch) {
+  return std::visit([](const auto& settings) { return report_of(settings); }, branch.mixer);
+}
+
 inline const char* norm_name(NormKind kind) {
-  return name_in(std::array{"rms", "rms_offset", "layer"}, kind);
+  return name_in(std::array{"rms", "rms_offset", "layer", "layer_no_bias"}, kind);
 }
 
 inline bool has_sandwich_norms(const BlockConfig& block) {
@@ -74,18 +102,19 @@ struct InspectCommand {
 
   void run() const {
     ThreadPool pool(options.threads);
-    const Model model = load_model(path, options, pool);
+    const AnyModel model = load_any_model(path, options, pool);
     if (json) return print_json(report(model));
-    print_architecture(model.config());
-    print_parameters(model.config());
+    print_architecture(config_of(model));
+    print_parameters(config_of(model));
     print_memory(model);
   }
 
-  [[nodiscard]] Report report(const Model& model) const {
-    const Config& config = model.config();
+  [[nodiscard]] Report report(const AnyModel& model) const {
+    const Config& config = config_of(model);
     Report blocks = Report::array();
     for (const BlockConfig& block : config.blocks) {
-      blocks.push_back({{"attention", report_of(block.attention())}, {"ffn", report_of(block.ffn())}});
+      blocks.push_back(Report::object());
+      for (const BranchConfig& branch : block.branches) blocks.back()[branch.name] = report_of(branch);
       if (has_sandwich_norms(block)) blocks.back()["sandwich_norms"] = true;
     }
     Report parts;
@@ -96,13 +125,15 @@ struct InspectCommand {
                  {"tied_head", config.tied_head},
                  {"context_length", config.context_length ? Report(*config.context_length) : Report()},
                  {"stop_tokens", config.stop_tokens},
-                 {"parameter_counts", report_of(model.parameter_counts())},
+                 {"parameter_counts", report_of(parameter_counts(config))},
                  {"parameters_by_part", parts},
-                 {"weight_bytes", model.weight_bytes()},
-                 {"cache_bytes_per_token", model.cache_bytes_per_token(options.cache)},
+                 {"weight_bytes", weight_bytes_of(model)},
+                 {"cache_bytes_per_token", cache_bytes_of(model, options.cache)},
                  {"blocks", blocks}};
     if (config.norm != NormKind::rms) whole["norm"] = norm_name(config.norm);
     if (config.learned_positions > 0) whole["learned_positions"] = config.learned_positions;
+    if (config.encoder) whole["encoder"] = true;
+    if (config.encoder && config.encoder->classifier) whole["labels"] = config.encoder->classifier->labels;
     return whole;
   }
 
@@ -118,18 +149,19 @@ struct InspectCommand {
     return words;
   }
 
-  /// A row for each distinct description, with the number of layers that have it, unless all do.
-  template <class Settings>
-  static void add_layers(Table& table, const std::string& label, const Config& config) {
-    std::vector<std::string> all;
+  /// A row for each distinct mixer, with the number of layers that have it, unless all do.
+  static void add_mixers(Table& table, const Config& config) {
+    Table all;
     for (const BlockConfig& block : config.blocks) {
-      if (const auto* settings = block.find<Settings>()) all.push_back(in_words(report_of(*settings)));
+      for (const BranchConfig& branch : block.branches)
+        all.push_back({branch.name == "ffn" ? "feed-forward" : branch.name, in_words(report_of(branch))});
     }
-    for (auto words = all.begin(); words != all.end(); ++words) {
-      if (std::find(all.begin(), words, *words) != words) continue;
-      const Index count = std::count(words, all.end(), *words);
-      table.push_back(
-          {count == config.layers() ? label : std::format("{}, {} of {}", label, count, all.size()), *words});
+    std::ranges::stable_sort(all, {}, [](const auto& row) { return row.front(); });
+    for (auto row = all.begin(); row != all.end(); ++row) {
+      if (std::find(all.begin(), row, *row) != row) continue;
+      table.push_back(*row);
+      const Index count = std::count(row, all.end(), *row);
+      if (count < config.layers()) table.back().front() += std::format(", {} of {}", count, config.layers());
     }
   }
 
@@ -144,8 +176,12 @@ struct InspectCommand {
     const bool sandwich = std::ranges::any_of(config.blocks, has_sandwich_norms);
     if (config.norm != NormKind::rms || sandwich)
       table.push_back({"norms", std::format("{}{}", norm_name(config.norm), sandwich ? ", sandwich" : "")});
-    add_layers<AttentionConfig>(table, "attention", config);
-    add_layers<FfnConfig>(table, "feed-forward", config);
+    if (config.encoder) {
+      const auto& head = config.encoder->classifier;
+      table.push_back({"encoder", head ? std::format("classifies, labels {}", head->labels.size())
+                                       : "gives hidden states"});
+    }
+    add_mixers(table, config);
     print_table(table, Align::left);
   }
 
@@ -166,11 +202,11 @@ struct InspectCommand {
     print_table(table);
   }
 
-  void print_memory(const Model& model) const {
-    const Index per_token = model.cache_bytes_per_token(options.cache);
-    Table table{{},
-                {"weights (" + options.weights_name() + ')', byte_size(model.weight_bytes())},
-                {"cache per token (" + options.cache_name() + ')', byte_size(per_token)}};
+  void print_memory(const AnyModel& model) const {
+    Table table{
+        {},
+        {"weights (" + options.weights_name() + ')', byte_size(weight_bytes_of(model))},
+        {"cache per token (" + options.cache_name() + ')', byte_size(cache_bytes_of(model, options.cache))}};
     print_table(table);
   }
 };

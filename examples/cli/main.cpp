@@ -20,6 +20,8 @@
 
 #ifdef GYRE_HAS_TEXT
 #include "chat.hpp"
+#include "classify.hpp"
+#include "embed.hpp"
 #include "generate.hpp"
 #include "render.hpp"
 #include "tokenize.hpp"
@@ -40,6 +42,8 @@ void add_commands(CLI::App& app) {
 #ifdef GYRE_HAS_TEXT
   add<GenerateCommand>(app, "generate", "Continue a prompt");
   add<ChatCommand>(app, "chat", "Talk with an instruction-tuned model");
+  add<EmbedCommand>(app, "embed", "Turn each line of a file into a vector");
+  add<ClassifyCommand>(app, "classify", "Give each line of a file a label, or a score against a query");
   add<TokenizeCommand>(app, "tokenize", "Print a text's token ids");
   add<RenderCommand>(app, "render", "Print the prompt that a chat template makes of a conversation");
 #endif

@@ -7,6 +7,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "gyre/generate/session.hpp"
@@ -118,16 +119,44 @@ struct RunOptions {
   [[nodiscard]] SessionOptions session(ThreadPool& pool) const {
     return {.pool = &pool, .cache = {.format = cache}};
   }
+  [[nodiscard]] LoadOptions load(ThreadPool& pool, ProgressBar& bar) const {
+    return {.weights = weights,
+            .pool = &pool,
+            .progress = std::ref(bar),
+            .arithmetic = arithmetic,
+            .adapter = adapter,
+            .context_length = context_length};
+  }
 };
 
 inline Model load_model(const Path& path, const RunOptions& run, ThreadPool& pool) {
   ProgressBar bar("loading");
-  return load(path, {.weights = run.weights,
-                     .pool = &pool,
-                     .progress = std::ref(bar),
-                     .arithmetic = run.arithmetic,
-                     .adapter = run.adapter,
-                     .context_length = run.context_length});
+  return load(path, run.load(pool, bar));
+}
+
+/// For the commands that take encoders too.
+using AnyModel = std::variant<Model, Encoder<float>>;
+
+inline AnyModel load_any_model(const Path& path, const RunOptions& run, ThreadPool& pool) {
+  ProgressBar bar("loading");
+  const LoadOptions options = run.load(pool, bar);
+  const Checkpoint checkpoint(path, options);
+  if (checkpoint.config().encoder) return load_encoder(checkpoint, options);
+  return load(checkpoint, options);
+}
+
+inline const Config& config_of(const AnyModel& model) {
+  return std::visit([](const auto& either) -> const Config& { return either.config(); }, model);
+}
+
+inline Index weight_bytes_of(const AnyModel& model) {
+  return std::visit([](const auto& either) { return either.weight_bytes(); }, model);
+}
+
+/// An encoder has no cache.
+inline Index cache_bytes_of(const AnyModel& model, CacheFormat format) {
+  const auto* decoder = std::get_if<Model>(&model);
+  return decoder != nullptr ? decoder->cache_bytes_per_token(format) : 0;
 }
 
 }  // namespace gyre::cli

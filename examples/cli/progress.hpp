@@ -45,15 +45,17 @@ class ProgressBar {
   bool operator()(std::int64_t done, std::int64_t total, std::string_view note = "") {
     if (done >= total) {
       wipe();
-    } else if (on_terminal_ && stopwatch_.seconds() >= next_draw_) {
+    } else if (is_due()) {
       const auto filled = static_cast<std::size_t>(done * cells_ / total);
-      const std::string line = std::format("{} [{:.<{}}] {}%{}{}", label_, std::string(filled, '#'), cells_,
-                                           done * 100 / total, note.empty() ? "" : "  ", note);
-      drawn_ = (std::max)(drawn_, line.size());
-      std::cerr << std::format("\r{:{}}", line, drawn_);
-      next_draw_ = stopwatch_.seconds() + 0.1;
+      draw(std::format("[{:.<{}}] {}%{}{}", std::string(filled, '#'), cells_, done * 100 / total,
+                       note.empty() ? "" : "  ", note));
     }
     return true;
+  }
+
+  /// For work of unknown size: shows how much is done.
+  void count(std::string_view done) {
+    if (is_due()) draw(done);
   }
 
   void wipe() {
@@ -61,6 +63,15 @@ class ProgressBar {
   }
 
  private:
+  [[nodiscard]] bool is_due() const { return on_terminal_ && stopwatch_.seconds() >= next_draw_; }
+
+  void draw(std::string_view state) {
+    const std::string line = std::format("{} {}", label_, state);
+    drawn_ = (std::max)(drawn_, line.size());
+    std::cerr << std::format("\r{:{}}", line, drawn_);
+    next_draw_ = stopwatch_.seconds() + 0.1;
+  }
+
   std::string label_;
   int cells_;
   bool on_terminal_ = is_terminal(Stream::error);

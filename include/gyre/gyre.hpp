@@ -13,4 +13,5 @@
 #include "gyre/generate/session.hpp"
 #include "gyre/io/load.hpp"
 #include "gyre/layers.hpp"
+#include "gyre/model/encoder/encoder.hpp"
 #include "gyre/model/transformer.hpp"

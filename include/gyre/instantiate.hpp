@@ -4,6 +4,7 @@
 // include this header in exactly one source file.
 
 #include "gyre/io/load.hpp"
+#include "gyre/model/encoder/encoder.hpp"
 #include "gyre/model/transformer.hpp"
 
 namespace gyre {
@@ -11,8 +12,10 @@ namespace gyre {
 namespace detail {
 GYRE_LOOPS(template);
 template ModelLayers<float> read_layers(const Config&, WeightReader<float>&);
+template EncoderLayers<float> read_encoder_layers(const Config&, WeightReader<float>&);
 }  // namespace detail
 
+template class Encoder<float>;
 template class Transformer<float>;
 template class Transformer<double>;
 template Transformer<float> load<float>(const std::filesystem::path&, const LoadOptions&);

@@ -193,14 +193,18 @@ def table(options: argparse.Namespace) -> Iterator[Row]:
         yield swiglu_row(options, rows)
 
 
-def main() -> None:
-    parser = make_parser(__doc__)
+def add_peer_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tools", type=Path, required=True, help="the folder of the benchmark_* programs")
     parser.add_argument("--ik", type=Path, help="the folder of ik_llama.cpp's programs")
     parser.add_argument("--llama", type=Path, help="the folder of llama.cpp's programs")
     parser.add_argument("--rounds", type=int, default=3, help="turns that each side takes at a row")
-    parser.add_argument("--model", help="run llama-135m's rows on this model instead: smollm2, llama-70m")
     parser.add_argument("--search", action="store_true", help="search the settings of those two again")
+
+
+def main() -> None:
+    parser = make_parser(__doc__)
+    add_peer_options(parser)
+    parser.add_argument("--model", help="run llama-135m's rows on this model instead: smollm2, llama-70m")
     parser.add_argument("--svg", type=Path, help="write a chart of the ratios")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)

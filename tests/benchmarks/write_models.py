@@ -9,6 +9,7 @@ from pathlib import Path
 import gguf
 import torch
 import transformers
+from hybrid_models import HYBRIDS, write_hybrid
 from safetensors.torch import load_file
 from work import Shape
 
@@ -85,8 +86,8 @@ def add_vocabulary(writer: gguf.GGUFWriter, folder: Path) -> None:
     writer.add_add_bos_token(False)
 
 
-def write_gguf(folder: Path) -> None:
-    """Writes FOLDER.gguf in f16."""
+def twin_of(folder: Path) -> gguf.GGUFWriter:
+    """FOLDER.gguf, in f16."""
     shape = Shape.of(folder)
     config = transformers.AutoConfig.from_pretrained(folder)
     writer = gguf.GGUFWriter(f"{folder}.gguf", "llama")
@@ -107,6 +108,10 @@ def write_gguf(folder: Path) -> None:
     add_vocabulary(writer, folder)
     for name, tensor in gguf_tensors(folder, shape):
         writer.add_tensor(name, tensor.numpy())
+    return writer
+
+
+def write_gguf(writer: gguf.GGUFWriter) -> None:
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -120,7 +125,7 @@ def main() -> None:
     parser.add_argument("--smollm2", type=Path, help="SmolLM2-135M-Instruct's folder, to link as smollm2")
     options = parser.parse_args()
     options.models.mkdir(parents=True, exist_ok=True)
-    for name in [*NATIVE, *HUGGING_FACE, *["smollm2"] * bool(options.smollm2)]:
+    for name in [*NATIVE, *HUGGING_FACE, *HYBRIDS, *["smollm2"] * bool(options.smollm2)]:
         if options.only not in name:
             continue
         torch.manual_seed(0)
@@ -129,11 +134,13 @@ def main() -> None:
             native_model.save(native_model.Transformer(NATIVE[name]), folder)
         elif name in HUGGING_FACE:
             write_hugging_face(HUGGING_FACE[name], folder)
+            write_gguf(twin_of(folder))
+        elif name in HYBRIDS:
+            write_gguf(write_hybrid(folder))
         else:
             folder.unlink(missing_ok=True)
             folder.symlink_to(options.smollm2.resolve())
-        if name not in NATIVE:
-            write_gguf(folder)
+            write_gguf(twin_of(folder))
         print(folder)
 
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gyre/gyre.hpp>
+#include <gyre/text/embed.hpp>
 
 namespace docs::readme {
 

@@ -35,15 +35,30 @@ TEST_CASE("each family computes what transformers does") {
 
 TEST_CASE("a family's absent sizes are transformers' defaults") {
   const nlohmann::json cases = fixture("families/defaults");
-  REQUIRE(cases.size() == detail::kFamilies.size());
+  REQUIRE(cases.size() + fixture("encoders/defaults").size() == detail::kFamilies.size());
   const ModelFolder folder;
   for (const nlohmann::json& golden : cases) {
     INFO(golden["family"]);
     folder.write("config.json", R"({"model_type": )" + golden["family"].dump() + '}');
     const Config config = read_config(folder.path());
     CHECK(parameter_counts(config) == ParameterCounts{golden["total"], golden["active"], golden["active"]});
-    CHECK(config.blocks.front().attention().heads == golden["heads"].get<Index>());
-    CHECK(config.blocks.front().attention().window == optional_from<Index>(golden["window"]));
+    const auto attending = std::ranges::find_if(
+        config.blocks, [](const BlockConfig& block) { return block.find<AttentionConfig>() != nullptr; });
+    CHECK(attending->attention().heads == golden["heads"].get<Index>());
+    CHECK(attending->attention().window == optional_from<Index>(golden["window"]));
+  }
+}
+
+TEST_CASE("a multimodal checkpoint runs as its language model, and the rest stays unread") {
+  for (const nlohmann::json& golden : fixture("families/wrapped")) {
+    const std::string family = golden["family"];
+    INFO(family);
+    const Checkpoint checkpoint(kFamilyFolders / family);
+    const auto logits = matrix_from<float>(golden["logits"]);
+    const auto output = load(checkpoint).forward(matrix_from<Token>(golden["ids"]));
+    CHECK(distance(output.logits.bottomRows(logits.rows()), logits) < kLogitTolerance);
+    CHECK(checkpoint.family() == family);
+    CHECK(checkpoint.weight_bytes() == Checkpoint(kFamilyFolders / (family + "_text")).weight_bytes());
   }
 }
 
@@ -99,7 +114,7 @@ TEST_CASE("GPT-2 loads with or without its prefix, and with mask buffers of any 
   CHECK_ERROR(load_bytes(safetensors_of(tensors), config_of(folder)), '"' + base + "wte.weight\" is missing");
 }
 
-TEST_CASE("what GPT-2 and Gemma 3 have and gyre lacks is refused by name") {
+TEST_CASE("what a family has and gyre lacks is refused by name") {
   for (const auto& [family, changes, message] : std::vector<std::array<std::string, 3>>{
            {"gpt2", R"({"add_cross_attention": true})", "add_cross_attention"},
            {"gpt2", R"({"n_head": 3})", "n_head is 3"},
@@ -112,6 +127,15 @@ TEST_CASE("what GPT-2 and Gemma 3 have and gyre lacks is refused by name") {
            {"gemma3_text", R"({"rope_scaling": {"rope_type": "dynamic"}})", R"(rope_type is "dynamic")"},
            {"gemma3_text", R"({"sliding_window": null})", "sliding_window is null"},
            {"gemma3_text", R"({"sliding_window": null, "layer_types": null})", "sliding_window is null"},
+           {"gemma4_text", R"({"enable_moe_block": true})", "enable_moe_block is true"},
+           {"gemma4_text", R"({"attention_k_eq_v": true})", "attention_k_eq_v is true"},
+           {"gemma4_text", R"({"use_bidirectional_attention": "all"})",
+            R"(use_bidirectional_attention is "all")"},
+           {"gemma4_text", R"({"per_layer_config": {"1": {"sliding_window": 2}}})",
+            "per_layer_config.1.sliding_window"},
+           {"gemma4_text", R"({"num_kv_shared_layers": 4})", "leaves layer 1 no cache to share"},
+           {"lfm2", R"({"layer_types": ["conv", "mamba", "conv"]})", R"(layer_types[1] is "mamba")"},
+           {"qwen3_5", R"({"text_config": {"model_type": "llama"}})", R"(text_config.model_type is "llama")"},
            {"gemma3_text", R"({"query_pre_attn_scalar": 0})", "query_pre_attn_scalar"}}) {
     const std::string error = error_of([&] { load(kFamilyFolders / family, {.config_json = changes}); });
     check_message(error, message, __FILE__, __LINE__);

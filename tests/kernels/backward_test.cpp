@@ -90,7 +90,8 @@ TEMPLATE_TEST_CASE("The backward passes of the kernels without weights give what
   on_each_instruction_set([&] {
     for (const auto& [name, kind] :
          {std::pair("gelu", Activation::gelu), std::pair("gelu_tanh", Activation::gelu_tanh),
-          std::pair("relu", Activation::relu), std::pair("silu", Activation::silu)}) {
+          std::pair("relu", Activation::relu), std::pair("silu", Activation::silu),
+          std::pair("sigmoid", Activation::sigmoid), std::pair("tanh", Activation::tanh)}) {
       CAPTURE(name);
       const Gradients<TestType> of{all.at("activate").at(name)};
       of.check("dx", reference::activate_backward(of["x"], kind, of["dy"]),
@@ -130,9 +131,7 @@ TEMPLATE_TEST_CASE("The backward passes of the kernels without weights give what
 
 TEST_CASE("The backward passes that run as they are defined give what autograd gives") {
   const nlohmann::json all = fixture("gradients/kernels");
-  Gradients<double> of{all.at("sigmoid")};
-  CHECK(distance(reference::sigmoid_backward(of["y"], of["dy"]), of["dx"]) < kTolerance<double>);
-  of = {all.at("clip")};
+  Gradients<double> of{all.at("clip")};
   CHECK(distance(reference::clip_backward(of["x"], 2, of["dy"]), of["dx"]) < kTolerance<double>);
   for (const nlohmann::json& golden : all.at("route")) {
     of = {golden};

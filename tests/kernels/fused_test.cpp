@@ -12,10 +12,9 @@ namespace gyre::test {
 namespace {
 
 TEMPLATE_TEST_CASE("activate gives what PyTorch gives", "", float, double, long double) {
-  const std::map<std::string, Activation> named{{"gelu", Activation::gelu},
-                                                {"gelu_tanh", Activation::gelu_tanh},
-                                                {"relu", Activation::relu},
-                                                {"silu", Activation::silu}};
+  const std::map<std::string, Activation> named{
+      {"gelu", Activation::gelu}, {"gelu_tanh", Activation::gelu_tanh}, {"relu", Activation::relu},
+      {"silu", Activation::silu}, {"sigmoid", Activation::sigmoid},     {"tanh", Activation::tanh}};
   for (const auto& golden : fixture("kernels/activation")) {
     const auto x = matrix_from<TestType>(golden.at("x"));
     const auto expected = matrix_from<double>(golden.at("output"));
@@ -37,9 +36,10 @@ TEST_CASE("Elementwise kernels equal plain Eigen") {
   check_real_time_form<float>(x, x.cwiseProduct(other), [&](const auto& in, auto& out, Workspace& workspace) {
     multiply(in, other, out, workspace);
   });
-  check_real_time_form<float>(
-      x, 1 / (1 + (-x.array()).exp()),
-      [](const auto& in, auto& out, Workspace& workspace) { sigmoid(in, out, workspace); });
+  check_real_time_form<float>(x, 1 / (1 + (-x.array()).exp()),
+                              [](const auto& in, auto& out, Workspace& workspace) {
+                                activate(in, Activation::sigmoid, out, workspace);
+                              });
   check_real_time_form<float>(
       x, x.cwiseMin(2).cwiseMax(-2),
       [](const auto& in, auto& out, Workspace& workspace) { clip(in, 2, out, workspace); });

@@ -106,10 +106,9 @@ TEST_CASE("budget_swiglu takes blocks and expressions, and reads nothing past it
 }
 
 TEMPLATE_TEST_CASE("Activations give what PyTorch gives, also far from zero", "", float, double) {
-  const std::map<std::string, Activation> named{{"gelu", Activation::gelu},
-                                                {"gelu_tanh", Activation::gelu_tanh},
-                                                {"relu", Activation::relu},
-                                                {"silu", Activation::silu}};
+  const std::map<std::string, Activation> named{
+      {"gelu", Activation::gelu}, {"gelu_tanh", Activation::gelu_tanh}, {"relu", Activation::relu},
+      {"silu", Activation::silu}, {"sigmoid", Activation::sigmoid},     {"tanh", Activation::tanh}};
   const Matrix<TestType> one = Matrix<TestType>::Ones(1, 1);
   const auto pass = Linear<TestType>::from_out_in(one);
   for (const auto& golden : fixture("kernels/activation")) {

@@ -92,7 +92,7 @@ TEST_CASE("Sessions stay right on a mixer that cannot go back") {
   Cache<float> cache = model.make_cache();
   model.forward(ids, {.cache = &cache});
   cache[0].truncate(5);
-  CHECK(cache[0].length() == 0);
+  CHECK((cache[0].length() == 5 && cache[0].computed() == 0));
   CHECK(cache[0].of<KvCache<float>>(0).length() == 0);
   CHECK_ERROR(random_model<float>(odd_config(FfnKind::top2)).forward(ids, {.cache = &cache}),
               "another kind of layer");

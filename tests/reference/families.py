@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 from kernel_fixtures import FIXTURES, Case, sample, write_fixture
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
 FOLDER = FIXTURES / "families"
 IDS = [3, 9, 1, 4, 10, 0, 7, 7, 2, 5, 8, 6, 1, 9, 3, 0, 10, 4, 2, 8, 5, 6, 7, 1]
@@ -83,8 +83,56 @@ FAMILIES: dict[str, Case] = {
     "phi3": {"sliding_window": 5, "partial_rotary_factor": 0.5},
     "olmo2": {"attention_bias": True},
     "olmo3": {"num_hidden_layers": 4, "sliding_window": 5},
+    "gemma4_text": {
+        "num_hidden_layers": 5,
+        "head_dim": 4,
+        "global_head_dim": 16,
+        "sliding_window": 5,
+        "layer_types": ["sliding_attention", "full_attention", *["sliding_attention"] * 2, "full_attention"],
+        "num_kv_shared_layers": 2,
+        "use_double_wide_mlp": True,
+        "vocab_size_per_layer_input": 11,
+        "hidden_size_per_layer_input": 3,
+        "final_logit_softcapping": 2.0,
+    },
+    "lfm2": {
+        "num_hidden_layers": 3,
+        "intermediate_size": 8,
+        "block_multiple_of": 3,
+        "full_attn_idxs": [1],
+        "conv_bias": True,
+    },
+    "qwen3_5_text": {
+        "num_hidden_layers": 4,
+        "head_dim": 8,
+        "linear_num_key_heads": 2,
+        "linear_num_value_heads": 4,
+        "linear_key_head_dim": 8,
+        "linear_value_head_dim": 5,
+    },
 }
-EPSILON_KEYS = {"gpt2": "layer_norm_epsilon", "gpt_neox": "layer_norm_eps"}
+NO_BACKWARD_PASS = ("gemma4_text", "lfm2", "qwen3_5_text")
+VISION: Case = {"hidden_size": 4, "intermediate_size": 2, "num_hidden_layers": 1, "num_attention_heads": 1}
+WRAPPERS: dict[str, Case] = {  # a multimodal model, and the sizes of its vision tower
+    "gemma3": {**VISION, "image_size": 2, "patch_size": 2},
+    "gemma4": {
+        **VISION,
+        "num_key_value_heads": 1,
+        "head_dim": 4,
+        "position_embedding_size": 2,
+        "patch_size": 2,
+    },
+    "qwen3_5": {
+        "depth": 1,
+        "hidden_size": 4,
+        "intermediate_size": 2,
+        "num_heads": 1,
+        "out_hidden_size": 16,
+        "num_position_embeddings": 4,
+        "patch_size": 2,
+    },
+}
+EPSILON_KEYS = {"gpt2": "layer_norm_epsilon", "gpt_neox": "layer_norm_eps", "lfm2": "norm_eps"}
 FUSED = ("mixtral", "granitemoe")  # also saved with the names of a plain state dict
 
 # Keys that no tensor's shape depends on, so that each family's default can stand in.
@@ -129,7 +177,8 @@ def rope(kind: str, **keys: object) -> Case:
 def edits() -> Iterator[Edit]:
     for family in FAMILIES:
         yield family, "as saved", {}, []
-        yield family, "defaults", {}, DEFAULTED
+        kept = ["layer_types"] if family == "gemma4_text" else []  # its shapes depend on them
+        yield family, "defaults", {}, [key for key in DEFAULTED if key not in kept]
     for family in ("qwen2", "qwen3", "smollm3", "qwen2_moe"):
         yield family, "pattern of windows", {}, ["layer_types", "no_rope_layers"]
     for family in ("qwen2_moe", "qwen3_moe", "olmoe"):
@@ -173,6 +222,28 @@ def edits() -> Iterator[Edit]:
     yield "olmo3", "pattern of windows", {}, ["layer_types"]
     yarn = {"rope_type": "yarn", "factor": 2.0, ORIGINAL: 32}
     yield "olmo3", "4.x keys", {"rope_theta": 50.0, "rope_scaling": yarn}, old
+    yield from hybrid_edits()
+
+
+def hybrid_edits() -> Iterator[Edit]:
+    yield "gemma4_text", "the first keys", {"global_head_dim": 16}, ["per_layer_config"]
+    proportional = {
+        "rope_type": "proportional",
+        "rope_theta": 9.0,
+        "partial_rotary_factor": 0.4,
+        "factor": 2.0,
+    }
+    by_type = {
+        "full_attention": proportional,
+        **{"sliding_attention": rope("linear", factor=3.0)["rope_parameters"]},
+    }
+    yield "gemma4_text", "another RoPE", {"rope_parameters": by_type}, []
+    first_keys = {"block_ff_dim": 9, "rope_theta": 50.0, "tie_embedding": True, "norm_eps": 0.1}
+    yield "lfm2", "the first keys", first_keys, ["intermediate_size", "rope_parameters", "layer_types"]
+    yield "lfm2", "the width as given", {"block_auto_adjust_ff_dim": False, "intermediate_size": 6}, []
+    axes = {"mrope_section": [1, 1, 0], "mrope_interleaved": True}
+    yield "qwen3_5_text", "multimodal RoPE", rope("default", partial_rotary_factor=0.5, **axes), []
+    yield "qwen3_5_text", "another activation", {"hidden_act": "gelu", "rms_norm_eps": 0.1}, []
 
 
 def partial_rope_edits() -> Iterator[Edit]:
@@ -232,15 +303,22 @@ def gemma3_edits() -> Iterator[Edit]:
 
 def randomize(model: Any) -> None:
     """Values exact in bfloat16, and large enough for every part to move the logits."""
+    adds_one = model.config.model_type.startswith(("gemma2", "gemma3", "qwen3_5"))
     for name, parameter in model.named_parameters():
         is_gain = ("norm" in name or ".ln_" in name) and name.endswith(".weight")
-        around_one = is_gain and not model.config.model_type.startswith("gemma")  # which adds the 1 itself
+        around_one = is_gain and (not adds_one or "linear_attn" in name)
         parameter.copy_(sample(*parameter.shape, bound=0.5) + around_one)
+    for name, buffer in model.named_buffers():
+        if name.endswith("layer_scalar"):
+            buffer.copy_(sample(1, bound=0.5) + 1)
+
+
+def keys_of(family: str) -> Case:
+    return {key: value for key, value in (SIZES | FAMILIES[family]).items() if value is not None}
 
 
 def write_checkpoint(family: str) -> None:
-    keys = {key: value for key, value in (SIZES | FAMILIES[family]).items() if value is not None}
-    config = AutoConfig.for_model(family, **keys)
+    config = AutoConfig.for_model(family, **keys_of(family))
     model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16, **EAGER)
     randomize(model)
     model.save_pretrained(FOLDER / family)
@@ -268,6 +346,21 @@ def active_parameters(model: Any) -> int:
     return count
 
 
+def last_logits(output: Any) -> list[list[float]]:
+    return [[round(x, 6) for x in row] for row in output.logits[0, -KEPT_POSITIONS:].tolist()]
+
+
+def wrapped_case(wrapper: str) -> Case:
+    config = AutoConfig.for_model(
+        wrapper, text_config=keys_of(f"{wrapper}_text"), vision_config=WRAPPERS[wrapper]
+    )
+    model = AutoModelForImageTextToText.from_config(config, dtype=torch.bfloat16)
+    randomize(model)
+    model.save_pretrained(FOLDER / wrapper)
+    model = AutoModelForImageTextToText.from_pretrained(FOLDER / wrapper, dtype=torch.float32, **EAGER)
+    return {"family": wrapper, "ids": IDS, "logits": last_logits(model(torch.tensor([IDS]), use_cache=False))}
+
+
 def golden(family: str, name: str, changes: Case, dropped: list[str]) -> Case:
     saved = json.loads((FOLDER / family / "config.json").read_text())
     dropped = [key for key in dropped if key in saved]
@@ -287,7 +380,7 @@ def golden(family: str, name: str, changes: Case, dropped: list[str]) -> Case:
         "changes": changes,
         "dropped": dropped,
         "ids": IDS,
-        "logits": [[round(x, 6) for x in row] for row in output.logits[0, -KEPT_POSITIONS:].tolist()],
+        "logits": last_logits(output),
         "aux_loss": model.config.router_aux_loss_coef * output.aux_loss.item() if has_loss else None,
         "total": model.num_parameters(),
         "active": active_parameters(model),
@@ -315,6 +408,7 @@ def main() -> None:
     torch.manual_seed(0)
     for family in FAMILIES:
         write_checkpoint(family)
+    write_fixture(FOLDER / "wrapped.json", [wrapped_case(wrapper) for wrapper in WRAPPERS])
     for path in FOLDER.glob("*/generation_config.json"):
         path.unlink()
     write_fixture(FOLDER / "cases.json", [golden(*edit) for edit in edits()])

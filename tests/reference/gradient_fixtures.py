@@ -8,8 +8,8 @@ from typing import Any
 
 import peft
 import torch
-from families import EAGER, FAMILIES, IDS
-from kernel_fixtures import ACTIVATIONS, FIXTURES, Case, sample, write_fixture
+from families import EAGER, FAMILIES, IDS, NO_BACKWARD_PASS
+from kernel_fixtures import ALL_ACTIVATIONS, FIXTURES, Case, sample, write_fixture
 from model_fixtures import CUSTOM
 from native_model import FFN_KINDS, Transformer, rotate, route
 from torch import Tensor
@@ -65,8 +65,7 @@ def kernel_cases() -> Case:
     distinct = torch.randperm(15).view(3, 5).double() / 4
     return {
         "linear": differentiate(functional.linear, x=x(), weight=sample(4, 5)),
-        "activate": {name: differentiate(each, x=x()) for name, each in ACTIVATIONS.items()},
-        "sigmoid": differentiate(torch.sigmoid, x=x()),
+        "activate": {name: differentiate(each, x=x()) for name, each in ALL_ACTIVATIONS.items()},
         "clip": differentiate(partial(torch.clamp, min=-2, max=2), x=x()),
         "softmax": differentiate(partial(torch.softmax, dim=1), x=x()),
         "rms_norm": differentiate(
@@ -167,7 +166,7 @@ def descend(model: Any) -> Case:
 
 def family_cases() -> Iterator[Case]:
     for family in FAMILIES:
-        yield {"family": family, **descend(load(family))}
+        yield {"family": family, **({} if family in NO_BACKWARD_PASS else descend(load(family)))}
 
 
 def adapter_cases() -> Iterator[Case]:

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import LlamaConfig
 from transformers.models.llama import modeling_llama
+from transformers.models.qwen3_5 import modeling_qwen3_5
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 
@@ -25,6 +26,7 @@ ACTIVATIONS: dict[str, Activation] = {
     "silu": functional.silu,
     "relu": functional.relu,
 }
+ALL_ACTIVATIONS: dict[str, Activation] = {**ACTIVATIONS, "sigmoid": torch.sigmoid, "tanh": torch.tanh}
 
 
 def sample(*shape: int, bound: float = 1.0) -> Tensor:
@@ -204,8 +206,24 @@ def swiglu_cases() -> Iterator[Case]:
 
 def activation_cases() -> Iterator[Case]:
     x = torch.cat([torch.arange(-6, 6.1, 0.375), torch.tensor([-1e4, -100, -20, 20, 100, 1e4])])
-    for name, activation in ACTIVATIONS.items():
+    for name, activation in ALL_ACTIVATIONS.items():
         yield {"name": name, "x": x, "output": activation(x.double())}
+
+
+def convolution_cases() -> Iterator[Case]:
+    for rows, taps in ((6, 4), (2, 4), (3, 1)):
+        x, weight = sample(rows, 5), sample(5, taps)
+        output = functional.conv1d(x.T, weight[:, None], padding=taps - 1, groups=5).T[:rows]
+        yield {"x": x, "weight": weight, "output": output}
+
+
+def delta_rule_cases() -> Iterator[Case]:
+    """transformers computes it in float32, and divides q by the root of its width, here by 2."""
+    q, k, v = sample(1, 6, 2, 4), sample(1, 6, 2, 4, bound=0.5), sample(1, 6, 4, 3)
+    log_decay, beta = -sample(1, 6, 4).abs(), sample(1, 6, 4).abs()
+    output, _ = modeling_qwen3_5.torch_recurrent_gated_delta_rule(2 * q, k, v, g=log_decay, beta=beta)
+    tensors = {"q": q, "k": k, "v": v, "decay": log_decay.exp(), "beta": beta, "output": output}
+    yield {name: each[0].flatten(1) for name, each in tensors.items()}
 
 
 def route_cases() -> Iterator[Case]:
@@ -234,6 +252,8 @@ def main() -> None:
         swiglu_cases,
         activation_cases,
         route_cases,
+        convolution_cases,
+        delta_rule_cases,
     ):
         torch.manual_seed(1)
         name = cases.__name__.removesuffix("_cases")

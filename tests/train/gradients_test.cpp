@@ -47,10 +47,16 @@ void check_descent(Trainable<float>& model, const nlohmann::json& golden) {
 
 TEST_CASE("Each family has transformers' gradients, and is saved as it came") {
   const nlohmann::json cases = fixture("gradients/families");
-  REQUIRE(cases.size() == detail::kFamilies.size());
+  REQUIRE(cases.size() + fixture("encoders/defaults").size() == detail::kFamilies.size());
   for (const nlohmann::json& golden : cases) {
     const std::string family = golden["family"];
     CAPTURE(family);
+    if (!golden.contains("loss")) {
+      CHECK_ERROR(Trainable(kFamilyFolders / family), "no kernel with a backward pass takes it");
+      Trainable adapted(kFamilyFolders / family, {.lora = LoraOptions{}});
+      CHECK_ERROR(adapted.compute_gradients(std::array{Example{{1, 2}, {2, 3}}}), "has no backward pass");
+      continue;
+    }
     Trainable model(kFamilyFolders / family);
     check_descent(model, golden);
 
@@ -68,6 +74,13 @@ TEST_CASE("Each family has transformers' gradients, and is saved as it came") {
     save(Trainable(kFamilyFolders / family / "config.json"), saved.path());
     CHECK(shapes_in(saved.path()) == shapes_in(kFamilyFolders / family));
   }
+}
+
+TEST_CASE("Training refuses an encoder, and a multimodal model but for an adapter") {
+  CHECK_ERROR(Trainable(Path(GYRE_FIXTURES "/encoders/bert")), "does not train encoders");
+  CHECK_ERROR(Trainable(kFamilyFolders / "gemma3"), "trains only through an adapter");
+  const Trainable adapted(kFamilyFolders / "gemma3", {.lora = LoraOptions{}});
+  CHECK(adapted.tensors().front().name.contains("model.language_model.layers.0."));
 }
 
 TEST_CASE("Fused experts are saved fused") {

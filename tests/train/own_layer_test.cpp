@@ -36,7 +36,8 @@ class EveryKernel {
     Mlp<double>({}, gate_, fixed_, Activation::identity).apply(b, b, workspace);
     if (flaw_ == Flaw::plain_eigen) b *= 2;
     softmax(b, c, flaw_ == Flaw::own_workspace ? other : workspace);
-    sigmoid(c, add_to(a, -2), workspace);
+    activate(c, Activation::sigmoid, c, workspace);
+    assign(c, add_to(a, -2), workspace);
     norm_.apply_to_heads(a, a, workspace);
     multiply(a, a, add_to(b), workspace);
     layer_norm_.apply(b, c, workspace);
@@ -83,7 +84,7 @@ TEST_CASE("What has no backward pass is refused by name") {
   const auto [flaw, message] = GENERATE(table<Flaw, const char*>({
       {Flaw::plain_eigen, "softmax reads numbers that no recorded kernel wrote"},
       {Flaw::plain_result, "RmsNorm reads numbers that no recorded kernel wrote"},
-      {Flaw::own_workspace, "sigmoid reads numbers that no recorded kernel wrote"},
+      {Flaw::own_workspace, "activate reads numbers that no recorded kernel wrote"},
       {Flaw::expression, "activate has no backward pass through an Eigen expression"},
       {Flaw::plain_parameter, "blocks.0.own.scale cannot be trained"},
       {Flaw::append, "append has no backward pass"},

@@ -12,14 +12,16 @@
 namespace gyre {
 
 constexpr std::string_view name_of(Part part) {
-  constexpr std::array kNames{"embedding", "attention", "router", "experts", "norms", "head", "other"};
+  constexpr std::array kNames{"embedding", "attention", "convolution", "recurrence", "router",
+                              "experts",   "norms",     "head",        "other"};
   return kNames.at(static_cast<std::size_t>(part));
 }
 
 /// The parameters in each part that has any. A dense feed-forward layer counts as one expert.
 inline std::map<Part, std::int64_t> parameters_by_part(const Config& config) {
   std::map<Part, std::int64_t> parts;
-  for_each_parameter(config, [&](const Parameter& parameter) { parts[parameter.part] += parameter.size(); });
+  for_each_parameter(config, [&](const Parameter& parameter) { parts[parameter.part] += parameter.count(); });
+  std::erase_if(parts, [](const auto& part) { return part.second == 0; });
   return parts;
 }
 

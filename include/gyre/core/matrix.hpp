@@ -28,6 +28,7 @@ using ViewMap =
 template <class T>
 class View : public ViewMap<T> {
  public:
+  View() : View(nullptr, 0, 0, 0) {}
   View(T* first, Index row_count, Index col_count, Index stride)
       : ViewMap<T>(first, row_count, col_count, Eigen::OuterStride<>(stride)) {}
 

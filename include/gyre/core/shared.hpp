@@ -22,4 +22,14 @@ class Shared {
   std::shared_ptr<const T> value_;
 };
 
+/// Whether nothing else points to what this does, so that it may be written to.
+template <class T>
+bool is_sole_owner(const std::shared_ptr<T>& pointer) {
+  if (pointer.use_count() != 1) return false;
+  // That count is read with no ordering. Dropping a reference puts this thread after those that dropped
+  // theirs.
+  std::shared_ptr(pointer).reset();
+  return true;
+}
+
 }  // namespace gyre::detail

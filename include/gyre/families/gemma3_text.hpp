@@ -27,6 +27,6 @@ inline Config read_gemma3_text(const JsonNode& settings) {
   return config;
 }
 
-inline constexpr Family kGemma3Text{"gemma3_text", read_gemma3_text, gemma_names};
+inline constexpr Family kGemma3Text{"gemma3_text", read_gemma3_text, gemma_names, /*wrapper=*/"gemma3"};
 
 }  // namespace gyre::detail

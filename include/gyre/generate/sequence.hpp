@@ -145,10 +145,12 @@ class Sequence {
     if (length == length_) return;
     length_ = length;
     ++revision_;
+    cache_.truncate((std::min)(cache_.length(), length));
     discard_ahead();
     if (reserved_ == 0) return;
     back_to_next_write();
     cache_.reserve(reserved_);
+    catch_up();
   }
 
   void reserve(Index positions) {
@@ -157,6 +159,7 @@ class Sequence {
     back_to_next_write();
     make_room(positions);
     reserve_logits(kDraftRows);
+    catch_up();
     warm_up(length_ > 0 ? tokens_.front() : 0);
     reserved_ = (std::max)(reserved_, positions);
   }
@@ -196,7 +199,7 @@ class Sequence {
     put(tokens, length_);
   }
 
-  /// What the cache lacks of the tokens before `end`. A recurrent state may have fallen back a long way.
+  /// What the cache lacks of the tokens before `end`.
   Segment<Scalar> segment(Index end, Index outputs) {
     return {&cache_, std::span(tokens_).first(to_size(end)).subspan(to_size(cache_.length())), outputs};
   }
@@ -224,13 +227,20 @@ class Sequence {
     cache_.truncate((std::min)(cache_.length(), next));
   }
 
+  /// Computes now what a recurrent state has lost, since that may take more scratch than decoding does.
+  void catch_up() {
+    const Segment<Scalar> nothing{&cache_, {}, 0};
+    if (cache_.computed() < cache_.length())
+      model_.step({&nothing, 1}, View<Scalar>(nullptr, 0, vocab_size(), 0), workspace_);
+  }
+
   /// Drops the logits, and whatever the cache holds past the sequence's own tokens.
   void discard_ahead() {
     rows_ = 0;
     computed_ = length_;
     if (cache_.length() <= length_) return;
     cache_.truncate(length_);
-    if (cache_.length() < length_) rewinds_exactly_ = false;
+    if (cache_.computed() < length_) rewinds_exactly_ = false;
   }
 
   void put(std::span<const Token> tokens, Index position) {

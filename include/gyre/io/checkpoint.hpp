@@ -19,6 +19,12 @@
 #include "gyre/kernels/weights/tensor_source.hpp"
 
 namespace gyre {
+namespace detail {
+
+/// A decoder that only gives hidden states need not have its head. The embedding then stands in for it.
+enum class Head { wanted, unread };
+
+}  // namespace detail
 
 /// An open checkpoint whose config, tensor names and shapes all agree. No weight has been read yet.
 /// It and its sources share open files, so use them from one thread at a time. If a file changes from now on,
@@ -26,7 +32,8 @@ namespace gyre {
 class Checkpoint {
  public:
   /// A model's folder, its folder in Hugging Face's cache, a weights file or a shard index.
-  explicit Checkpoint(const std::filesystem::path& path, const LoadOptions& options = {}) {
+  explicit Checkpoint(const std::filesystem::path& path, const LoadOptions& options = {},
+                      detail::Head head = detail::Head::wanted) {
     const std::filesystem::path folder = model_folder(path);
     detail::ConfigKeys keys;
     if (!options.config) {
@@ -38,7 +45,7 @@ class Checkpoint {
     detail::WeightFiles files = name.ends_with(".json") ? detail::read_shards(file, folder)
                                                         : detail::read_weight_file(file, options.state_dict);
     stamps_.append_range(files.stamps);
-    open(name, std::move(files), keys, options);
+    open(name, std::move(files), keys, options, head);
     if (!adapter_.modules && detail::is_folder(path) && detail::holds_adapter(folder))
       adapter_ = detail::read_adapter(folder, layout());
   }
@@ -143,7 +150,7 @@ class Checkpoint {
   }
 
   void open(const std::string& name, detail::WeightFiles&& files, detail::ConfigKeys& keys,
-            const LoadOptions& options) {
+            const LoadOptions& options, detail::Head head = detail::Head::wanted) {
     if (!options.config) keys.add(std::format("the config in {}", name), std::move(files.config));
     keys.add_callers(options.config_json);
     const auto names = detail::within(keys.places(), [&] { return detail::NameMap(keys.settings()); });
@@ -163,6 +170,10 @@ class Checkpoint {
       keys_ = keys.settings().json();
     }
     if (options.context_length) set_context_length(config_, *options.context_length);
+    if (head == detail::Head::unread && !config_.encoder && !std::exchange(config_.tied_head, true)) {
+      const detail::TensorFinder finder(tensor_names, config_, tensors);
+      tensors.erase(finder.choose(finder.candidates(detail::kHead)).tensor);
+    }
     detail::within(name, [&] {
       placement_ = std::make_shared<const detail::Placement>(config_, tensors, tensor_names, files.bytes);
     });

@@ -5,6 +5,7 @@
 
 #include "gyre/io/checkpoint.hpp"
 #include "gyre/io/load_options.hpp"
+#include "gyre/model/encoder/encoder.hpp"
 #include "gyre/model/transformer.hpp"
 
 namespace gyre {
@@ -12,9 +13,7 @@ namespace gyre {
 /// Reads the weights of a checkpoint that is already open, by `options`' weights, pool and progress.
 template <class Scalar = float>
 Transformer<Scalar> load(const Checkpoint& checkpoint, const LoadOptions& options = {}) {
-  return Transformer<Scalar>(
-      checkpoint.config(), checkpoint.source(options.progress),
-      {.weights = options.weights, .pool = options.pool, .arithmetic = options.arithmetic});
+  return {checkpoint.config(), checkpoint.source(options.progress), options.build()};
 }
 
 /// Loads a model's folder, its folder in Hugging Face's cache, a weights file or a shard index.
@@ -28,6 +27,17 @@ Transformer<Scalar> load(const std::filesystem::path& path, const LoadOptions& o
 template <class Scalar = float>
 Transformer<Scalar> load(std::span<const std::byte> bytes, const LoadOptions& options = {}) {
   return load<Scalar>(Checkpoint(bytes, options), options);
+}
+
+/// The same for an encoder.
+template <class Scalar = float>
+Encoder<Scalar> load_encoder(const Checkpoint& checkpoint, const LoadOptions& options = {}) {
+  return {checkpoint.config(), checkpoint.source(options.progress), options.build()};
+}
+
+template <class Scalar = float>
+Encoder<Scalar> load_encoder(const std::filesystem::path& path, const LoadOptions& options = {}) {
+  return load_encoder<Scalar>(Checkpoint(path, options), options);
 }
 
 #ifdef GYRE_SEPARATE_COMPILATION

@@ -29,6 +29,8 @@ struct LoadOptions {
   std::filesystem::path adapter = {};
   /// Replaces the config's context length. A model with long RoPE takes its long factors if this needs them.
   std::optional<Index> context_length = {};
+
+  [[nodiscard]] BuildOptions build() const { return {weights, pool, arithmetic}; }
 };
 
 }  // namespace gyre

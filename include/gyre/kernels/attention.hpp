@@ -18,10 +18,11 @@ namespace gyre {
 
 namespace reference {
 
-/// k and v may have more rows than q, whose rows then stand at their last positions.
+/// k and v may have more rows than q, whose rows then stand at their last positions. A `bias` is
+/// [heads, 2 * reach - 1], and its column reach - 1 + d is added to the score of a key d positions ahead.
 template <class Q, class K, class V>
 Matrix<typename Q::Scalar> attention(const Q& q, const K& k, const V& v, Index head_dim,
-                                     const AttentionMask& mask) {
+                                     const AttentionMask& mask, View<const typename Q::Scalar> bias = {}) {
   using Scalar = typename Q::Scalar;
   const auto scale = static_cast<Scalar>(mask.options.scale_for(head_dim));
   const std::optional<double> cap = mask.options.soft_cap;
@@ -38,6 +39,7 @@ Matrix<typename Q::Scalar> attention(const Q& q, const K& k, const V& v, Index h
       const Matrix<Scalar> query = q.block(row, head * head_dim, 1, head_dim);
       Matrix<Scalar> scores = scale * query * keys.transpose();
       if (cap) scores = reference::soft_cap(scores, *cap);
+      if (bias.size() > 0) scores += bias.block(head, bias.cols() / 2 + first - position, 1, count);
       out.block(row, head * head_dim, 1, head_dim) = reference::softmax(scores) * values;
     }
   }
@@ -104,11 +106,17 @@ void append(const K& k, const V& v, Runs<KvCache<Scalar>> runs, Workspace& works
   }
 }
 
-/// The general real-time form: appends each run's k and v to its cache, and lets its rows of q attend to what
-/// the mask shows them of that cache. If it throws, the caches are as they were.
-template <Dense Q, Dense K, Dense V, Real Scalar, Writable Out>
-void attention(const Q& q, const K& k, const V& v, Runs<KvCache<Scalar>> runs, Out&& out,
-               Workspace& workspace, const AttentionMask& mask) {
+namespace detail {
+
+inline void require_groups_of_heads(Index query_width, Index key_width, Index head_dim) {
+  require(head_dim > 0 && key_width > 0 && key_width % head_dim == 0 && query_width > 0 &&
+              query_width % key_width == 0,
+          "q and k have {} and {} columns, not groups of heads of {}", query_width, key_width, head_dim);
+}
+
+/// Checks all that attention asks of the queries and the caches.
+template <Dense Q, Real Scalar, class Out>
+void validate_queries(const Q& q, Runs<KvCache<Scalar>> runs, const Out& out, const AttentionMask& mask) {
   validate(mask.options);
   validate(runs, q.rows());
   require_shape(out, q.rows(), q.cols(), "out");
@@ -118,7 +126,41 @@ void attention(const Q& q, const K& k, const V& v, Runs<KvCache<Scalar>> runs, O
   for (const auto& run : runs) run.cache->require_heads(kv_heads, head_dim);
   require(q.cols() > 0 && q.cols() % (kv_heads * head_dim) == 0,
           "q has {} columns, not a multiple of the keys' {}", q.cols(), kv_heads * head_dim);
-  require_shape(k, q.rows(), kv_heads * head_dim, "k");
+}
+
+}  // namespace detail
+
+/// Attention to caches that already hold each run's rows, as their last positions. They stay as they are.
+template <Dense Q, Real Scalar, Writable Out>
+void cached_attention(const Q& q, Runs<KvCache<Scalar>> runs, Out&& out, Workspace& workspace,
+                      const AttentionMask& mask) {
+  require(!workspace.records(), "attention to another layer's cache has no backward pass");
+  detail::validate_queries(q, runs, out, mask);
+  for (const auto& [cache, rows] : runs)
+    require(rows <= cache->length(), "a run has {} rows, but its cache holds {}", rows, cache->length());
+  const auto kernel = [&](View<Scalar> result, const View<const Scalar>& queries) {
+    if constexpr (Tuned<Scalar>) {
+      detail::attend<Scalar>(queries, runs, mask, result, workspace);
+    } else {
+      Index first = 0;
+      for (const auto& [cache, rows] : runs) {
+        result.slice(first, rows) = reference::attention(queries.slice(first, rows), cache->keys(),
+                                                         cache->values(), cache->head_dim(), mask);
+        first += rows;
+      }
+    }
+  };
+  detail::on_rows<Scalar>(workspace, out, kernel, q);
+}
+
+/// The general real-time form: appends each run's k and v to its cache, and lets its rows of q attend to what
+/// the mask shows them of that cache. If it throws, the caches are as they were.
+template <Dense Q, Dense K, Dense V, Real Scalar, Writable Out>
+void attention(const Q& q, const K& k, const V& v, Runs<KvCache<Scalar>> runs, Out&& out,
+               Workspace& workspace, const AttentionMask& mask) {
+  detail::validate_queries(q, runs, out, mask);
+  if (runs.empty()) return;
+  require_shape(k, q.rows(), runs.front().cache->kv_heads() * runs.front().cache->head_dim(), "k");
   if constexpr (Tuned<Scalar>) {
     if (auto* recorder = workspace.recorder<Scalar>()) [[unlikely]] {
       const auto in = [](const auto& x) { return detail::recorded<Scalar>(x, "attention"); };
@@ -126,22 +168,9 @@ void attention(const Q& q, const K& k, const V& v, Runs<KvCache<Scalar>> runs, O
                                  detail::recorded_target<Scalar>(out, "attention"));
     }
   }
-
-  const auto kernel = [&](View<Scalar> result, const View<const Scalar>& queries) {
-    if constexpr (Tuned<Scalar>) {
-      detail::attend<Scalar>(queries, runs, mask, result, workspace);
-    } else {
-      Index first = 0;
-      for (const auto& [cache, rows] : runs) {
-        result.slice(first, rows) =
-            reference::attention(queries.slice(first, rows), cache->keys(), cache->values(), head_dim, mask);
-        first += rows;
-      }
-    }
-  };
   append(k, v, runs, workspace);
   try {
-    detail::on_rows<Scalar>(workspace, out, kernel, q);
+    cached_attention(q, runs, out, workspace, mask);
   } catch (...) {
     for (const auto& [cache, rows] : runs) cache->truncate(cache->length() - rows);
     throw;
@@ -154,8 +183,7 @@ void attention_backward(const Qkv<View<const Scalar>>& x, View<const Scalar> dy,
                         std::span<const Index> lengths, Index head_dim, const AttentionMask& mask,
                         const Qkv<View<Scalar>>& gradients, Workspace& workspace) {
   validate(mask.options);
-  require(head_dim > 0 && x.k.cols() > 0 && x.k.cols() % head_dim == 0 && x.q.cols() % x.k.cols() == 0,
-          "q and k have {} and {} columns, not groups of heads of {}", x.q.cols(), x.k.cols(), head_dim);
+  detail::require_groups_of_heads(x.q.cols(), x.k.cols(), head_dim);
   std::vector<Index> firsts{0};
   for (const Index length : lengths) {
     require_in_range(length, 0, kMaxPositions, "a sequence's length");

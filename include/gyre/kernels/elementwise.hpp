@@ -17,7 +17,7 @@ namespace reference {
 template <class X>
 Matrix<typename X::Scalar> activate(const X& x, Activation activation) {
   using Scalar = typename X::Scalar;
-  using std::erfc, std::exp, std::sqrt, std::atan;
+  using std::erfc, std::exp, std::sqrt, std::atan, std::tanh;
   const Scalar one{1};
   const Scalar two{2};
   const Scalar slope = sqrt(two / atan(one));  // twice sqrt(2 / pi), since 1 + tanh(z) is 2 sigmoid(2 z)
@@ -33,6 +33,10 @@ Matrix<typename X::Scalar> activate(const X& x, Activation activation) {
         return (std::max)(z, Scalar{0});
       case Activation::silu:
         return z / (one + exp(-z));
+      case Activation::sigmoid:
+        return one / (one + exp(-z));
+      case Activation::tanh:
+        return tanh(z);
     }
     std::unreachable();
   });
@@ -41,7 +45,7 @@ Matrix<typename X::Scalar> activate(const X& x, Activation activation) {
 template <class X, class Dy>
 Matrix<typename X::Scalar> activate_backward(const X& x, Activation activation, const Dy& dy) {
   using Scalar = typename X::Scalar;
-  using std::erfc, std::exp, std::sqrt, std::atan;
+  using std::erfc, std::exp, std::sqrt, std::atan, std::tanh;
   const Scalar one{1};
   const Scalar two{2};
   const Scalar slope = sqrt(two / atan(one));
@@ -62,15 +66,13 @@ Matrix<typename X::Scalar> activate_backward(const X& x, Activation activation, 
         return z > Scalar{0} ? one : Scalar{0};
       case Activation::silu:
         return times_sigmoid(z, z, one);
+      case Activation::sigmoid:
+        return one / (one + exp(-z)) / (one + exp(z));
+      case Activation::tanh:
+        return one - tanh(z) * tanh(z);
     }
     std::unreachable();
   }));
-}
-
-/// y is the sigmoid itself.
-template <class Y, class Dy>
-Matrix<typename Y::Scalar> sigmoid_backward(const Y& y, const Dy& dy) {
-  return dy.array() * y.array() * (typename Y::Scalar{1} - y.array());
 }
 
 template <class X, class Dy>
@@ -80,6 +82,20 @@ Matrix<typename X::Scalar> clip_backward(const X& x, double bound, const Dy& dy)
 }
 
 }  // namespace reference
+
+namespace detail {
+
+/// out = activation(x), times the factors if there are any.
+template <class Scalar>
+void activate_rows(const View<const Scalar>& x, Activation activation, const View<const Scalar>* factors,
+                   const View<Scalar>& out, const Workspace& workspace) {
+  workspace.for_each(x.rows(), 30 + x.cols(), [&](Index row) {
+    dispatch(ActivateJob<Scalar>{x.row_data(row), x.cols(), activation, out.row_data(row),
+                                 factors != nullptr ? factors->row_data(row) : nullptr});
+  });
+}
+
+}  // namespace detail
 
 /// out = x, where `out` is a matrix or a Target: `assign(x, add_to(y, scale), workspace)` adds.
 template <Dense X, WritableOrTarget Out>
@@ -130,10 +146,7 @@ void activate(const X& x, Activation activation, Out&& out, Workspace& workspace
   if (detail::was_recorded("activate", x, out, workspace, record)) return;
   if constexpr (Tuned<Scalar>) {
     const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
-      workspace.for_each(rows.rows(), 30 + rows.cols(), [&](Index row) {
-        detail::dispatch(
-            detail::ActivateJob<Scalar>{rows.row_data(row), rows.cols(), activation, result.row_data(row)});
-      });
+      detail::activate_rows<Scalar>(rows, activation, nullptr, result, workspace);
     };
     detail::on_rows<Scalar, detail::InPlace::yes>(workspace, out, kernel, x);
   } else {
@@ -169,21 +182,16 @@ void multiply(const A& a, const B& b, Out&& out, Workspace& workspace) {
     recorder.multiply(in, detail::recorded<decltype(to.scale)>(b, "multiply"), to);
   };
   if (detail::was_recorded("multiply", a, out, workspace, record)) return;
-  assign(a.array() * b.array(), out, workspace);
-}
-
-/// out = 1 / (1 + exp(-x))
-template <Dense X, WritableOrTarget Out>
-void sigmoid(const X& x, Out&& out, Workspace& workspace) {
-  using Scalar = typename X::Scalar;
-  using std::exp;
-  require_shape(out, x.rows(), x.cols(), "out");
-  const auto record = [](auto& recorder, const auto& in, const auto& to) { recorder.sigmoid(in, to); };
-  if (detail::was_recorded("sigmoid", x, out, workspace, record)) return;
-  const Scalar bound{80};  // keeps exp finite, as -ffast-math assumes
-  assign(
-      x.unaryExpr([=](Scalar z) -> Scalar { return Scalar{1} / (Scalar{1} + exp((std::min)(-z, bound))); }),
-      out, workspace);
+  if constexpr (using Scalar = Wide<typename A::Scalar>; Tuned<Scalar> && !IsTarget<Out>) {
+    const auto kernel = [&](const View<Scalar>& result, const View<const Scalar>& rows) {
+      Scratch scratch(workspace);
+      const auto factors = detail::apart_from(result, detail::rows_of<Scalar>(b, scratch), scratch);
+      detail::activate_rows<Scalar>(rows, Activation::identity, &factors, result, workspace);
+    };
+    detail::on_rows<Scalar, detail::InPlace::yes>(workspace, out, kernel, a);
+  } else {
+    assign(a.array() * b.array(), out, workspace);
+  }
 }
 
 /// out = x, but within [-bound, bound].

@@ -5,14 +5,9 @@
 
 #include "gyre/kernels/detail/operands.hpp"
 #include "gyre/kernels/detail/page_table.hpp"
+#include "gyre/kernels/run.hpp"
 
 namespace gyre {
-
-/// How a sequence's cache is made.
-struct CacheOptions {
-  CacheFormat format = CacheFormat::full;
-  Index capacity = 0;  // positions to reserve, in copies too
-};
 
 /// The keys and values of one sequence in one layer. Its room doubles up to a page of 256 positions, and then
 /// grows by pages. A copy shares the pages until one side writes to them. One cache is not for two threads at

@@ -57,7 +57,6 @@ class Recorder {
                          const Out& out) = 0;
   virtual void softmax(In x, const Out& out) = 0;
   virtual void activate(In x, Activation activation, const Out& out) = 0;
-  virtual void sigmoid(In x, const Out& out) = 0;
   virtual void clip(In x, double bound, const Out& out) = 0;
   virtual void soft_cap(In x, double cap, const Out& out) = 0;
   virtual void multiply(In a, In b, const Out& out) = 0;

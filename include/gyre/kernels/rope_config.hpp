@@ -52,11 +52,20 @@ struct LongRopeScaling {
   bool operator==(const LongRopeScaling&) const = default;
 };
 
+/// Stills all but the fastest pairs, and divides their frequencies by `factor`.
+struct ProportionalScaling {
+  double share = 1;  // of the pairs that turn
+  double factor = 1;
+  bool operator==(const ProportionalScaling&) const = default;
+};
+
 /// How positions become angles.
 struct RopeConfig {
   double base = 10000;
   RopePairs pairs = RopePairs::neighbours;
-  std::variant<std::monostate, LinearScaling, Llama3Scaling, YarnScaling, LongRopeScaling> scaling = {};
+  std::variant<std::monostate, LinearScaling, Llama3Scaling, YarnScaling, LongRopeScaling,
+               ProportionalScaling>
+      scaling = {};
   std::optional<Index> width = {};  // only this many features turn, the first of each head; empty: all
   bool operator==(const RopeConfig&) const = default;
 };
@@ -87,6 +96,10 @@ inline void validate(const RopeConfig& config, Index head_dim) {
               factors->size(), width / 2);
       for (const double factor : *factors) require_positive(factor, "a factor of long RoPE");
     }
+  } else if (const auto* proportional = std::get_if<ProportionalScaling>(&config.scaling)) {
+    require_positive(proportional->factor, "the RoPE factor");
+    require(proportional->share >= 0 && proportional->share <= 1, "the share of RoPE's pairs that turn is {}",
+            proportional->share);
   }
 }
 
@@ -121,6 +134,9 @@ inline double scale_frequency(const RopeConfig& config, Index head_dim, Index pa
   }
   if (const auto* lists = std::get_if<LongRopeScaling>(&config.scaling)) {
     return slowed((lists->stretched ? lists->long_factors : lists->short_factors)[to_size(pair)], 1);
+  }
+  if (const auto* proportional = std::get_if<ProportionalScaling>(&config.scaling)) {
+    return index + 1 <= proportional->share * width / 2 ? slowed(proportional->factor, 1) : 0;
   }
   return frequency;
 }

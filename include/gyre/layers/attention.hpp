@@ -1,54 +1,41 @@
 #pragma once
 
 #include <array>
-#include <optional>
+#include <span>
 #include <string>
 
 #include "gyre/kernels/attention.hpp"
-#include "gyre/kernels/projections.hpp"
-#include "gyre/kernels/rope.hpp"
-#include "gyre/layers/attention_config.hpp"
-#include "gyre/layers/norm.hpp"
+#include "gyre/kernels/varlen_attention.hpp"
+#include "gyre/layers/attention_projections.hpp"
+#include "gyre/layers/mixer.hpp"
+
+// The mixers o(attention(rope(q x), rope(k x), v x)). They differ in where their keys and values lie, and are
+// immutable. x and out are [rows, d_model], and may be the same.
 
 namespace gyre {
 
-/// Causal self-attention with its projections: o(attention(rope(q x), rope(k x), v x)). An immutable mixer.
+/// Causal self-attention.
 template <Real Scalar>
 class Attention {
  public:
   using Cache = KvCache<Scalar>;
 
-  /// Reads `prefix` + q, k, v, o and, if the config has them, q_norm and k_norm.
   Attention(const AttentionConfig& config, Index d_model, WeightReader<Scalar>& weights,
             const std::string& prefix = "", const NormConfig& norm = {})
-      : config_(config) {
-    validate(config);
-    q_ = weights.linear(prefix + "q", query_width(), d_model, config.qkv_bias, Part::attention);
-    k_ = weights.linear(prefix + "k", key_width(), d_model, config.qkv_bias, Part::attention);
-    v_ = weights.linear(prefix + "v", key_width(), d_model, config.qkv_bias, Part::attention,
-                        Precision::eight_bits);
-    o_ = weights.linear(prefix + "o", d_model, query_width(), config.output_bias, Part::attention);
-    if (config.qk_norm != QkNorm::none) {
-      const bool per_head = config.qk_norm == QkNorm::per_head;
-      q_norm_.emplace(norm, per_head ? config.head_dim : query_width(), weights, prefix + "q_norm");
-      k_norm_.emplace(norm, per_head ? config.head_dim : key_width(), weights, prefix + "k_norm");
-    }
-    if (config.rope && !weights.only_lists()) rope_.emplace(config.head_dim, *config.rope);
-  }
+      : projections_(config, d_model, weights, prefix, norm) {}
 
   [[nodiscard]] Cache make_cache(const CacheOptions& options = {}) const {
-    return {config_.kv_heads, config_.head_dim, options};
+    return {projections_.config().kv_heads, projections_.config().head_dim, options};
   }
 
-  /// x and out are [rows, d_model], and may be the same. The rows continue the runs' caches. If this throws,
-  /// those may have taken them in.
+  /// The rows continue the runs' caches. If this throws, those may have taken them in.
   void apply(View<const Scalar> x, Runs<Cache> runs, const Target<Scalar>& out, Workspace& workspace) const {
-    require_shape(out, x.rows(), o_.outputs(), "out");
+    require_shape(out, x.rows(), x.cols(), "out");
     Scratch scratch(workspace);
-    const auto [q, k, v] = project(x, runs, /*with_queries=*/true, scratch);
-    View<Scalar> attended = scratch.matrix<Scalar>(x.rows(), query_width());
-    attention(q, k, v, runs, attended, workspace, {{config_.window, config_.scale, config_.soft_cap}});
-    o_.apply(attended, out, workspace);
+    const auto [q, k, v] = project(x, runs, QkvParts::all, scratch);
+    View<Scalar> attended = scratch.matrix<Scalar>(q.rows(), q.cols());
+    attention(q, k, v, runs, attended, workspace, {projections_.options()});
+    projections_.output(x, attended, out, workspace);
   }
 
   /// One sequence.
@@ -59,43 +46,75 @@ class Attention {
   /// Only adds the rows' keys and values to their caches: all that later tokens need of them.
   void prefill(View<const Scalar> x, Runs<Cache> runs, Workspace& workspace) const {
     Scratch scratch(workspace);
-    const auto [none, k, v] = project(x, runs, /*with_queries=*/false, scratch);
+    const auto [none, k, v] = project(x, runs, QkvParts::keys_and_values, scratch);
     append(k, v, runs, workspace);
   }
 
  private:
-  [[nodiscard]] Index query_width() const { return config_.heads * config_.head_dim; }
-  [[nodiscard]] Index key_width() const { return config_.kv_heads * config_.head_dim; }
-
-  /// Queries, keys and values, ready for attention.
-  std::array<View<Scalar>, 3> project(View<const Scalar> x, Runs<Cache> runs, bool with_queries,
-                                      Scratch& scratch) const {
-    Workspace& workspace = scratch.workspace();
+  Qkv<View<Scalar>> project(View<const Scalar> x, Runs<Cache> runs, QkvParts wanted, Scratch& scratch) const {
     const std::span positions = positions_of(runs, x.rows(), scratch);
-    for (const Run<Cache>& run : runs) run.cache->require_heads(config_.kv_heads, config_.head_dim);
-    const Index width = with_queries ? query_width() : 0;
-    View<Scalar> qkv = scratch.matrix<Scalar>(x.rows(), width + 2 * key_width());
-    View<Scalar> qk = qkv.columns(0, width + key_width());  // side by side, so that one turn serves both
-    View<Scalar> q = qkv.columns(0, width);
-    View<Scalar> k = qkv.columns(width, key_width());
-    View<Scalar> v = qkv.columns(qk.cols(), key_width());
-
-    if (with_queries) {
-      linear(x, {{q_, q}, {k_, k}, {v_, v}}, workspace);
-    } else {
-      linear(x, {{k_, k}, {v_, v}}, workspace);
-    }
-    if (q_norm_ && with_queries) q_norm_->apply_to_heads(q, workspace);
-    if (k_norm_) k_norm_->apply_to_heads(k, workspace);
-    if (config_.clip) clip(qkv, *config_.clip, qkv, workspace);
-    if (rope_) rope_->apply(qk, positions, qk, workspace);
-    return {q, k, v};
+    for (const Run<Cache>& run : runs)
+      run.cache->require_heads(projections_.config().kv_heads, projections_.config().head_dim);
+    return projections_.project(x, positions, wanted, scratch);
   }
 
-  AttentionConfig config_;
-  Linear<Scalar> q_, k_, v_, o_;
-  std::optional<Norm<Scalar>> q_norm_, k_norm_;
-  std::optional<Rope<Scalar>> rope_;
+  AttentionProjections<Scalar> projections_;
+};
+
+/// Causal attention to the keys and values of an earlier layer.
+template <Real Scalar>
+class SharedAttention {
+ public:
+  using Cache = KvCache<Scalar>;
+
+  SharedAttention(const SharedAttentionConfig& config, Index d_model, WeightReader<Scalar>& weights,
+                  const std::string& prefix = "", const NormConfig& norm = {})
+      : projections_(config, d_model, weights, prefix, norm, /*has_keys=*/false), layer_(config.layer) {}
+
+  [[nodiscard]] Index cache_layer() const { return layer_; }
+
+  /// The rows are the last positions of the runs' caches.
+  void apply(View<const Scalar> x, Runs<Cache> runs, const Target<Scalar>& out, Workspace& workspace) const {
+    validate(runs, x.rows());
+    Scratch scratch(workspace);
+    const std::span positions = scratch.array<Index>(x.rows());
+    for (auto next = positions.begin(); const auto& [cache, rows] : runs) {
+      cache->require_heads(projections_.config().kv_heads, projections_.config().head_dim);
+      for (Index left = rows; left > 0; --left) *next++ = cache->length() - left;
+    }
+    const View<Scalar> q = projections_.project(x, positions, QkvParts::queries, scratch).q;
+    View<Scalar> attended = scratch.matrix<Scalar>(q.rows(), q.cols());
+    cached_attention(q, runs, attended, workspace, {projections_.options()});
+    projections_.output(x, attended, out, workspace);
+  }
+
+ private:
+  AttentionProjections<Scalar> projections_;
+  Index layer_;
+};
+
+/// An encoder's attention: each token sees its whole sequence, or the window on either side.
+template <Real Scalar>
+class BidirectionalAttention {
+ public:
+  BidirectionalAttention(const BidirectionalAttentionConfig& config, Index d_model,
+                         WeightReader<Scalar>& weights, const std::string& prefix = "",
+                         const NormConfig& norm = {})
+      : projections_(config, d_model, weights, prefix, norm) {}
+
+  void apply(View<const Scalar> x, const SideInputs<Scalar>& side, const Target<Scalar>& out,
+             Workspace& workspace) const {
+    Scratch scratch(workspace);
+    const auto [q, k, v] =
+        projections_.project(x, positions_of(side.lengths, x.rows(), scratch), QkvParts::all, scratch);
+    View<Scalar> attended = scratch.matrix<Scalar>(q.rows(), q.cols());
+    varlen_attention(q, k, v, side.lengths, projections_.config().head_dim, attended, workspace,
+                     {projections_.options(), /*causal=*/false}, side.position_bias);
+    projections_.output(x, attended, out, workspace);
+  }
+
+ private:
+  AttentionProjections<Scalar> projections_;
 };
 
 }  // namespace gyre

@@ -10,6 +10,10 @@ namespace gyre {
 
 template <Real Scalar>
 class Attention;
+template <Real Scalar>
+class BidirectionalAttention;
+template <Real Scalar>
+class SharedAttention;
 
 /// A norm of queries and keys before RoPE: over each head, or over all heads together.
 enum class QkNorm { none, per_head, all_heads };
@@ -30,7 +34,26 @@ struct AttentionConfig {
   bool qkv_bias = false;
   bool output_bias = false;
   std::optional<double> soft_cap = {};  // a scaled score becomes cap * tanh(score / cap)
+  bool value_norm = false;              // RMSNorm without a gain, of each head of v
+  bool gated = false;                   // attention's result is multiplied by sigmoid(gate x)
   bool operator==(const AttentionConfig&) const = default;
+};
+
+/// The settings of a SharedAttention layer.
+struct SharedAttentionConfig : AttentionConfig {
+  template <Real Scalar>
+  using Layer = SharedAttention<Scalar>;
+
+  Index layer = 0;  // whose keys and values it reads
+  bool operator==(const SharedAttentionConfig&) const = default;
+};
+
+/// The settings of a BidirectionalAttention layer.
+struct BidirectionalAttentionConfig : AttentionConfig {
+  template <Real Scalar>
+  using Layer = BidirectionalAttention<Scalar>;
+
+  bool operator==(const BidirectionalAttentionConfig&) const = default;
 };
 
 inline void validate(const AttentionConfig& config) {

@@ -44,7 +44,7 @@ class FeedForward {
     if (config_.shared_expert) {
       chosen.col(k).setConstant(static_cast<std::int32_t>(routed));
       if (config_.shared_gate == SharedGate::sigmoid)
-        sigmoid(scores.columns(routed, 1), weights.columns(k, 1), workspace);
+        activate(scores.columns(routed, 1), Activation::sigmoid, weights.columns(k, 1), workspace);
       else
         assign_constant(Matrix<Scalar>::Ones(x.rows(), 1), weights.columns(k, 1), workspace);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 
@@ -26,7 +27,9 @@ class Norm {
         kernel_ = weights.offset_norm(name, width, rms_epsilon);
         break;
       case NormKind::layer:
-        kernel_ = weights.layer_norm(name, width, config.epsilon.value_or(kLayerNormEpsilon));
+      case NormKind::layer_no_bias:
+        kernel_ = weights.layer_norm(name, width, config.epsilon.value_or(kLayerNormEpsilon),
+                                     config.kind == NormKind::layer);
     }
   }
 
@@ -47,5 +50,12 @@ class Norm {
   Index width_;
   std::variant<RmsNorm<Scalar>, LayerNorm<Scalar>> kernel_;
 };
+
+template <Real Scalar>
+std::optional<Norm<Scalar>> read_norm_if(bool wanted, const NormConfig& config, Index width,
+                                         WeightReader<Scalar>& weights, const std::string& name) {
+  if (!wanted) return std::nullopt;
+  return Norm<Scalar>(config, width, weights, name);
+}
 
 }  // namespace gyre

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -21,12 +22,13 @@ class AnyMixer {
   virtual ~AnyMixer() = default;
 
   [[nodiscard]] virtual bool has_cache() const = 0;
+  [[nodiscard]] virtual std::optional<Index> cache_layer() const = 0;
   [[nodiscard]] virtual AnyCache make_cache(const CacheOptions& options) const = 0;
 
   /// The mixer's own cache is number `branch` of each run's. With no `out`, only the caches are wanted.
   virtual void apply(View<const Scalar> x, Runs<BlockCache> runs, std::size_t branch,
-                     const Target<Scalar>* out, Workspace& workspace,
-                     const RoutingObserver<Scalar>* observer) const = 0;
+                     const Target<Scalar>* out, Workspace& workspace, const RoutingObserver<Scalar>* observer,
+                     const SideInputs<Scalar>& side) const = 0;
 };
 
 template <class Scalar, Mixer<Scalar> Layer>
@@ -36,6 +38,11 @@ class MixerOf final : public AnyMixer<Scalar> {
 
   [[nodiscard]] bool has_cache() const override { return StatefulMixer<Layer, Scalar>; }
 
+  [[nodiscard]] std::optional<Index> cache_layer() const override {
+    if constexpr (SharedCacheMixer<Layer, Scalar>) return layer_.cache_layer();
+    return std::nullopt;
+  }
+
   [[nodiscard]] AnyCache make_cache([[maybe_unused]] const CacheOptions& options) const override {
     if constexpr (StatefulMixer<Layer, Scalar>) return {std::in_place, layer_.make_cache(options)};
     return {};
@@ -43,9 +50,12 @@ class MixerOf final : public AnyMixer<Scalar> {
 
   void apply(View<const Scalar> x, [[maybe_unused]] Runs<BlockCache> runs,
              [[maybe_unused]] std::size_t branch, const Target<Scalar>* out, Workspace& workspace,
-             [[maybe_unused]] const RoutingObserver<Scalar>* observer) const override {
-    if constexpr (StatefulMixer<Layer, Scalar>) {
+             [[maybe_unused]] const RoutingObserver<Scalar>* observer,
+             [[maybe_unused]] const SideInputs<Scalar>& side) const override {
+    if constexpr (CachedMixer<Layer, Scalar>) {
       apply_with_caches<typename Layer::Cache>(x, runs, branch, out, workspace);
+    } else if constexpr (SideInputMixer<Layer, Scalar>) {
+      layer_.apply(x, side, *out, workspace);
     } else if constexpr (requires { layer_.apply(x, *out, workspace, observer); }) {
       layer_.apply(x, *out, workspace, observer);
     } else {
@@ -64,7 +74,7 @@ class MixerOf final : public AnyMixer<Scalar> {
     for (const auto& [cache, rows] : runs) {
       if (rows == 0) continue;
       room[count] = {&cache->parts[branch].template as<Cache>(), rows};
-      ends[count] = room[count].cache->length() + rows;
+      ends[count] = room[count].cache->length() + (has_cache() ? rows : 0);
       ++count;
     }
     const Runs<Cache> own = room.first(count);

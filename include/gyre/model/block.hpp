@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <format>
 #include <memory>
@@ -26,9 +27,9 @@ class Block {
     validate(config);
     std::vector<Branch> branches;
     for (const BranchConfig& each : config.branches) {
-      const auto norm_if = [&](bool wanted, const char* name) -> std::optional<Norm<Scalar>> {
-        if (!wanted) return std::nullopt;
-        return Norm<Scalar>(norm, d_model, weights, std::format("{}{}{}", prefix, name, branches.size() + 1));
+      const auto norm_if = [&](bool wanted, const char* name) {
+        return read_norm_if(wanted, norm, d_model, weights,
+                            std::format("{}{}{}", prefix, name, branches.size() + 1));
       };
       const auto build = [&](const auto& settings) {
         return detail::make_mixer(settings, weights, d_model, prefix + each.name + '.', norm);
@@ -38,6 +39,25 @@ class Block {
                           each.scale});
     }
     branches_ = detail::Shared(std::move(branches));
+    if (config.gain) gain_ = static_cast<double>(weights.buffer(prefix + "gain"));
+  }
+
+  /// Whether any of its mixers has a cache of its own.
+  [[nodiscard]] bool has_cache() const {
+    return std::ranges::any_of(*branches_, [](const Branch& branch) { return branch.mixer->has_cache(); });
+  }
+
+  /// The layer whose caches `apply` must be given, if its mixers read another's.
+  [[nodiscard]] std::optional<Index> cache_layer() const {
+    std::optional<Index> layer;
+    for (const Branch& branch : *branches_) {
+      const std::optional<Index> own = branch.mixer->cache_layer();
+      if (!own) continue;
+      require(layer.value_or(*own) == *own && !has_cache(),
+              "the mixers of a block need caches of two layers");
+      layer = own;
+    }
+    return layer;
   }
 
   [[nodiscard]] BlockCache make_cache(const CacheOptions& options = {}) const {
@@ -47,10 +67,12 @@ class Block {
     return cache;
   }
 
-  /// Updates x [rows, d_model] in place. If this throws, the caches may have taken in the rows.
+  /// Updates x [rows, d_model] in place. If this throws, the caches may have taken in the rows. A block
+  /// that uses no cache needs no runs.
   void apply(View<Scalar> x, Runs<BlockCache> runs, Workspace& workspace,
-             const RoutingObserver<Scalar>* observer = nullptr) const {
-    run(x, runs, branches_->size(), /*result_wanted=*/true, workspace, observer);
+             const RoutingObserver<Scalar>* observer = nullptr, const SideInputs<Scalar>& side = {}) const {
+    run(x, runs, branches_->size(), /*result_wanted=*/true, workspace, observer, side);
+    if (gain_) assign(x, write_to(x, *gain_), workspace);
   }
 
   /// One sequence.
@@ -60,10 +82,11 @@ class Block {
   }
 
   /// Does only what fills the caches, for rows whose result nobody needs. Overwrites x.
-  void prefill(View<Scalar> x, Runs<BlockCache> runs, Workspace& workspace) const {
+  void prefill(View<Scalar> x, Runs<BlockCache> runs, Workspace& workspace,
+               const SideInputs<Scalar>& side = {}) const {
     std::size_t count = branches_->size();
     while (count > 0 && !(*branches_)[count - 1].mixer->has_cache()) --count;
-    run(x, runs, count, /*result_wanted=*/false, workspace, nullptr);
+    run(x, runs, count, /*result_wanted=*/false, workspace, nullptr, side);
   }
 
  private:
@@ -77,7 +100,7 @@ class Block {
 
   /// The first `count` branches.
   void run(View<Scalar> x, Runs<BlockCache> runs, std::size_t count, bool result_wanted, Workspace& workspace,
-           const RoutingObserver<Scalar>* observer) const {
+           const RoutingObserver<Scalar>* observer, const SideInputs<Scalar>& side) const {
     check(x, runs);
     if (x.rows() == 0) return;
     Scratch scratch(workspace);
@@ -91,11 +114,11 @@ class Block {
       else
         assign(input, Target<Scalar>(normed), workspace);
       if (!result_wanted && index + 1 == count)
-        return mixer->apply(normed, runs, index, nullptr, workspace, observer);
+        return mixer->apply(normed, runs, index, nullptr, workspace, observer, side);
       Scratch branch_scratch(workspace);
       const Target<Scalar> out =
           output_norm ? Target<Scalar>(branch_scratch.matrix<Scalar>(x.rows(), d_model_)) : add_to(x, scale);
-      mixer->apply(normed, runs, index, &out, workspace, observer);
+      mixer->apply(normed, runs, index, &out, workspace, observer, side);
       if (output_norm) {
         output_norm->apply(out.view, out.view, workspace);
         assign(out.view, add_to(x, scale), workspace);
@@ -106,7 +129,7 @@ class Block {
 
   void check(const View<Scalar>& x, Runs<BlockCache> runs) const {
     require_shape(x, x.rows(), d_model_, "x");
-    validate(runs, x.rows());
+    if (!runs.empty() || has_cache()) validate(runs, x.rows());
     for (const Run<BlockCache>& each : runs) {
       require(each.cache->parts.size() == branches_->size(),
               "the cache is for a block of {} branches, not {}", each.cache->parts.size(), branches_->size());
@@ -115,6 +138,7 @@ class Block {
 
   Index d_model_;
   bool parallel_;
+  std::optional<double> gain_;
   detail::Shared<std::vector<Branch>> branches_;
 };
 

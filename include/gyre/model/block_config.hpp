@@ -3,6 +3,7 @@
 #include <any>
 #include <functional>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -10,8 +11,11 @@
 #include "gyre/core/finite.hpp"
 #include "gyre/kernels/weights/parameter.hpp"
 #include "gyre/layers/attention_config.hpp"
+#include "gyre/layers/delta_net.hpp"
 #include "gyre/layers/ffn_config.hpp"
+#include "gyre/layers/layer_inputs.hpp"
 #include "gyre/layers/norm_config.hpp"
+#include "gyre/layers/short_convolution.hpp"
 
 namespace gyre {
 
@@ -26,7 +30,9 @@ struct CustomMixer {
 };
 
 /// The settings of a mixer. Those of gyre's own serve every scalar, and name their layer as `Layer<Scalar>`.
-using MixerConfig = std::variant<AttentionConfig, FfnConfig, CustomMixer>;
+using MixerConfig =
+    std::variant<AttentionConfig, SharedAttentionConfig, BidirectionalAttentionConfig, ShortConvolutionConfig,
+                 DeltaNetConfig, FfnConfig, LayerInputGateConfig, CustomMixer>;
 
 /// x = sum_norm(x + scale * output_norm(mixer(norm(x)))), where each norm is optional.
 /// The N-th branch, from 1, reads its norms as normN, output_normN and sum_normN.
@@ -37,6 +43,17 @@ struct BranchConfig {
   bool output_norm = false;
   bool sum_norm = false;
   double scale = 1;
+
+  /// The mixer's settings if they are of this type, or of one derived from it; else null.
+  template <class Settings>
+  [[nodiscard]] auto* as(this auto& self) {
+    using Pointer = decltype(std::get_if<Settings>(&self.mixer));
+    const auto convert = [](auto& settings) {
+      if constexpr (std::is_convertible_v<decltype(&settings), Pointer>) return Pointer{&settings};
+      return Pointer{};
+    };
+    return std::visit(convert, self.mixer);
+  }
   bool operator==(const BranchConfig&) const = default;
 };
 
@@ -44,12 +61,13 @@ struct BranchConfig {
 struct BlockConfig {
   std::vector<BranchConfig> branches = {};
   bool parallel = false;  // every branch reads the block's input, not the sum so far
+  bool gain = false;      // the block's output is multiplied by a stored number
 
   /// The settings of the first mixer that has this type of them, or null.
   template <class Settings>
   [[nodiscard]] auto* find(this auto& self) {
     for (auto& branch : self.branches) {
-      if (auto* settings = std::get_if<Settings>(&branch.mixer)) return settings;
+      if (auto* settings = branch.template as<Settings>()) return settings;
     }
     return decltype(std::get_if<Settings>(&self.branches.front().mixer)){};
   }
@@ -84,6 +102,12 @@ struct BlockConfig {
 inline BlockConfig pre_norm_block(const AttentionConfig& attention, const FfnConfig& ffn, double scale = 1) {
   return {{{.name = "attention", .mixer = attention, .scale = scale},
            {.name = "ffn", .mixer = ffn, .scale = scale}}};
+}
+
+/// BERT's: x = sum_norm1(x + attention(x)); x = sum_norm2(x + ffn(x))
+inline BlockConfig post_norm_block(const BidirectionalAttentionConfig& attention, const FfnConfig& ffn) {
+  return {{{.name = "attention", .mixer = attention, .norm = false, .sum_norm = true},
+           {.name = "ffn", .mixer = ffn, .norm = false, .sum_norm = true}}};
 }
 
 inline void validate(const CustomMixer& mixer) { require(mixer.list != nullptr, "a custom mixer is empty"); }

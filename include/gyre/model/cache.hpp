@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 #include <vector>
 
@@ -58,16 +59,20 @@ struct CacheGroup {
 /// `reserve(n)`, `capacity()`, and `truncate(n)`, which returns the length that it kept.
 using BlockCache = detail::CacheGroup<detail::AnyCache>;
 
-/// What a model remembers of one sequence: a BlockCache for each layer. Not for two threads at once.
-/// A copy shares its attention's pages until one side writes.
+/// What a model remembers of one sequence: its tokens, and a BlockCache for each layer. Not for two threads
+/// at once. A copy shares its attention's pages until one side writes.
 template <Real Scalar>
 class SequenceCache {
  public:
-  SequenceCache(const SequenceCache&) = default;
+  SequenceCache(const SequenceCache& other) : layers_(other.layers_), computed_(other.computed_) {
+    tokens_.reserve(other.tokens_.capacity());
+    tokens_.append_range(other.tokens_);
+  }
   SequenceCache(SequenceCache&& other) noexcept { *this = std::move(other); }
   SequenceCache& operator=(SequenceCache&& other) noexcept {
     layers_ = std::exchange(other.layers_, {});
-    length_ = std::exchange(other.length_, 0);
+    tokens_ = std::exchange(other.tokens_, {});
+    computed_ = std::exchange(other.computed_, 0);
     return *this;
   }
   ~SequenceCache() = default;
@@ -77,16 +82,25 @@ class SequenceCache {
     if (this == &other) return *this;
     try {
       layers_ = other.layers_;
+      reserve_tokens(other.length());
     } catch (...) {
       clear();
       throw;
     }
-    length_ = other.length_;
+    tokens_ = other.tokens_;
+    computed_ = other.computed_;
     return *this;
   }
 
-  [[nodiscard]] Index length() const { return length_; }
-  [[nodiscard]] Index capacity() const { return layers_.capacity(); }
+  [[nodiscard]] Index length() const { return std::ssize(tokens_); }
+
+  /// How many of the tokens the layers hold. That is all of them, unless a recurrent state has gone further
+  /// back than it was asked to; then the next step computes the others again first.
+  [[nodiscard]] Index computed() const { return computed_; }
+
+  [[nodiscard]] Index capacity() const {
+    return (std::min)(layers_.capacity(), static_cast<Index>(tokens_.capacity()));
+  }
   [[nodiscard]] Index bytes_per_position() const { return layers_.bytes_per_position(); }
 
   /// The cache of one mixer, such as `of<KvCache<float>>(layer)`. Throws if that has another type.
@@ -101,23 +115,33 @@ class SequenceCache {
   void reserve(Index positions) {
     require_in_range(positions, 0, kMaxPositions, "the cache's length");
     layers_.reserve(positions);
+    reserve_tokens(positions);
   }
 
-  /// Keeps the first `positions`; fewer if a mixer cannot go back to there, which gyre's own always can.
+  /// Keeps the first `positions`.
   void truncate(Index positions) {
-    require_in_range(positions, 0, length_, "the length to truncate to");
-    length_ = layers_.truncate(positions);
+    require_in_range(positions, 0, length(), "the length to truncate to");
+    tokens_.resize(to_size(positions));
+    computed_ = layers_.truncate((std::min)(computed_, positions));
   }
   void clear() { truncate(0); }
 
  private:
   friend class Transformer<Scalar>;
 
-  /// From empty layers.
-  explicit SequenceCache(std::vector<BlockCache> layers) : layers_{std::move(layers)} {}
+  /// From empty layers, which have room for `positions`.
+  SequenceCache(std::vector<BlockCache> layers, Index positions) : layers_{std::move(layers)} {
+    reserve_tokens(positions);
+  }
+
+  /// No KvCache has more room than this gives.
+  void reserve_tokens(Index positions) {
+    if (positions > 0) tokens_.reserve(std::bit_ceil(to_size((std::max)(positions, detail::kSmallestPage))));
+  }
 
   detail::CacheGroup<BlockCache> layers_;
-  Index length_ = 0;  // the layers run ahead of this only during a step
+  std::vector<Token> tokens_;
+  Index computed_ = 0;  // the layers run ahead of this only during a step
 };
 
 /// One sequence for each row of a batch.

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "gyre/model/encoder/encoder_layers.hpp"
 #include "gyre/model/model_layers.hpp"
 
 // A model's parameters, as its layers declare them. None of this allocates a weight.
@@ -15,7 +16,10 @@ namespace gyre {
 inline ParameterCounts for_each_parameter(const Config& config, std::function<void(const Parameter&)> visit) {
   Inventory inventory(std::move(visit));
   WeightReader<float> weights(inventory);
-  detail::read_layers(config, weights);
+  if (config.encoder)
+    detail::read_encoder_layers(config, weights);
+  else
+    detail::read_layers(config, weights);
   return inventory.counts();
 }
 

@@ -68,7 +68,7 @@ class Chunks {
       const Index later = std::ssize(tokens) - taken_ - length;
       pieces_[count++] = {cache, tokens.subspan(to_size(taken_), to_size(length)),
                           std::clamp(outputs - later, Index{0}, length)};
-      for (Index i = 0; i < length; ++i) places_[rows++] = {sequence_, cache->length() + taken_ + i};
+      for (Index i = 0; i < length; ++i) places_[rows++] = {sequence_, cache->computed() + taken_ + i};
       room -= length;
       taken_ = later > 0 ? taken_ + length : 0;
       if (later == 0) {
@@ -96,6 +96,7 @@ class Chunks {
 template <class Scalar>
 View<Scalar> take_wanted_rows(View<Scalar> x, std::span<const Segment<Scalar>> segments, Index count,
                               Scratch& scratch) {
+  if (count == x.rows()) return x;
   const View<Scalar> wanted = scratch.matrix<Scalar>(count, x.cols());
   Index row = 0;
   Index taken = 0;

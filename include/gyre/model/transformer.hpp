@@ -88,6 +88,7 @@ class Transformer {
     ParameterCounts counts;
     detail::ModelLayers<Scalar> layers;
     Index bytes;
+    std::size_t last_cached;  // the last block with a cache of its own, or else 0
   };
 
   [[nodiscard]] const Parts& parts() const {
@@ -105,10 +106,13 @@ class Transformer {
                  Workspace& workspace, const StepOptions<Scalar>& options) const;
   void check(std::span<const Segment<Scalar>> segments, View<Scalar> out, bool hidden_states,
              Scratch& scratch) const;
+  void advance(Index first_sequence, std::span<const Segment<Scalar>> segments, View<Scalar> out,
+               Workspace& workspace, const StepOptions<Scalar>& options) const;
   void run_chunk(const detail::Chunk<Scalar>& chunk, View<Scalar> out, Workspace& workspace,
                  const StepOptions<Scalar>& options) const;
-  void embed_chunk(const detail::Chunk<Scalar>& chunk, View<Scalar> x, Workspace& workspace) const;
-  void run_observed(std::size_t layer, View<Scalar> x, Runs<BlockCache> runs,
+  void embed_chunk(const detail::Chunk<Scalar>& chunk, View<Scalar> x, View<Scalar> layer_inputs,
+                   Workspace& workspace) const;
+  void run_observed(std::size_t layer, View<Scalar> x, Runs<BlockCache> runs, const SideInputs<Scalar>& side,
                     std::span<const TokenPlace> places, Workspace& workspace,
                     const StepOptions<Scalar>& options) const;
 

@@ -8,7 +8,12 @@ Transformer<Scalar>::Transformer(Config config, const TensorSource& source, cons
   WeightReader<Scalar> weights(source, options, counts.total);
   detail::ModelLayers<Scalar> read = detail::read_layers(config, weights);
   require(weights.inventory().counts() == counts, "a layer reads other parameters than it lists");
-  parts_ = std::make_shared<const Parts>(std::move(config), counts, std::move(read), weights.bytes());
+  std::size_t last_cached = 0;
+  for (std::size_t layer = 0; layer < read.blocks.size(); ++layer) {
+    if (read.blocks[layer].has_cache()) last_cached = layer;
+  }
+  parts_ =
+      std::make_shared<const Parts>(std::move(config), counts, std::move(read), weights.bytes(), last_cached);
 }
 
 template <Real Scalar>
@@ -25,7 +30,7 @@ template <Real Scalar>
 SequenceCache<Scalar> Transformer<Scalar>::make_sequence_cache(const CacheOptions& options) const {
   std::vector<BlockCache> caches;
   for (const Block<Scalar>& block : layers().blocks) caches.push_back(block.make_cache(options));
-  return SequenceCache<Scalar>(std::move(caches));
+  return SequenceCache<Scalar>(std::move(caches), options.capacity);
 }
 
 template <Real Scalar>

@@ -16,6 +16,23 @@ void Transformer<Scalar>::step_from(Index first_sequence, std::span<const Segmen
   Scratch scratch(workspace);
   check(segments, out, options.hidden_states, scratch);
   if (options.routing != nullptr) options.routing->layers.resize(layers().blocks.size());
+  for (const Segment<Scalar>& each : segments) {
+    SequenceCache<Scalar>& cache = *each.cache;
+    cache.reserve_tokens(cache.length() + std::ssize(each.tokens));
+    if (cache.computed() == cache.length()) continue;
+    const Segment<Scalar> lost{&cache, std::span(cache.tokens_).subspan(to_size(cache.computed())), 0};
+    advance(0, {&lost, 1}, out.slice(0, 0), workspace, {.hidden_states = options.hidden_states});
+  }
+  advance(first_sequence, segments, out, workspace, options);
+  for (const Segment<Scalar>& each : segments) each.cache->tokens_.append_range(each.tokens);
+}
+
+/// Lets the layers take in the segments' tokens: all of them or, if it throws, none.
+template <Real Scalar>
+void Transformer<Scalar>::advance(Index first_sequence, std::span<const Segment<Scalar>> segments,
+                                  View<Scalar> out, Workspace& workspace,
+                                  const StepOptions<Scalar>& options) const {
+  Scratch scratch(workspace);
   try {
     Index written = 0;
     for (detail::Chunks<Scalar> chunks(segments, first_sequence, scratch); !chunks.done();) {
@@ -29,7 +46,7 @@ void Transformer<Scalar>::step_from(Index first_sequence, std::span<const Segmen
     for (const Segment<Scalar>& each : segments) each.cache->truncate(each.cache->length());
     throw;
   }
-  for (const Segment<Scalar>& each : segments) each.cache->length_ += std::ssize(each.tokens);
+  for (const Segment<Scalar>& each : segments) each.cache->computed_ += std::ssize(each.tokens);
 }
 
 template <Real Scalar>
@@ -43,8 +60,8 @@ void Transformer<Scalar>::check(std::span<const Segment<Scalar>> segments, View<
     require(cache->layers_.parts.size() == layers().blocks.size(),
             "the cache has {} layers, but the model has {}", cache->layers_.parts.size(),
             layers().blocks.size());
-    require(cache->layers_.is_at(cache->length()), "a mixer's cache did not go back to length {}",
-            cache->length());
+    require(cache->layers_.is_at(cache->computed()), "a mixer's cache did not go back to length {}",
+            cache->computed());
     require_in_range(wanted, 0, std::ssize(tokens), "the number of a segment's outputs");
     const Index length = cache->length() + std::ssize(tokens);
     require_in_range(length, 0, kMaxPositions, "a sequence's length");
@@ -64,39 +81,44 @@ void Transformer<Scalar>::run_chunk(const detail::Chunk<Scalar>& chunk, View<Sca
   const std::span pieces = chunk.pieces;
   Scratch scratch(workspace);
   const std::span runs = scratch.array<Run<BlockCache>>(std::ssize(pieces));
+  const std::vector<Block<Scalar>>& blocks = layers().blocks;
   const auto runs_in = [&](std::size_t layer, const auto& length_of) {
+    const std::size_t owner = to_size(blocks[layer].cache_layer().value_or(static_cast<Index>(layer)));
     for (std::size_t i = 0; i < runs.size(); ++i)
-      runs[i] = {&pieces[i].cache->layers_.parts[layer], length_of(pieces[i])};
+      runs[i] = {&pieces[i].cache->layers_.parts[owner], length_of(pieces[i])};
     return runs;
   };
   const auto all = [](const Segment<Scalar>& piece) { return std::ssize(piece.tokens); };
   const auto wanted = [](const Segment<Scalar>& piece) { return piece.outputs; };
   const auto unwanted = [&](const Segment<Scalar>& piece) { return all(piece) - wanted(piece); };
+  const auto side = [width = config().layer_input_width](std::size_t layer, const View<Scalar>& inputs) {
+    return SideInputs<Scalar>{.layer_input = inputs.columns(static_cast<Index>(layer) * width, width)};
+  };
 
   const Index rows = std::ssize(chunk.places);
   const View<Scalar> x = scratch.matrix<Scalar>(rows, config().d_model);
-  embed_chunk(chunk, x, workspace);
+  const View<Scalar> inputs = scratch.matrix<Scalar>(rows, config().layers() * config().layer_input_width);
+  embed_chunk(chunk, x, inputs, workspace);
   if (options.hooks != nullptr && options.hooks->hidden_states)
     options.hooks->hidden_states(-1, chunk.places, x);
 
-  // Rows without output only fill the last block's caches, unless someone is watching.
-  const std::vector<Block<Scalar>>& blocks = layers().blocks;
+  // Rows without output go only as far as the last cache that they fill, unless someone is watching.
   const bool observed = options.routing != nullptr || options.hooks != nullptr;
-  const bool shortcut = !blocks.empty() && !observed;
-  const std::size_t whole = blocks.size() - (shortcut ? 1 : 0);
-  for (std::size_t layer = 0; layer < whole; ++layer) {
-    if (observed) {
-      run_observed(layer, x, runs_in(layer, all), chunk.places, workspace, options);
-    } else {
-      blocks[layer].apply(x, runs_in(layer, all), workspace);
-    }
-  }
+  std::size_t layer = 0;
+  for (; observed && layer < blocks.size(); ++layer)
+    run_observed(layer, x, runs_in(layer, all), side(layer, inputs), chunk.places, workspace, options);
+  for (; layer < parts().last_cached; ++layer)
+    blocks[layer].apply(x, runs_in(layer, all), workspace, nullptr, side(layer, inputs));
   // From here on y holds the rows with output, and the top of x those without.
-  View<Scalar> y = out.rows() == rows ? x : detail::take_wanted_rows(x, pieces, out.rows(), scratch);
-  if (shortcut) {
-    blocks.back().prefill(x.slice(0, rows - out.rows()), runs_in(whole, unwanted), workspace);
-    blocks.back().apply(y, runs_in(whole, wanted), workspace);
+  View<Scalar> y = detail::take_wanted_rows(x, pieces, out.rows(), scratch);
+  const View<Scalar> y_inputs = detail::take_wanted_rows(inputs, pieces, out.rows(), scratch);
+  if (layer < blocks.size()) {
+    const Index others = rows - out.rows();
+    blocks[layer].prefill(x.slice(0, others), runs_in(layer, unwanted), workspace,
+                          side(layer, inputs.slice(0, others)));
   }
+  for (; layer < blocks.size(); ++layer)
+    blocks[layer].apply(y, runs_in(layer, wanted), workspace, nullptr, side(layer, y_inputs));
 
   layers().norm.apply(y, options.hidden_states ? out : y, workspace);
   if (options.hidden_states) return;
@@ -106,12 +128,13 @@ void Transformer<Scalar>::run_chunk(const detail::Chunk<Scalar>& chunk, View<Sca
 
 template <Real Scalar>
 void Transformer<Scalar>::embed_chunk(const detail::Chunk<Scalar>& chunk, View<Scalar> x,
-                                      Workspace& workspace) const {
+                                      View<Scalar> layer_inputs, Workspace& workspace) const {
   Scratch scratch(workspace);
   const std::span ids = scratch.array<Token>(x.rows());
   auto next = ids.begin();
   for (const Segment<Scalar>& piece : chunk.pieces) next = std::ranges::copy(piece.tokens, next).out;
   embed(ids, layers().embedding, write_to(x, config().embedding_scale), workspace);
+  if (layers().layer_inputs) layers().layer_inputs->apply(ids, x, layer_inputs, workspace);
   if (config().learned_positions == 0) return;
   std::ranges::transform(chunk.places, ids.begin(),
                          [](TokenPlace place) { return static_cast<Token>(place.position); });
@@ -121,8 +144,8 @@ void Transformer<Scalar>::embed_chunk(const detail::Chunk<Scalar>& chunk, View<S
 /// One block, with the routing log and the hooks told of it.
 template <Real Scalar>
 void Transformer<Scalar>::run_observed(std::size_t layer, View<Scalar> x, Runs<BlockCache> runs,
-                                       std::span<const TokenPlace> places, Workspace& workspace,
-                                       const StepOptions<Scalar>& options) const {
+                                       const SideInputs<Scalar>& side, std::span<const TokenPlace> places,
+                                       Workspace& workspace, const StepOptions<Scalar>& options) const {
   const Hooks<Scalar>* hooks = options.hooks;
   int routers = 0;
   const auto on_routing = [&](View<const std::int32_t> experts, View<const Scalar> probabilities) {
@@ -134,7 +157,7 @@ void Transformer<Scalar>::run_observed(std::size_t layer, View<Scalar> x, Runs<B
     options.routing->layers[layer].record(experts, probabilities);
   };
   const RoutingObserver<Scalar> observer = std::cref(on_routing);  // which allocates nothing
-  layers().blocks[layer].apply(x, runs, workspace, &observer);
+  layers().blocks[layer].apply(x, runs, workspace, &observer, side);
   if (hooks != nullptr && hooks->hidden_states) hooks->hidden_states(static_cast<Index>(layer), places, x);
 }
 

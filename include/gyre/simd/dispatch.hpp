@@ -83,6 +83,8 @@ void dispatch(const Job<Scalar>& job, bool lossy) {
   prefix void dispatch(const RopeJob<Scalar>&);           \
   prefix void dispatch(const AppendJob<Scalar>&);         \
   prefix void dispatch(const MergeJob<Scalar>&);          \
+  prefix void dispatch(const ConvolveJob<Scalar>&);       \
+  prefix void dispatch(const DeltaRuleJob<Scalar>&);      \
   prefix void dispatch(const AttendJob<Scalar>&)
 #define GYRE_LOOPS(prefix)                                    \
   prefix void dispatch(const Lossy<PackJob<float>>&);         \

@@ -269,9 +269,10 @@ struct Query {
   Scalar* out;              // the weighted mean of the values so far
   Index first;              // it sees positions [first, end)
   Index end;
-  Scalar scale;  // of its scores
-  Scalar peak;   // the largest score so far
-  Scalar total;  // of exp(scale * (score - peak))
+  const Scalar* bias;  // by position, added to its scaled scores; null for none
+  Scalar scale;        // of its scores
+  Scalar peak;         // the largest score so far
+  Scalar total;        // of exp(scale * (score - peak))
 };
 
 /// Fills the queries' mantissas, and folds what those leave out into their scales.

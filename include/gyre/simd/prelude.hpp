@@ -19,6 +19,7 @@
 #include "gyre/simd/backward_jobs.hpp"
 #include "gyre/simd/instruction_set.hpp"
 #include "gyre/simd/jobs.hpp"
+#include "gyre/simd/recurrent_jobs.hpp"
 #include "gyre/simd/small_jobs.hpp"
 #include "gyre/simd/stream_count.hpp"
 #include "gyre/simd/targets.hpp"

@@ -108,6 +108,7 @@ class Trainable {
   };
 
   Trainable(detail::Origin start, const TrainableOptions& options) {
+    require(!start.config.encoder, "gyre does not train encoders");
     require(options.micro_batch > 0, "micro_batch must be positive, not {}", options.micro_batch);
     detail::require_runs_in<Scalar>({.arithmetic = options.arithmetic});
     require(!start.fresh || (options.adapter.empty() && !options.lora),
@@ -115,6 +116,9 @@ class Trainable {
     if (!options.adapter.empty() && !start.adapter.modules)
       start.adapter = detail::read_adapter(options.adapter, start.layout);
     if (options.lora) start.adapter = detail::fresh_adapter(start, *options.lora, options.seed);
+    require(start.adapter.modules || !start.keys.contains("text_config"),
+            "a multimodal model trains only through an adapter: saved whole, it would lose all but its text "
+            "part");
     state_ = std::make_unique<State>(std::move(start), options);
   }
 

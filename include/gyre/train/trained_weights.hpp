@@ -128,9 +128,7 @@ class TrainedWeights {
 
   void read_all(const Origin& origin) {
     for_each_parameter(origin.config, [&](const Parameter& parameter) {
-      require(parameter.in_kernel,
-              "{} cannot be trained: its layer reads it as a plain matrix or vector, and only kernels have a "
-              "backward pass",
+      require(parameter.in_kernel, "{} cannot be trained: no kernel with a backward pass takes it",
               parameter.name);
       declare(parameter);
     });

@@ -13,6 +13,8 @@ struct Family {
   std::string_view name;
   Config (*read)(const JsonNode& settings);
   TensorNames (*names)();
+  std::string_view wrapper = {};  // the "model_type" of a multimodal model that has this one as its text part
+  bool reads_per_layer_config = false;
 };
 
 }  // namespace gyre::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -14,11 +15,13 @@ namespace gyre::detail {
 using ActivationName = std::pair<std::string_view, Activation>;
 
 /// gyre's own name for each activation comes before transformers' others.
-inline constexpr std::array<ActivationName, 9> kActivationNames{{
+inline constexpr std::array<ActivationName, 11> kActivationNames{{
     {"gelu", Activation::gelu},
     {"gelu_tanh", Activation::gelu_tanh},
     {"relu", Activation::relu},
     {"silu", Activation::silu},
+    {"sigmoid", Activation::sigmoid},
+    {"tanh", Activation::tanh},
     {"identity", Activation::identity},
     {"gelu_new", Activation::gelu_tanh},
     {"gelu_pytorch_tanh", Activation::gelu_tanh},
@@ -36,7 +39,14 @@ inline Activation read_activation(const JsonNode& settings, const char* key, Act
   for (const auto& [known, activation] : kActivationNames) {
     if (name == known) return activation;
   }
-  fail("{} is {}; gyre has gelu, gelu_tanh, relu, silu and identity", key, in_quotes(name));
+  fail("{} is {}; gyre has gelu, gelu_tanh, relu, silu, sigmoid, tanh and identity", key, in_quotes(name));
+}
+
+/// The number that a key of a JSON object spells, or -1.
+inline Index number_in(std::string_view key) {
+  Index number = -1;
+  return std::from_chars(key.data(), key.data() + key.size(), number).ptr == key.data() + key.size() ? number
+                                                                                                     : -1;
 }
 
 /// Adds "eos_token_id", a number or a list. An id outside the vocabulary, such as -1, can stop nothing.
@@ -68,7 +78,6 @@ inline void refuse_unimplemented(const JsonNode& settings) {
          in_quotes(method["quant_method"].text_or("unnamed")), kUseOriginalModel);
   }
   require(settings["is_causal"].flag_or(true), "is_causal is false; gyre's attention is causal");
-  require(settings["per_layer_config"].object().empty(), "gyre does not implement per_layer_config");
 }
 
 }  // namespace gyre::detail

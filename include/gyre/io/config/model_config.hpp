@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "gyre/families/common/multimodal.hpp"
 #include "gyre/families/families.hpp"
 #include "gyre/io/config/native_config.hpp"
 #include "gyre/io/tensors/tensor_finder.hpp"
@@ -26,8 +27,9 @@ inline const Family* family_of(const JsonNode& settings) {
   const std::string_view type = settings["model_type"].text_or("");
   std::string known;
   for (const Family& family : kFamilies) {
-    if (type == family.name) return &family;
-    known = std::format("{}{}{}", known, known.empty() ? "" : ", ", family.name);
+    if (type == family.name || (type == family.wrapper && !type.empty())) return &family;
+    known += std::format("{}{}", known.empty() ? "" : ", ", family.name);
+    if (!family.wrapper.empty()) known += std::format(", {}", family.wrapper);
   }
   const bool native = !settings["d_model"].is_absent() && (!typed || !settings["ffn"].is_absent());
   require(native || typed, "{}", R"(it has neither the key "model_type" nor "d_model")");
@@ -35,13 +37,30 @@ inline const Family* family_of(const JsonNode& settings) {
   return nullptr;
 }
 
+inline FamilyConfig read_family_config(const Family& family, const JsonNode& settings) {
+  require(family.reads_per_layer_config || settings["per_layer_config"].object().empty(),
+          "gyre does not implement per_layer_config in this family");
+  return {family.name, family.read(settings), family.names()};
+}
+
+inline FamilyConfig read_wrapped_config(const Family& family, const JsonNode& settings) {
+  const Json keys = text_settings(settings);
+  const JsonNode text(keys, "text_config");
+  if (text["model_type"].text_or(family.name) != family.name) text["model_type"].refuse();
+  refuse_unimplemented(text);
+  FamilyConfig result = read_family_config(family, text);
+  add_stop_tokens(settings, result.config);
+  return {family.wrapper, result.config, wrapped(result.names)};
+}
+
 /// Any config that gyre reads, validated.
 inline FamilyConfig read_model_config(const JsonNode& settings, const TensorTable& tensors) {
   const Family* family = family_of(settings);
   refuse_unimplemented(settings);
-  FamilyConfig result = family != nullptr
-                            ? FamilyConfig{family->name, family->read(settings), family->names()}
-                            : FamilyConfig{kNativeFamily, read_native_config(settings, tensors)};
+  FamilyConfig result = family == nullptr ? FamilyConfig{kNativeFamily, read_native_config(settings, tensors)}
+                        : settings["model_type"].text() == family->name
+                            ? read_family_config(*family, settings)
+                            : read_wrapped_config(*family, settings);
   validate(result.config);
   for (const BlockConfig& block : result.config.blocks) {
     const auto* attention = block.find<AttentionConfig>();

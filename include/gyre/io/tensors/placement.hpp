@@ -20,7 +20,7 @@ class Placement {
     refuse_quantized(tensors);
     const TensorFinder finder(names, config, tensors);
     TensorPicker picker(tensors);
-    for (const std::string& name : finder.ignored()) picker.drop(name);
+    for (const std::string& name : finder.ignored()) picker.ignore(name);
 
     layout_ = {{}, finder.base(), names.bases};
     plan_tensors(config, finder, [&](TensorPlan plan) {

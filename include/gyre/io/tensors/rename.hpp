@@ -60,12 +60,15 @@ class NameMap {
             in_quotes(run));
   }
 
-  /// No replacement drops the tensor. Built in are PyTorch's wrappers, and RoPE's old buffer.
+  /// No replacement drops the tensor. Built in are PyTorch's wrappers, RoPE's old buffer, and
+  /// TensorFlow's names in the first BERTs.
   std::map<std::string, std::optional<std::string>, std::less<>> rules_{
       {"module", ""},
       {"_orig_mod", ""},
       {"_fsdp_wrapped_module", ""},
       {"_checkpoint_wrapped_module", ""},
+      {"LayerNorm.gamma", "LayerNorm.weight"},
+      {"LayerNorm.beta", "LayerNorm.bias"},
       {"rotary_emb.inv_freq", std::nullopt}};
 };
 

@@ -78,7 +78,7 @@ class TensorFinder {
     return tensors_->contains(choose(candidates(parameter)).tensor);
   }
 
-  /// The checkpoint's tensors that hold no parameter.
+  /// The checkpoint's tensors that may be left over.
   [[nodiscard]] std::vector<std::string> ignored() const {
     std::vector<std::string> found;
     for (const std::string_view pattern : names_->ignored) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <initializer_list>
 #include <ranges>
 #include <string>
@@ -48,13 +49,21 @@ inline TensorRules joined(std::initializer_list<TensorRules> lists) {
   return lists | std::views::join | std::ranges::to<TensorRules>();
 }
 
+/// The `changes`, and those of `rules` that are for other parameters.
+inline TensorRules replacing(TensorRules rules, const TensorRules& changes) {
+  std::erase_if(rules, [&](const TensorRule& rule) {
+    return std::ranges::contains(changes, rule.parameter, &TensorRule::parameter);
+  });
+  return joined({changes, rules});
+}
+
 /// As it is by default, gyre's own names.
 struct TensorNames {
   std::vector<std::string_view> bases = {""};  // a checkpoint uses one of them throughout
   TensorRules model = {};                      // for what is outside the blocks
   std::string_view block_prefix = {};          // before the tensors of `block`
   TensorRules block = {};                      // for names that follow "blocks.N."
-  std::vector<std::string_view> ignored = {};  // tensors, or whole modules, that hold no parameter
+  std::vector<std::string_view> ignored = {};  // tensors, or whole modules, that may be left over
   std::vector<std::string_view> customary =
       {};  // a new checkpoint takes the alternative with one of these in it
 };

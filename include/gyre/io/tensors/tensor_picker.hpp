@@ -37,7 +37,8 @@ class TensorPicker {
     return tensor;
   }
 
-  void drop(const std::string& name) { tensors_->erase(name); }
+  /// Lets a tensor that it has be left over.
+  void ignore(const std::string& name) { tensors_->at(name).taken = true; }
 
   void require_all_taken() const {
     const SomeNames unused = leftovers();

@@ -16,13 +16,14 @@ namespace gyre::detail {
 inline constexpr Index kQueryBlock = 48;
 
 /// The queries of one sequence. Its rows are the last positions of the cache.
-template <class Scalar>
+template <class Scalar, class Cache = KvCache<Scalar>>
 struct SequenceQueries {
-  const KvCache<Scalar>& cache;
+  const Cache& cache;
   const AttentionMask& mask;
   View<const Scalar> q;
   std::int16_t* mantissas;  // [rows, heads, head_dim padded], against a rounded cache
   View<Scalar> out;
+  View<const Scalar> bias = {};  // as `varlen_attention` takes it
 
   [[nodiscard]] bool rounded() const { return cache.format() == CacheFormat::f16; }
 
@@ -45,6 +46,7 @@ struct SequenceQueries {
                .out = out.row_data(row) + head * head_dim,
                .first = mask.first_seen(position),
                .end = mask.end_seen(position, cache.length()),
+               .bias = bias.size() > 0 ? bias.row_data(head) + bias.cols() / 2 - position : nullptr,
                .scale = scale,
                .peak = 0,
                .total = 0};

@@ -8,6 +8,7 @@
 
 #include "gyre/core/buffer.hpp"
 #include "gyre/core/pages.hpp"
+#include "gyre/core/shared.hpp"
 
 namespace gyre::detail {
 
@@ -98,13 +99,7 @@ class PageTable {
     return part;
   }
 
-  [[nodiscard]] bool owns(std::size_t index) const {
-    if (pages_[index].use_count() > 1) return false;
-    // That count is read with no ordering. Dropping a reference puts this thread after those that dropped
-    // theirs.
-    std::shared_ptr(pages_[index]).reset();
-    return true;
-  }
+  [[nodiscard]] bool owns(std::size_t index) const { return is_sole_owner(pages_[index]); }
 
   [[nodiscard]] Index page_bytes(Index room) const {
     return round_up(room * bytes_per_position(), kCacheLine);

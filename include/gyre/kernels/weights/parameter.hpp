@@ -13,18 +13,20 @@
 namespace gyre {
 
 /// The part of a model that a parameter belongs to. `other` is for layers of your own.
-enum class Part { embedding, attention, router, experts, norms, head, other };
+enum class Part { embedding, attention, convolution, recurrence, router, experts, norms, head, other };
 
-/// A named tensor: a matrix [out, in], or a vector [out].
+/// A named tensor: a matrix [out, in], a vector [out], or a convolution's [channels, 1, taps].
 struct Parameter {
   std::string name;
   std::vector<Index> shape;
   Part part = Part::other;
-  bool in_kernel = true;  // false if its layer takes it as a plain matrix, which cannot be trained
+  bool in_kernel = true;   // false if no kernel with a backward pass takes it, so that it cannot be trained
+  bool is_buffer = false;  // as in PyTorch: stored with the parameters, but not counted among them
 
   [[nodiscard]] Index rows() const { return shape.front(); }
   [[nodiscard]] Index cols() const { return shape.size() > 1 ? shape.back() : 1; }
   [[nodiscard]] std::int64_t size() const { return std::int64_t{rows()} * cols(); }
+  [[nodiscard]] std::int64_t count() const { return is_buffer ? 0 : size(); }
 };
 
 /// All parameters, and the fewest and the most that one token can use. A tied head counts once.
@@ -44,9 +46,9 @@ class Inventory {
 
   void add(const Parameter& parameter) {
     require(counts_.total < kMaxParameters, "there are more parameters than the limit, 2^62");
-    counts_.total += parameter.size();
-    counts_.active_min += parameter.size();
-    counts_.active_max += parameter.size();
+    counts_.total += parameter.count();
+    counts_.active_min += parameter.count();
+    counts_.active_max += parameter.count();
     if (visit_) visit_(parameter);
   }
 

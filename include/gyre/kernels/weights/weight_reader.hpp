@@ -8,6 +8,7 @@
 #include "gyre/core/finite.hpp"
 #include "gyre/kernels/layer_norm.hpp"
 #include "gyre/kernels/linear.hpp"
+#include "gyre/kernels/recurrent/convolution.hpp"
 #include "gyre/kernels/rms_norm.hpp"
 #include "gyre/kernels/weights/parameter.hpp"
 #include "gyre/kernels/weights/tensor_source.hpp"
@@ -69,16 +70,31 @@ class WeightReader {
     return only_lists() ? RmsNorm<Scalar>() : named(RmsNorm<Scalar>(gain, epsilon), name + ".offset");
   }
 
-  /// From `name`.weight and `name`.bias, both [width].
-  LayerNorm<Scalar> layer_norm(const std::string& name, Index width, double epsilon = kLayerNormEpsilon) {
+  /// From `name`.weight and, unless told otherwise, `name`.bias, both [width].
+  LayerNorm<Scalar> layer_norm(const std::string& name, Index width, double epsilon = kLayerNormEpsilon,
+                               bool bias = true) {
     const Matrix<Scalar> gain = whole({name + ".weight", {width}, Part::norms});
-    const Matrix<Scalar> bias = whole({name + ".bias", {width}, Part::norms});
-    return only_lists() ? LayerNorm<Scalar>() : named(LayerNorm<Scalar>(gain, bias, epsilon), name);
+    const Matrix<Scalar> shift = whole_or_zeros(bias, {name + ".bias", {width}, Part::norms});
+    return only_lists() ? LayerNorm<Scalar>() : named(LayerNorm<Scalar>(gain, shift, epsilon), name);
+  }
+
+  /// From `name`.weight [channels, 1, taps], as PyTorch's Conv1d has it, and, if asked, `name`.bias.
+  CausalConvolution<Scalar> convolution(const std::string& name, Index channels, Index taps,
+                                        bool bias = false, Part part = Part::other) {
+    const Matrix<Scalar> kernel = whole({name + ".weight", {channels, 1, taps}, part, /*in_kernel=*/false});
+    const Matrix<Scalar> shift =
+        whole_or_zeros(bias, {name + ".bias", {channels}, part, /*in_kernel=*/false});
+    return only_lists() ? CausalConvolution<Scalar>() : CausalConvolution<Scalar>(kernel, shift);
   }
 
   /// The tensor `name` [size], as one row.
   Matrix<Scalar> vector(const std::string& name, Index size, Part part = Part::other) {
     return whole({name, {size}, part, /*in_kernel=*/false}).transpose();
+  }
+
+  /// The tensor `name` [1], which is not counted as a parameter. 0 if the reader only lists.
+  Scalar buffer(const std::string& name) {
+    return whole({name, {1}, Part::other, /*in_kernel=*/false, /*is_buffer=*/true}).sum();
   }
 
   /// The tensor `name` [rows, cols], never quantized.
@@ -130,6 +146,10 @@ class WeightReader {
     read_into(parameter, numbers);
     bytes_ += numbers.size() * Index{sizeof(Scalar)};
     return numbers;
+  }
+
+  Matrix<Scalar> whole_or_zeros(bool exists, const Parameter& parameter) {
+    return exists ? whole(parameter) : Matrix<Scalar>::Zero(only_lists() ? 0 : parameter.rows(), 1);
   }
 
   Linear<Scalar> weight(const Parameter& parameter, const BuildOptions& wanted) {

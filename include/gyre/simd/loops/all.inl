@@ -19,6 +19,7 @@
 #include "gyre/simd/loops/append.inl"
 #include "gyre/simd/loops/online_softmax.inl"
 #include "gyre/simd/loops/attend.inl"
+#include "gyre/simd/loops/recurrent.inl"
 #include "gyre/simd/loops/small.inl"
 #include "gyre/simd/loops/backward.inl"
 // clang-format on

@@ -139,6 +139,8 @@ GYRE_INLINE void attend(const QueryTile<Scalar>& tile, Index first_position, Sca
     const Index count = std::clamp(queries[r].end - first_position, own_first, end) - own_first;
     Scalar* seen = scores + r * kScoreStride + own_first;
     if (cap > 0) soft_cap(seen, count, cap / queries[r].scale, seen);  // they are scaled later
+    if (queries[r].bias != nullptr)
+      add_scaled(queries[r].bias + first_position + own_first, count, 1 / queries[r].scale, seen);
     softmaxes[r] = {own_first, count, seen, count > 0 ? largest_of(seen, count) : 0, 0, 0};
   }
   for (Index r = 0; r < rows; ++r) {

@@ -35,6 +35,10 @@ GYRE_INLINE V slope_of(V x) {
     return slope_of_times_sigmoid(gelu_tanh_cubic(x), gelu_tanh_cubic(x, 3));
   } else if constexpr (Kind == Activation::relu) {
     return select_less(constant<V>(0), x, constant<V>(1), constant<V>(0));
+  } else if constexpr (Kind == Activation::sigmoid) {
+    return activate<Kind>(x) * (constant<V>(1) - activate<Kind>(x));
+  } else if constexpr (Kind == Activation::tanh) {
+    return constant<V>(1) - activate<Kind>(x) * activate<Kind>(x);
   } else {
     return constant<V>(1);
   }
@@ -63,14 +67,8 @@ void run(const ActivateBackwardJob<Scalar>& job) {
   if (job.activation == Activation::gelu) activate_backward<Activation::gelu>(job);
   if (job.activation == Activation::gelu_tanh) activate_backward<Activation::gelu_tanh>(job);
   if (job.activation == Activation::relu) activate_backward<Activation::relu>(job);
-}
-
-template <class Scalar>
-GYRE_INLINE Scalar dot_product(const Scalar* a, const Scalar* b, Index count) {
-  Vector<Scalar> sums = broadcast(Scalar{0});
-  for (Index i = 0; i < count; i += kLanes<Scalar>)
-    sums = fma(load_up_to(a + i, count - i), load_up_to(b + i, count - i), sums);
-  return sum_of_lanes(sums);
+  if (job.activation == Activation::sigmoid) activate_backward<Activation::sigmoid>(job);
+  if (job.activation == Activation::tanh) activate_backward<Activation::tanh>(job);
 }
 
 template <class Scalar>

@@ -108,6 +108,10 @@ GYRE_INLINE V activate(V x) {
     return times_sigmoid(x, gelu_tanh_cubic(x));
   } else if constexpr (Kind == Activation::relu) {
     return maximum(x, constant<V>(0));
+  } else if constexpr (Kind == Activation::sigmoid) {
+    return constant<V>(1) / inverse_sigmoid(x);
+  } else if constexpr (Kind == Activation::tanh) {
+    return constant<V>(2) / inverse_sigmoid(x + x) - constant<V>(1);
   } else {
     return x;
   }
@@ -125,6 +129,8 @@ void activate_all(Activation kind, Scalar* x, Index count) {
   if (kind == Activation::gelu) activate_all<Activation::gelu>(x, count);
   if (kind == Activation::gelu_tanh) activate_all<Activation::gelu_tanh>(x, count);
   if (kind == Activation::relu) activate_all<Activation::relu>(x, count);
+  if (kind == Activation::sigmoid) activate_all<Activation::sigmoid>(x, count);
+  if (kind == Activation::tanh) activate_all<Activation::tanh>(x, count);
 }
 
 /// out = cap * tanh(x / cap), where tanh(z) is 2 sigmoid(2 z) - 1.

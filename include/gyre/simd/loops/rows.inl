@@ -24,6 +24,22 @@ GYRE_INLINE void scale_all(const Scalar* x, Index count, Scalar scale, Scalar* o
 }
 
 template <class Scalar>
+GYRE_NOINLINE void add_scaled(const Scalar* x, Index count, Scalar scale, Scalar* sums) {
+  for (Index i = 0; i < count; i += kLanes<Scalar>) {
+    const Index left = count - i;
+    store_up_to(sums + i, fma(load_up_to(x + i, left), broadcast(scale), load_up_to(sums + i, left)), left);
+  }
+}
+
+template <class Scalar>
+GYRE_INLINE Scalar dot_product(const Scalar* a, const Scalar* b, Index count) {
+  Vector<Scalar> sums = broadcast(Scalar{0});
+  for (Index i = 0; i < count; i += kLanes<Scalar>)
+    sums = fma(load_up_to(a + i, count - i), load_up_to(b + i, count - i), sums);
+  return sum_of_lanes(sums);
+}
+
+template <class Scalar>
 void run(const NormJob<Scalar>& job) {
   const auto [x, gain, width, epsilon, out] = job;
   const Vector<Scalar> scale =

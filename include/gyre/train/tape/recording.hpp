@@ -166,13 +166,6 @@ class Recording final : public Recorder<Scalar> {
               [=, this](Rows gradient) { activate_backward(kept, activation, gradient, workspace_); });
   }
 
-  void sigmoid(In x, const Out& out) override {
-    Rows y = tape_.keep(x, "sigmoid");
-    gyre::sigmoid(x, y, workspace_);
-    tape_.write(out, "sigmoid", [&] { gyre::assign(In(y), out, workspace_); });
-    pass_back(x, out, [=](Rows gradient) { gradient = reference::sigmoid_backward(y, gradient); });
-  }
-
   void clip(In x, double bound, const Out& out) override {
     const In kept = tape_.keep(x, "clip");
     tape_.write(out, "clip", [&] { gyre::clip(kept, bound, out, workspace_); });

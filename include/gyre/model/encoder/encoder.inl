@@ -1,0 +1,124 @@
+// How whole sequences go through an encoder's layers.
+
+namespace gyre {
+
+template <Real Scalar>
+Encoder<Scalar>::Encoder(Config config, const TensorSource& source, const BuildOptions& options) {
+  const ParameterCounts counts = gyre::parameter_counts(config);
+  WeightReader<Scalar> weights(source, options, counts.total);
+  detail::EncoderLayers<Scalar> layers = detail::read_encoder_layers(config, weights);
+  require(weights.inventory().counts() == counts, "a layer reads other parameters than it lists");
+  require(std::ranges::none_of(layers.blocks, &Block<Scalar>::has_cache),
+          "an encoder takes no mixer that has a cache");
+  parts_ = detail::Shared(Parts{std::move(config), counts, std::move(layers), weights.bytes()});
+}
+
+template <Real Scalar>
+EncoderOutput<Scalar> Encoder<Scalar>::forward(const TokenMatrix& ids,
+                                               const EncoderForwardOptions& options) const {
+  const bool typed = options.token_types.size() > 0;
+  if (typed) require_shape(options.token_types, ids.rows(), ids.cols(), "token_types");
+  const Cache<Scalar>* no_cache = nullptr;
+  const detail::VisibleTokens tokens(ids, options.mask, no_cache);
+  const detail::VisibleTokens types(typed ? options.token_types : ids, options.mask, no_cache);
+  std::vector<EncoderInput> inputs;
+  for (Index row = 0; row < ids.rows(); ++row)
+    inputs.push_back({tokens.of_row(row), typed ? types.of_row(row) : std::span<const Token>()});
+
+  const std::optional<ClassifierConfig>& classifier = settings().classifier;
+  EncoderOutput<Scalar> output{Matrix<Scalar>(ids.size(), config().d_model), {}};
+  if (classifier) output.logits.resize(ids.rows(), std::ssize(classifier->labels));
+  Workspace own_workspace;
+  Workspace& workspace = options.workspace != nullptr ? *options.workspace : own_workspace;
+  Index written = 0;
+  encode(inputs, workspace, [&](Index row, View<const Scalar> hidden) {
+    detail::copy(hidden, view_of(output.hidden).slice(written, hidden.rows()));
+    written += hidden.rows();
+    if (classifier) classify(hidden, view_of(output.logits).slice(row, 1), workspace);
+  });
+  detail::spread_rows<Scalar>(output.hidden, tokens.places(), Scalar{0});
+  return output;
+}
+
+template <Real Scalar>
+void Encoder<Scalar>::encode(std::span<const EncoderInput> inputs, Workspace& workspace,
+                             Visitor visit) const {
+  constexpr Index kMostTokens = 384;  // of a chunk of several sequences; its activations stay in the cache
+  for (const EncoderInput& input : inputs) check(input);
+  for (std::size_t first = 0; first < inputs.size();) {
+    std::size_t end = first;
+    Index rows = 0;
+    do {
+      rows += std::ssize(inputs[end++].tokens);
+    } while (end < inputs.size() && rows + std::ssize(inputs[end].tokens) <= kMostTokens);
+    Scratch scratch(workspace);
+    const View<Scalar> x = scratch.matrix<Scalar>(rows, config().d_model);
+    run_chunk(inputs.subspan(first, end - first), x, workspace);
+    for (Index row = 0; first < end; row += std::ssize(inputs[first++].tokens))
+      visit(static_cast<Index>(first), x.slice(row, std::ssize(inputs[first].tokens)));
+  }
+}
+
+template <Real Scalar>
+void Encoder<Scalar>::classify(View<const Scalar> hidden, View<Scalar> logits, Workspace& workspace) const {
+  const auto& head = parts_->layers.head;
+  const auto& classifier = settings().classifier;
+  if (!head || !classifier) fail("this encoder has no head for sequence classification");
+  require(hidden.rows() > 0, "a sequence of no tokens cannot be classified");
+  Scratch scratch(workspace);
+  View<Scalar> row = scratch.matrix<Scalar>(1, config().d_model);
+  pool_rows(hidden, classifier->pooling, row);
+  linear(row, {{head->dense, row, classifier->activation}}, workspace);
+  if (head->norm) head->norm->apply(row, row, workspace);
+  head->out.apply(row, logits, workspace);
+}
+
+template <Real Scalar>
+void Encoder<Scalar>::check(const EncoderInput& input) const {
+  require(std::ssize(input.tokens) <= longest_sequence(config()),
+          "a sequence has {} tokens, but the model has only {} positions", input.tokens.size(),
+          longest_sequence(config()));
+  require_in_vocabulary(input.tokens, config().vocab_size);
+  require(input.types.empty() || input.types.size() == input.tokens.size(),
+          "a sequence has {} token types for {} tokens", input.types.size(), input.tokens.size());
+  for (const Token type : input.types)
+    require_in_range(type, 0, (std::max)(settings().token_types, Index{1}) - 1, "a token type");
+}
+
+template <Real Scalar>
+void Encoder<Scalar>::embed_chunk(std::span<const EncoderInput> chunk, View<Scalar> x,
+                                  Workspace& workspace) const {
+  Scratch scratch(workspace);
+  const std::span ids = scratch.array<Token>(x.rows());
+  const std::span types = scratch.array<Token>(x.rows());
+  const std::span positions = scratch.array<Token>(x.rows());
+  for (std::size_t row = 0; const EncoderInput& input : chunk) {
+    auto position = static_cast<Token>(settings().first_position());
+    for (std::size_t i = 0; i < input.tokens.size(); ++i, ++row) {
+      ids[row] = input.tokens[i];
+      types[row] = input.types.empty() ? 0 : input.types[i];
+      positions[row] = ids[row] == settings().padding_id ? ids[row] : position++;
+    }
+  }
+  const auto& layers = parts_->layers;
+  embed(ids, layers.embedding, write_to(x, config().embedding_scale), workspace);
+  if (layers.token_types.has_weights()) embed(types, layers.token_types, add_to(x), workspace);
+  if (layers.positions.has_weights()) embed(positions, layers.positions, add_to(x), workspace);
+  layers.embedding_norm.apply(x, x, workspace);
+}
+
+/// Writes the chunk's hidden states to x.
+template <Real Scalar>
+void Encoder<Scalar>::run_chunk(std::span<const EncoderInput> chunk, View<Scalar> x,
+                                Workspace& workspace) const {
+  Scratch scratch(workspace);
+  const std::span lengths = scratch.array<Index>(std::ssize(chunk));
+  std::ranges::transform(chunk, lengths.begin(), [](const auto& input) { return std::ssize(input.tokens); });
+  const auto& layers = parts_->layers;
+  embed_chunk(chunk, x, workspace);
+  for (const Block<Scalar>& block : layers.blocks)
+    block.apply(x, {}, workspace, nullptr, {.lengths = lengths, .position_bias = layers.position_bias});
+  if (layers.norm) layers.norm->apply(x, x, workspace);
+}
+
+}  // namespace gyre
