@@ -43,16 +43,16 @@ TEST_CASE("an encoder's bits do not depend on padding, neighbours or threads") {
   const Encoder<float> model =
       load_encoder(kEncoderFolders / GENERATE("mpnet", "modernbert"), {.weights = weights});
   Random random(1);
-  TokenMatrix ids(60, 37);
+  TokenMatrix ids(150, 37);
   Mask mask(ids.rows(), ids.cols());
   for (Index i = 0; i < ids.size(); ++i) {
     ids.data()[i] = static_cast<Token>(random.below(11));
     mask.data()[i] = i % ids.cols() == 5 || random.below(ids.rows()) < i / ids.cols() ? 1 : 0;
   }
-  ThreadPool pool(3);
+  ThreadPool pool(2);
   Workspace workspace(&pool);
   const auto [hidden, logits] = model.forward(ids, {.mask = mask, .workspace = &workspace});
-  for (Index row = 0; row < ids.rows(); row += 6) {
+  for (Index row = 0; row < ids.rows(); row += 15) {
     const auto alone = model.forward(ids.row(row), {.mask = mask.row(row)});
     CHECK(same_bits(alone.hidden, hidden.middleRows(row * ids.cols(), ids.cols())));
     CHECK(same_bits(alone.logits, logits.row(row)));
@@ -62,8 +62,9 @@ TEST_CASE("an encoder's bits do not depend on padding, neighbours or threads") {
   const std::array inputs{EncoderInput{std::span(ids.data(), 30)}, EncoderInput{std::span(ids.data(), 3)}};
   Index rows = 0;
   const auto count = [&](Index /*input*/, View<const float> states) { rows += states.rows(); };
+  model.encode(inputs, workspace, count);
   CHECK(count_allocations([&] { model.encode(inputs, workspace, count); }) == 0);
-  CHECK(rows == 33);
+  CHECK(rows == 2 * 33);
 }
 
 TEST_CASE("the first BERTs' gamma and beta are a LayerNorm's weight and bias") {

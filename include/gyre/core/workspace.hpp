@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <span>
 #include <tuple>
 #include <type_traits>
@@ -44,7 +45,6 @@ class Workspace {
   /// Ranges hold about `least_items` or more.
   void parallel(Index count, Index cycles_per_item, detail::CallableRef<void(Index, Index)> body,
                 Index least_items = 1) const {
-    constexpr Index kCyclesWorthSharing = 3000;
     if (pool_ != nullptr && count > 1) {
       const Index grain = divide_up(kCyclesWorthSharing, (std::max)(cycles_per_item, Index{1}));
       pool_->run(count, (std::max)(grain, least_items), body);
@@ -62,8 +62,19 @@ class Workspace {
     });
   }
 
+  /// For large items: a thread takes one at a time, and works on it alone in a workspace of its own.
+  void for_each_alone(Index count, detail::CallableRef<void(Index index, Workspace& own)> body) {
+    while (std::ssize(of_threads_) < threads()) of_threads_.emplace_back();
+    std::atomic<Index> next = 0;
+    for_each(threads(), kCyclesWorthSharing, [&](Index thread) {
+      for (Index index = next++; index < count; index = next++) body(index, of_threads_[to_size(thread)]);
+    });
+  }
+
  private:
   friend class Scratch;
+
+  static constexpr Index kCyclesWorthSharing = 3000;
 
   /// The top of the stack that the buffers form. Buffer 0 is `first_`.
   struct Mark {
@@ -90,6 +101,7 @@ class Workspace {
   std::tuple<detail::Recorder<float>*, detail::Recorder<double>*> recorders_;
   std::vector<detail::Buffer> grown_;
   Mark top_;
+  std::vector<Workspace> of_threads_;
 };
 
 /// Uninitialised memory from a workspace, given back at the end of the scope. Take from the innermost one

@@ -52,8 +52,8 @@ class Encoder {
   /// A padded batch of ids [batch, time].
   EncoderOutput<Scalar> forward(const TokenMatrix& ids, const EncoderForwardOptions& options = {}) const;
 
-  /// The one path under `forward`. Runs sequences of any lengths with no padding, some hundred tokens at a
-  /// time, and calls `visit` for each in order. With a warm workspace it allocates nothing.
+  /// The one path under `forward`. Runs sequences of any lengths with no padding, and calls `visit` for each
+  /// in order, on the caller's thread. It allocates only to grow the workspace.
   void encode(std::span<const EncoderInput> inputs, Workspace& workspace, Visitor visit) const;
 
   /// A classifier's head: from one sequence's hidden states to `logits` [1, labels].

@@ -1,6 +1,34 @@
 // How whole sequences go through an encoder's layers.
 
 namespace gyre {
+namespace detail {
+
+/// Whole sequences that go through the layers together.
+struct EncoderChunk {
+  std::span<const EncoderInput> inputs;
+  Index first_row;
+  Index rows;
+};
+
+/// Takes inputs from the front until `room` is full, and returns the part of it that it filled.
+inline std::span<const EncoderChunk> cut_into_chunks(std::span<const EncoderInput> inputs,
+                                                     std::span<EncoderChunk> room) {
+  constexpr Index kMostTokens = 192;  // unless one sequence has more; their activations stay in the cache
+  std::size_t count = 0;
+  for (Index first_row = 0; !inputs.empty() && count < room.size(); ++count) {
+    std::size_t taken = 0;
+    Index rows = 0;
+    do {
+      rows += std::ssize(inputs[taken++].tokens);
+    } while (taken < inputs.size() && rows + std::ssize(inputs[taken].tokens) <= kMostTokens);
+    room[count] = {inputs.first(taken), first_row, rows};
+    inputs = inputs.subspan(taken);
+    first_row += rows;
+  }
+  return room.first(count);
+}
+
+}  // namespace detail
 
 template <Real Scalar>
 Encoder<Scalar>::Encoder(Config config, const TensorSource& source, const BuildOptions& options) {
@@ -43,19 +71,32 @@ EncoderOutput<Scalar> Encoder<Scalar>::forward(const TokenMatrix& ids,
 template <Real Scalar>
 void Encoder<Scalar>::encode(std::span<const EncoderInput> inputs, Workspace& workspace,
                              Visitor visit) const {
-  constexpr Index kMostTokens = 384;  // of a chunk of several sequences; its activations stay in the cache
+  constexpr Index kChunksPerThread = 16;  // in one round, whose hidden states are held together
   for (const EncoderInput& input : inputs) check(input);
-  for (std::size_t first = 0; first < inputs.size();) {
-    std::size_t end = first;
-    Index rows = 0;
-    do {
-      rows += std::ssize(inputs[end++].tokens);
-    } while (end < inputs.size() && rows + std::ssize(inputs[end].tokens) <= kMostTokens);
+  for (Index done = 0; done < std::ssize(inputs);) {
     Scratch scratch(workspace);
+    const std::span chunks =
+        detail::cut_into_chunks(inputs.subspan(to_size(done)),
+                                scratch.array<detail::EncoderChunk>(kChunksPerThread * workspace.threads()));
+    const Index rows = chunks.back().first_row + chunks.back().rows;
     const View<Scalar> x = scratch.matrix<Scalar>(rows, config().d_model);
-    run_chunk(inputs.subspan(first, end - first), x, workspace);
-    for (Index row = 0; first < end; row += std::ssize(inputs[first++].tokens))
-      visit(static_cast<Index>(first), x.slice(row, std::ssize(inputs[first].tokens)));
+    const auto run = [&](Index index, Workspace& own) {
+      const detail::EncoderChunk& chunk = chunks[to_size(index)];
+      run_chunk(chunk.inputs, x.slice(chunk.first_row, chunk.rows), own);
+    };
+    // Threads that each take whole chunks never wait for each other, until too few chunks are left.
+    const Index largest = (std::ranges::max)(chunks, {}, &detail::EncoderChunk::rows).rows;
+    if (workspace.threads() > 1 && rows >= 4 * workspace.threads() * largest) {
+      workspace.for_each_alone(std::ssize(chunks), run);
+    } else {
+      for (Index index = 0; index < std::ssize(chunks); ++index) run(index, workspace);
+    }
+    for (Index row = 0; const detail::EncoderChunk& chunk : chunks) {
+      for (const EncoderInput& input : chunk.inputs) {
+        visit(done++, x.slice(row, std::ssize(input.tokens)));
+        row += std::ssize(input.tokens);
+      }
+    }
   }
 }
 

@@ -110,7 +110,7 @@ class Classifier {
   std::vector<Prediction> predict(Items& items, ThreadPool* pool, const Encode& encode) const {
     std::vector<Prediction> predictions;
     Workspace workspace(pool);
-    detail::for_each_batch(items, encode, [&](const detail::TextBatch& batch) {
+    detail::for_each_batch(items, workspace.threads(), encode, [&](const detail::TextBatch& batch) {
       predictions.append_range(predictions_of(batch, workspace));
     });
     return predictions;

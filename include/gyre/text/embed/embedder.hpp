@@ -80,7 +80,7 @@ class Embedder {
     const Index first_pooled = parts_->pooling.includes_prompt ? 0 : prompt_tokens(prompt, frame);
     Workspace workspace(options.pool);
     detail::for_each_batch(
-        texts,
+        texts, workspace.threads(),
         [&](std::string_view text) { return tokenizer().encode_framed(prompt + std::string(text), frame); },
         [&](const detail::TextBatch& batch) {
           receive({vectors_of(batch, first_pooled, workspace), batch.truncated()});

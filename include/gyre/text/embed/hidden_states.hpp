@@ -11,10 +11,10 @@
 
 namespace gyre::detail {
 
-using HiddenVisitor = gyre::Encoder<float>::Visitor;
+using HiddenVisitor = Encoder<float>::Visitor;
 
-inline void visit_hidden_states(const gyre::Encoder<float>& model, const TextBatch& batch,
-                                Workspace& workspace, HiddenVisitor visit) {
+inline void visit_hidden_states(const Encoder<float>& model, const TextBatch& batch, Workspace& workspace,
+                                HiddenVisitor visit) {
   model.encode(batch.inputs_for(model.config()), workspace, visit);
 }
 

@@ -49,15 +49,15 @@ struct TextBatch {
 /// Calls `encode` for each item and `run` for each TextBatch. It holds only one, however many items there
 /// are.
 template <class Items, class Encode, class Run>
-void for_each_batch(Items&& items, const Encode& encode, const Run& run) {
-  constexpr Index kTokens = 4096;  // enough to keep the threads busy, and few enough to report progress often
+void for_each_batch(Items&& items, int threads, const Encode& encode, const Run& run) {
+  constexpr Index kTokensPerThread = 2048;  // enough to keep it busy, and few enough to report progress often
   TextBatch batch;
   Index tokens = 0;
   for (auto&& item : items) {
     const Index number = batch.first + std::ssize(batch.texts);
     batch.texts.push_back(within(std::format("text {}", number), [&] { return encode(item); }));
     tokens += std::ssize(batch.texts.back().ids) + 1;
-    if (tokens < kTokens) continue;
+    if (tokens < kTokensPerThread * threads) continue;
     run(batch);
     batch = {.first = number + 1};
     tokens = 0;

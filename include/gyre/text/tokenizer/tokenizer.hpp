@@ -13,9 +13,9 @@
 #include <vector>
 
 #include "gyre/io/folder.hpp"
-#include "gyre/text/tokenizer/encoder.hpp"
 #include "gyre/text/tokenizer/readers/pipeline_reader.hpp"
 #include "gyre/text/tokenizer/readers/vocab_txt.hpp"
+#include "gyre/text/tokenizer/text_encoder.hpp"
 
 namespace gyre {
 
@@ -118,7 +118,7 @@ class Tokenizer {
       plain.resize(text.size(), !part.special_tokens);
     }
     std::vector<Token> tokens;
-    detail::Encoder(*pipeline_, markers, tokens).encode_mixed(text, plain);
+    detail::TextEncoder(*pipeline_, markers, tokens).encode_mixed(text, plain);
     return tokens;
   }
   [[nodiscard]] std::vector<Token> encode_parts(std::initializer_list<TextPart> parts,
@@ -182,7 +182,7 @@ class Tokenizer {
     detail::require_utf8(text, "the text");
     std::vector<Token> tokens;
     tokens.reserve(kTokensOfLine);
-    detail::Encoder(*pipeline_, {}, tokens)
+    detail::TextEncoder(*pipeline_, {}, tokens)
         .encode_uniform(text, /*is_plain=*/!options.special_tokens, options.lowercase);
     return tokens;
   }

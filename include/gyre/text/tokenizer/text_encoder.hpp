@@ -63,10 +63,10 @@ struct TracedText {
 };
 
 /// Takes one text through a pipeline. No special token or marker overlaps a plain byte.
-class Encoder {
+class TextEncoder {
  public:
   /// Appends to `out`. All three must outlive this.
-  Encoder(const Pipeline& pipeline, const std::set<Token>& markers, std::vector<Token>& out)
+  TextEncoder(const Pipeline& pipeline, const std::set<Token>& markers, std::vector<Token>& out)
       : pipeline_(pipeline), markers_(markers), out_(out) {}
 
   /// `text` must be valid.
