@@ -105,9 +105,8 @@ def print_cosines(options: argparse.Namespace) -> None:
             run(options.gyre, "embed", options.minilm, text, "--weights", weights, "--save", saved)
             vectors.append(np.load(saved))
     cosines = (vectors[0] * vectors[1]).sum(axis=1)
-    print(
-        f"\ncosine of q8 to exact in {len(lines)} texts: least {min(cosines):.5f}, mean {cosines.mean():.5f}"
-    )
+    print(f"\ncosine of q8 to exact: mean {cosines.mean():.5f}, least {cosines.min():.5f};", end=" ")
+    print(f"under 0.999 for {np.sum(cosines < 0.999)} of {len(lines)} texts")
 
 
 def main() -> None:

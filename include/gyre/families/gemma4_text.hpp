@@ -28,6 +28,7 @@ inline RopeConfig read_gemma4_rope(const JsonNode& settings, bool slides, Index 
 inline void read_gemma4_heads(const HubLayer& layer) {
   AttentionConfig& attention = layer.block.attention();
   const JsonNode overrides = layer.settings["per_layer_config"];
+  require_in_range(overrides.size(), 0, kMaxLayers, "the number of layers in per_layer_config");
   if (overrides.is_absent() && !attention.window)
     attention.head_dim = layer.settings["global_head_dim"].integer_or(512, 1, kMaxWidth);
   for (const auto& [number, keys] : overrides.members()) {

@@ -21,6 +21,8 @@ class Snapshots {
   struct Slot {
     Index position = 0;  // the state is that of the rows before it; 0 if there is none
     std::shared_ptr<Matrix<Scalar>> state;
+
+    [[nodiscard]] bool is_filled() const { return position > 0 && state != nullptr; }  // unless moved from
   };
 
   Snapshots() = default;
@@ -36,7 +38,7 @@ class Snapshots {
       Slot& own = slots_[level];
       const Slot& theirs = other.slots_[level];
       own.position = theirs.position;
-      if (theirs.position == 0) continue;
+      if (!theirs.is_filled()) continue;
       if (is_sole_owner(own.state))
         *own.state = *theirs.state;
       else
@@ -50,7 +52,7 @@ class Snapshots {
   [[nodiscard]] Slot before(Index position) const {
     Slot best;
     for (const Slot& slot : slots_) {
-      if (slot.position > best.position && slot.position <= position) best = slot;
+      if (slot.is_filled() && slot.position > best.position && slot.position <= position) best = slot;
     }
     return best;
   }
@@ -67,10 +69,10 @@ class Snapshots {
   /// Lets positions [length, end) pass, for states of this shape.
   void make_writable(Index length, Index end, Index rows, Index cols) {
     for (std::size_t level = 0; level < slots_.size(); ++level) {
-      auto& [position, state] = slots_[level];
-      if (next_use(level, length) >= end || is_sole_owner(state)) continue;
-      state = position > 0 ? std::make_shared<Matrix<Scalar>>(*state)
-                           : std::make_shared<Matrix<Scalar>>(rows, cols);
+      Slot& slot = slots_[level];
+      if (next_use(level, length) >= end || is_sole_owner(slot.state)) continue;
+      slot.state = slot.is_filled() ? std::make_shared<Matrix<Scalar>>(*slot.state)
+                                    : std::make_shared<Matrix<Scalar>>(rows, cols);
     }
   }
 
