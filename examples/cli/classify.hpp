@@ -1,11 +1,13 @@
 #pragma once
 
+#include <format>
 #include <optional>
 #include <ranges>
 #include <string>
 #include <vector>
 
 #include "gyre/text/embed.hpp"
+#include "json_array.hpp"
 #include "line_reader.hpp"
 #include "options.hpp"
 #include "output.hpp"
@@ -35,19 +37,19 @@ struct ClassifyCommand {
     ProgressBar loading("loading");
     const Classifier classifier(model_path, options.load(pool, loading));
     ProgressBar bar("classifying");
-    auto lines = reader | std::views::transform([&](const std::string& line) {
-                   reader.report(bar);
-                   return line;
-                 });
-    const std::vector<Prediction> all =
-        query ? classifier.classify_pairs(std::views::zip(std::views::repeat(*query), lines), {.pool = &pool})
-              : classifier.classify(lines, {.pool = &pool});
-    bar.wipe();
-    Report predictions = Report::array();
-    for (const auto& [label, score, scores, logits, truncated] : all)
-      predictions.push_back(
-          {{"label", label}, {"score", score}, {"logits", logits}, {"truncated", truncated}});
-    print_json({{"labels", classifier.labels()}, {"predictions", predictions}}, -1);
+    JsonList list(std::format(R"({{"labels":{},"predictions":)", Report(classifier.labels()).dump()));
+    constexpr Index kLinesAtOnce = 256;
+    for (auto some : reader | std::views::chunk(kLinesAtOnce)) {
+      const std::vector<Prediction> predictions =
+          query
+              ? classifier.classify_pairs(std::views::zip(std::views::repeat(*query), some), {.pool = &pool})
+              : classifier.classify(some, {.pool = &pool});
+      for (const auto& [label, score, scores, logits, truncated] : predictions)
+        list.next() << Report{
+            {"label", label}, {"score", score}, {"logits", logits}, {"truncated", truncated}};
+      reader.report(bar);
+    }
+    list.close() << "}\n";
   }
 };
 

@@ -65,15 +65,12 @@ struct EmbedCommand {
   }
 
   void print(const Embedder& embedder, LineReader& reader, ThreadPool& pool) const {
-    std::string_view before = R"({"embeddings":[)";
+    JsonList list(R"({"embeddings":)");
     const Report rest = embed_all(embedder, reader, pool, [&](const Matrix<float>& vectors) {
-      for (Index row = 0; row < vectors.rows(); ++row) {
-        std::cout << std::exchange(before, ",");
-        write_array(std::cout, std::array{vectors.cols()}, view_of(vectors).row_data(row));
-      }
-      require(std::ferror(stdout) == 0, "cannot write to standard output");
+      for (Index row = 0; row < vectors.rows(); ++row)
+        write_array(list.next(), std::array{vectors.cols()}, view_of(vectors).row_data(row));
     });
-    std::cout << (before == "," ? "" : before) << "]," << rest.dump().substr(1) << '\n';
+    list.close() << ',' << rest.dump().substr(1) << '\n';
   }
 
   /// Returns all but the vectors.

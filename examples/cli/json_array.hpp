@@ -3,11 +3,14 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstdio>
+#include <iostream>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <ostream>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "gyre/core/error.hpp"
@@ -105,5 +108,22 @@ const Number* write_array(std::ostream& out, std::span<const Index> shape, const
   out.put(']');
   return values;
 }
+
+/// A list on standard output, item by item. Nothing is printed before the first, so an early error leaves
+/// no half answer.
+class JsonList {
+ public:
+  explicit JsonList(const std::string& before) : pending_(before + '[') {}
+
+  /// Where the next item goes.
+  std::ostream& next() {
+    require(std::ferror(stdout) == 0, "cannot write to standard output");
+    return std::cout << std::exchange(pending_, ",");
+  }
+  std::ostream& close() { return std::cout << (pending_ == "," ? "" : pending_) << ']'; }
+
+ private:
+  std::string pending_;
+};
 
 }  // namespace gyre::cli

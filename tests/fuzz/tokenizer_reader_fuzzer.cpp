@@ -39,7 +39,7 @@ void as_settings(std::string_view bytes) {
 void as_vocab_txt(std::string_view bytes) {
   const auto pipeline = gyre::detail::read_pipeline(gyre::detail::bert_tokenizer_json(bytes, {}));
   std::vector<gyre::Token> tokens;
-  gyre::detail::Encoder(*pipeline, {}, tokens)
+  gyre::detail::TextEncoder(*pipeline, {}, tokens)
       .encode_uniform(kSample, /*is_plain=*/true, /*lowercase=*/false);
   for (const gyre::Token token : tokens) {
     if (!pipeline->spelling(token)) std::abort();

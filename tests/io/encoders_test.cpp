@@ -70,7 +70,7 @@ TEST_CASE("an encoder's bits do not depend on padding, neighbours or threads") {
 TEST_CASE("the first BERTs' gamma and beta are a LayerNorm's weight and bias") {
   const Path folder = kEncoderFolders / "bert";
   RawTensors tensors;
-  for (auto [name, tensor] : tensors_in(folder)) {
+  for (const auto& [name, tensor] : tensors_in(folder)) {
     const std::size_t at = name.find("LayerNorm.");
     tensors[at == std::string::npos ? name
                                     : name.substr(0, at + 10) + (name.ends_with("bias") ? "beta" : "gamma")] =
@@ -90,9 +90,11 @@ TEST_CASE("what an encoder cannot do is refused by name") {
   CHECK_ERROR(roberta.forward(11 * ones.leftCols(1)), "a token id is 11");
   CHECK_ERROR(roberta.forward(ones.leftCols(1), {.token_types = 2 * ones.leftCols(1)}), "a token type is 2");
   CHECK_ERROR(roberta.forward(ones.leftCols(1), {.mask = Mask::Zero(1, 1)}), "a sequence of no tokens");
+  CHECK_NOTHROW(load_encoder(kEncoderFolders / "bert", {.config_json = R"({"is_causal": false})"}));
   CHECK_ERROR(load(kEncoderFolders / "bert"), "the model is an encoder");
   CHECK_ERROR(load_encoder(kFamilyFolders / "llama"), "the model is a decoder");
   for (const auto& [family, changes, message] : std::vector<std::array<std::string, 3>>{
+           {"bert", R"({"is_causal": true})", "is_causal is true"},
            {"bert", R"({"is_decoder": true})", "is_decoder is true"},
            {"bert", R"({"position_embedding_type": "relative_key"})",
             R"(position_embedding_type is "relative_key")"},

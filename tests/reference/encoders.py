@@ -9,6 +9,7 @@ import shutil
 import string
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -147,30 +148,52 @@ def sentence_edits() -> Iterator[tuple[str, str, Case, Case]]:
     yield "sentences", "another activation", {"2_Dense/config.json": dense}, {}
     yield "sentences", "no stages", {"modules.json": None, "config_sentence_transformers.json": None}, {}
     yield "decoder", "as saved", {}, query
+    yield "decoder", "no stages", {"modules.json": None, "config_sentence_transformers.json": None}, {}
 
 
-def sentence_case(folder: str, name: str, files: Case, options: Case) -> Case:
+@contextmanager
+def edited(folder: str, files: Case) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as scratch:
         shutil.copytree(FOLDER / folder, scratch, dirs_exist_ok=True)
         for file, keys in files.items():
-            Path(scratch, file).unlink()
+            Path(scratch, file).unlink(missing_ok=True)
             if keys is not None:
                 Path(scratch, file).write_text(json.dumps(keys))
+        yield scratch
+
+
+def sentence_case(folder: str, name: str, files: Case, options: Case) -> Case:
+    with edited(folder, files) as scratch:
         vectors = SentenceTransformer(scratch).encode(TEXTS, **options)
     return {"folder": folder, "name": name, "files": files, **options, "vectors": rounded(vectors)}
+
+
+def pair_logits(folder: str) -> Any:
+    pairs = [(TEXTS[0], text) for text in TEXTS]
+    return rounded(CrossEncoder(folder).predict(pairs, activation_fn=torch.nn.Identity()))
+
+
+def edited_reranker_case() -> Case:
+    """With a limit of its own, and a tokenizer that gives no token types."""
+    tokenizer = json.loads((FOLDER / "reranker/tokenizer_config.json").read_text())
+    files = {
+        "modules.json": [
+            {"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"}
+        ],
+        "config_sentence_transformers.json": {"model_type": "CrossEncoder"},
+        "sentence_bert_config.json": {"max_seq_length": 15, "transformer_task": "sequence-classification"},
+        "tokenizer_config.json": {**tokenizer, "model_input_names": ["input_ids", "attention_mask"]},
+    }
+    with edited("reranker", files) as scratch:
+        return {"files": files, "pair_logits": pair_logits(scratch)}
 
 
 def classifier_case(name: str, **changes: object) -> Case:
     model = tiny(AutoModelForSequenceClassification, "bert", vocab_size=len(VOCABULARY), **changes)
     save_with_tokenizer(model, FOLDER / name)
     pipeline = transformers.pipeline("text-classification", str(FOLDER / name), top_k=None, truncation=True)
-    pairs = [(TEXTS[0], text) for text in TEXTS]
-    return {
-        "scores": [{each["label"]: round(each["score"], 6) for each in text} for text in pipeline(TEXTS)],
-        "pair_logits": rounded(
-            CrossEncoder(str(FOLDER / name)).predict(pairs, activation_fn=torch.nn.Identity())
-        ),
-    }
+    scores = [{each["label"]: round(each["score"], 6) for each in text} for text in pipeline(TEXTS)]
+    return {"scores": scores, "pair_logits": pair_logits(str(FOLDER / name))}
 
 
 @torch.no_grad()
@@ -187,6 +210,7 @@ def main() -> None:
         "sentences": [sentence_case(*edit) for edit in sentence_edits()],
         "classifier": classifier_case("classifier"),
         "reranker": classifier_case("reranker", id2label={0: "relevant"}),
+        "edited_reranker": edited_reranker_case(),
     }
     write_fixture(FOLDER / "texts.json", texts)
     for path in FOLDER.glob("*/tokenizer.json"):

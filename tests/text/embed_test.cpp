@@ -129,6 +129,24 @@ TEST_CASE("a Classifier gives the scores of transformers' pipeline, and a cross-
   CHECK(classifier.classify_pairs({{texts[0], texts[2]}})[0].logits == pairs[2].logits);
 }
 
+TEST_CASE("an Embedder refuses an encoder that passes for a decoder") {
+  const EditedFolder folder("decoder", {{"1_Pooling/config.json", {{"pooling_mode", "cls"}}}});
+  CHECK_ERROR(Embedder(folder.path()), "the pooling is cls");
+  CHECK_ERROR(
+      Embedder(kTextEncoders / "decoder", {.config_json = R"({"auto_map": {"AutoModel": "own.Model"}})"}),
+      "auto_map");
+}
+
+TEST_CASE("a Classifier follows the files that are saved with it") {
+  const nlohmann::json golden = fixture("encoders/texts")["edited_reranker"];
+  const EditedFolder folder("reranker", golden["files"]);
+  const std::vector<std::string> texts = golden_texts();
+  for (const Ranked& each : Classifier(folder.path()).rerank(texts[0], texts))
+    CHECK(std::abs(each.score - golden["pair_logits"][to_size(each.index)].get<float>()) < kLogitTolerance);
+  folder.write("config_sentence_transformers.json", R"({"prompts": {"a": "b"}, "default_prompt_name": "a"})");
+  CHECK_ERROR(Classifier(folder.path()), "default_prompt_name");
+}
+
 TEST_CASE("NpyWriter writes a header that counts its rows, and then their numbers") {
   std::ostringstream file;
   NpyWriter writer(file, 2);

@@ -78,7 +78,7 @@ TEST_CASE("Each family has transformers' gradients, and is saved as it came") {
 
 TEST_CASE("Training refuses an encoder, and a multimodal model but for an adapter") {
   CHECK_ERROR(Trainable(Path(GYRE_FIXTURES "/encoders/bert")), "does not train encoders");
-  CHECK_ERROR(Trainable(kFamilyFolders / "gemma3"), "trains only through an adapter");
+  CHECK_ERROR(Trainable(kFamilyFolders / "gemma3"), "is not trained whole");
   const Trainable adapted(kFamilyFolders / "gemma3", {.lora = LoraOptions{}});
   CHECK(adapted.tensors().front().name.contains("model.language_model.layers.0."));
 }

@@ -35,6 +35,7 @@ template <class Scalar>
 class Sequence {
  public:
   static constexpr Index kDraftRows = 1 + Drafter::kMaxDraft;
+  static_assert(kDraftRows <= RecurrentCache<Scalar>::kRevocableRows);
 
   Sequence(Transformer<Scalar> model, const SessionOptions& options)
       : model_(std::move(model)),
@@ -239,8 +240,9 @@ class Sequence {
     rows_ = 0;
     computed_ = length_;
     if (cache_.length() <= length_) return;
+    const bool could_be_draft = cache_.length() - length_ < kDraftRows;
     cache_.truncate(length_);
-    if (cache_.computed() < length_) rewinds_exactly_ = false;
+    if (could_be_draft && cache_.computed() < length_) rewinds_exactly_ = false;
   }
 
   void put(std::span<const Token> tokens, Index position) {

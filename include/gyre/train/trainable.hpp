@@ -117,8 +117,7 @@ class Trainable {
       start.adapter = detail::read_adapter(options.adapter, start.layout);
     if (options.lora) start.adapter = detail::fresh_adapter(start, *options.lora, options.seed);
     require(start.adapter.modules || !start.keys.contains("text_config"),
-            "a multimodal model trains only through an adapter: saved whole, it would lose all but its text "
-            "part");
+            "a multimodal model is not trained whole: saving it would drop all but its text part");
     state_ = std::make_unique<State>(std::move(start), options);
   }
 

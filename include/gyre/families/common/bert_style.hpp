@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <format>
 #include <optional>
 #include <string>
@@ -28,11 +27,7 @@ inline std::vector<std::string> read_labels(const JsonNode& settings) {
 /// The family's `head` with the config's labels, if the checkpoint is of a sequence classifier.
 inline std::optional<ClassifierConfig> read_classifier_config(const JsonNode& settings,
                                                               ClassifierConfig head) {
-  const JsonNode classes = settings["architectures"];
-  const auto classifies = [](const JsonNode& name) {
-    return name.text().ends_with("ForSequenceClassification");
-  };
-  if (classes.is_null() || std::ranges::none_of(classes.items(), classifies)) return std::nullopt;
+  if (!has_architecture(settings, "ForSequenceClassification")) return std::nullopt;
   head.labels = read_labels(settings);
   const std::string_view problem = settings["problem_type"].text_or("");
   if (problem == "multi_label_classification" || head.labels.size() == 1) head.problem = Problem::multi_label;

@@ -10,8 +10,6 @@ namespace gyre::detail {
 /// Llama with a scaled embedding, a gated GELU, and norms around each mixer whose gains are 1 + weight.
 inline Config read_gemma_style(const JsonNode& settings, Index vocabulary, Index positions,
                                std::optional<double> rope_base) {
-  require(!settings["use_bidirectional_attention"].flag_or(false),
-          "use_bidirectional_attention is true; gyre's attention is causal");
   Config config = read_llama_style(settings, {.sizes = {vocabulary, 2304, 9216, 26, 8, positions},
                                               .kv_heads = 4,
                                               .head_dim = 256,

@@ -10,8 +10,7 @@ namespace gyre::detail {
 /// The language model's keys.
 inline Json text_settings(const JsonNode& settings) {
   Json keys = settings["text_config"].object();
-  const JsonNode tied = settings["tie_word_embeddings"];  // the head is the wrapper's own
-  if (!tied.is_null()) keys["tie_word_embeddings"] = tied.flag();
+  keys["tie_word_embeddings"] = settings["tie_word_embeddings"].json();  // the head is the wrapper's own
   return keys;
 }
 

@@ -77,7 +77,23 @@ inline void refuse_unimplemented(const JsonNode& settings) {
     fail("{} says that the weights are quantized, by method {}{}", key,
          in_quotes(method["quant_method"].text_or("unnamed")), kUseOriginalModel);
   }
-  require(settings["is_causal"].flag_or(true), "is_causal is false; gyre's attention is causal");
+}
+
+/// Keys that would turn a decoder into an encoder, or the other way.
+inline void refuse_other_mask(const JsonNode& settings, bool causal) {
+  const char* mask = causal ? "causal" : "not causal";
+  require(settings["is_causal"].flag_or(causal) == causal, "is_causal is {}; this family's attention is {}",
+          !causal, mask);
+  require(!causal || settings["use_bidirectional_attention"].json() != true,
+          "use_bidirectional_attention is true; this family's attention is {}", mask);
+}
+
+/// Whether the checkpoint was saved from a class of transformers whose name ends so.
+inline bool has_architecture(const JsonNode& settings, std::string_view ending) {
+  const JsonNode classes = settings["architectures"];
+  return !classes.is_null() && std::ranges::any_of(classes.items(), [&](const JsonNode& name) {
+    return name.text().ends_with(ending);
+  });
 }
 
 }  // namespace gyre::detail

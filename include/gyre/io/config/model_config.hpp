@@ -48,6 +48,7 @@ inline FamilyConfig read_wrapped_config(const Family& family, const JsonNode& se
   const JsonNode text(keys, "text_config");
   if (text["model_type"].text_or(family.name) != family.name) text["model_type"].refuse();
   refuse_unimplemented(text);
+  refuse_other_mask(text, /*causal=*/true);
   FamilyConfig result = read_family_config(family, text);
   add_stop_tokens(settings, result.config);
   return {family.wrapper, result.config, wrapped(result.names)};
@@ -61,6 +62,7 @@ inline FamilyConfig read_model_config(const JsonNode& settings, const TensorTabl
                         : settings["model_type"].text() == family->name
                             ? read_family_config(*family, settings)
                             : read_wrapped_config(*family, settings);
+  refuse_other_mask(settings, /*causal=*/!result.config.encoder);
   validate(result.config);
   for (const BlockConfig& block : result.config.blocks) {
     const auto* attention = block.find<AttentionConfig>();

@@ -13,6 +13,7 @@
 
 #include "gyre/io/load.hpp"
 #include "gyre/text/embed/text_batches.hpp"
+#include "gyre/text/embed/text_input.hpp"
 
 namespace gyre {
 
@@ -47,27 +48,26 @@ class Classifier {
  public:
   /// `path` is as `load` takes it.
   explicit Classifier(const std::filesystem::path& path, const LoadOptions& options = {})
-      : tokenizer_(Tokenizer::load(path)), model_(read_model(path, options)) {}
+      : Classifier(path, open(path, options), options) {}
 
   [[nodiscard]] const std::vector<std::string>& labels() const { return head_of(model_.config()).labels; }
 
   /// A longer text or pair is cut. The tokenizer's own tokens count.
-  [[nodiscard]] Index max_tokens() const { return detail::token_limit(model_.config(), tokenizer_); }
+  [[nodiscard]] Index max_tokens() const { return input_.max_tokens(); }
 
   template <Texts Range = std::initializer_list<std::string_view>>
   [[nodiscard]] std::vector<Prediction> classify(Range&& texts, const ClassifyOptions& options = {}) const {
-    const FrameOptions frame = frame_of(options);
-    return predict(texts, options.pool,
-                   [&](std::string_view text) { return tokenizer_.encode_framed(text, frame); });
+    const FrameOptions frame = input_.frame(options.max_tokens, options.special_tokens);
+    return predict(texts, options.pool, [&](std::string_view text) { return input_.encode(text, frame); });
   }
 
   /// `pairs` is a range of pairs or tuples of strings.
   template <std::ranges::input_range Range = std::initializer_list<TextPair>>
   [[nodiscard]] std::vector<Prediction> classify_pairs(Range&& pairs,
                                                        const ClassifyOptions& options = {}) const {
-    const FrameOptions frame = frame_of(options);
+    const FrameOptions frame = input_.frame(options.max_tokens, options.special_tokens);
     return predict(pairs, options.pool, [&](const auto& pair) {
-      return tokenizer_.encode_pair(std::get<0>(pair), std::get<1>(pair), frame);
+      return input_.encode(std::get<0>(pair), std::get<1>(pair), frame);
     });
   }
 
@@ -76,10 +76,8 @@ class Classifier {
   [[nodiscard]] std::vector<Ranked> rerank(std::string_view query, Range&& documents,
                                            const ClassifyOptions& options = {}) const {
     require(labels().size() == 1, "a model that reranks has one label; this one has {}", labels().size());
-    const FrameOptions frame = frame_of(options);
-    const auto encode = [&](std::string_view document) {
-      return tokenizer_.encode_pair(query, document, frame);
-    };
+    const FrameOptions frame = input_.frame(options.max_tokens, options.special_tokens);
+    const auto encode = [&](std::string_view document) { return input_.encode(query, document, frame); };
     std::vector<Ranked> ranking;
     for (const Prediction& each : predict(documents, options.pool, encode))
       ranking.push_back({std::ssize(ranking), each.logits.front(), each.truncated});
@@ -88,6 +86,10 @@ class Classifier {
   }
 
  private:
+  Classifier(const std::filesystem::path& path, const Checkpoint& checkpoint, const LoadOptions& options)
+      : input_(path, checkpoint.config(), "sequence-classification"),
+        model_(load_encoder(checkpoint, options)) {}
+
   static const ClassifierConfig& head_of(const Config& config) {
     const std::optional<ClassifierConfig>& head = encoder_of(config).classifier;
     if (!head)
@@ -95,15 +97,15 @@ class Classifier {
     return *head;
   }
 
-  static Encoder<float> read_model(const std::filesystem::path& path, const LoadOptions& options) {
-    const Checkpoint checkpoint(path, options);
-    head_of(checkpoint.config());  // refuses before the weights are read
-    return load_encoder(checkpoint, options);
-  }
-
-  [[nodiscard]] FrameOptions frame_of(const ClassifyOptions& options) const {
-    return {detail::checked_limit(options.max_tokens.value_or(max_tokens()), model_.config()),
-            options.special_tokens};
+  /// Refuses what is no classifier, before the weights are read.
+  static Checkpoint open(const std::filesystem::path& path, const LoadOptions& options) {
+    const Checkpoint checkpoint(path, options, detail::Head::unread);
+    head_of(checkpoint.config());
+    const std::filesystem::path folder = model_folder(path);
+    detail::read_modules(folder, detail::require_model_alone);
+    require(detail::read_sentence_settings(folder, "CrossEncoder").default_prompt.empty(),
+            "the model has a default_prompt_name; gyre puts no prompt before a pair");
+    return checkpoint;
   }
 
   template <class Items, class Encode>
@@ -118,7 +120,7 @@ class Classifier {
 
   std::vector<Prediction> predictions_of(const detail::TextBatch& batch, Workspace& workspace) const {
     Matrix<float> logits(std::ssize(batch.texts), std::ssize(labels()));
-    model_.encode(batch.inputs_for(model_.config()), workspace, [&](Index text, View<const float> hidden) {
+    model_.encode(batch.inputs(), workspace, [&](Index text, View<const float> hidden) {
       model_.classify(hidden, view_of(logits).slice(text, 1), workspace);
     });
     detail::require_finite_rows(logits, batch.first);
@@ -139,7 +141,7 @@ class Classifier {
     return predictions;
   }
 
-  Tokenizer tokenizer_;
+  detail::TextInput input_;
   Encoder<float> model_;
 };
 

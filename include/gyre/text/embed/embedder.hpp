@@ -14,7 +14,7 @@
 
 #include "gyre/io/load.hpp"
 #include "gyre/text/embed/hidden_states.hpp"
-#include "gyre/text/embed/sentence_files.hpp"
+#include "gyre/text/embed/text_input.hpp"
 
 namespace gyre {
 
@@ -47,9 +47,9 @@ class Embedder {
   }
 
   /// A longer text is cut. The prompt and the tokenizer's own tokens count.
-  [[nodiscard]] Index max_tokens() const { return parts_->max_tokens; }
+  [[nodiscard]] Index max_tokens() const { return parts_->input.max_tokens(); }
   [[nodiscard]] const std::map<std::string, std::string>& prompts() const { return parts_->settings.prompts; }
-  [[nodiscard]] const Tokenizer& tokenizer() const { return parts_->tokenizer; }
+  [[nodiscard]] const Tokenizer& tokenizer() const { return parts_->input.tokenizer(); }
   [[nodiscard]] const Config& config() const { return config_of(parts_->model); }
 
   template <Texts Range = std::initializer_list<std::string_view>>
@@ -69,10 +69,7 @@ class Embedder {
   template <Texts Range>
   void stream(Range&& texts, const std::function<void(const Embeddings&)>& receive,
               const EmbedOptions& options = {}) const {
-    const FrameOptions frame{
-        .max_tokens = detail::checked_limit(options.max_tokens.value_or(max_tokens()), config()),
-        .special_tokens = options.special_tokens,
-        .lowercase = parts_->lowercase};
+    const FrameOptions frame = parts_->input.frame(options.max_tokens, options.special_tokens);
     const std::string prompt(prompt_of(options));
     require(options.special_tokens ||
                 tokenizer().encode(prompt) == tokenizer().encode(prompt, {.special_tokens = true}),
@@ -81,7 +78,7 @@ class Embedder {
     Workspace workspace(options.pool);
     detail::for_each_batch(
         texts, workspace.threads(),
-        [&](std::string_view text) { return tokenizer().encode_framed(prompt + std::string(text), frame); },
+        [&](std::string_view text) { return parts_->input.encode(prompt + std::string(text), frame); },
         [&](const detail::TextBatch& batch) {
           receive({vectors_of(batch, first_pooled, workspace), batch.truncated()});
         });
@@ -92,10 +89,8 @@ class Embedder {
 
   struct Parts {
     Model model;
-    Tokenizer tokenizer;
+    detail::TextInput input;
     detail::SentenceSettings settings;
-    Index max_tokens;
-    bool lowercase;
     detail::PoolingStage pooling;
     std::vector<detail::VectorStage> stages;
   };
@@ -107,23 +102,32 @@ class Embedder {
   /// All that can refuse the folder comes before the weights.
   static Parts read_parts(const std::filesystem::path& path, const LoadOptions& options) {
     const std::filesystem::path folder = model_folder(path);
-    const std::vector<detail::SentenceModule> modules = detail::read_modules(folder);
+    const std::vector<detail::SentenceModule> modules =
+        detail::read_modules(folder, detail::require_embedding_stages);
     const std::filesystem::path& model_path =
         modules.empty() || modules[0].folder == folder ? path : modules[0].folder;
     const Checkpoint checkpoint(model_path, options, detail::Head::unread);
     const Config& config = checkpoint.config();
-    const Tokenizer tokenizer = Tokenizer::load(model_path);
-    const auto settings = detail::read_sentence_settings(folder);
-    const auto [stated_limit, lowercase] = detail::read_sentence_input(model_folder(model_path));
-    const Index limit =
-        (std::min)(stated_limit.value_or(detail::token_limit(config, tokenizer)), longest_sequence(config));
+    const detail::TextInput input(model_path, config, "feature-extraction");
+    const auto settings = detail::read_sentence_settings(folder, "SentenceTransformer");
+    const detail::JsonNode keys(checkpoint.keys());
+    const bool generates = detail::has_architecture(keys, "ForCausalLM");
     const detail::PoolingStage pooling =
-        modules.empty() ? detail::PoolingStage{{config.encoder ? Pooling::mean : Pooling::last}}
+        modules.empty() ? detail::PoolingStage{{generates ? Pooling::last : Pooling::mean}}
                         : detail::read_pooling_in(modules[1].folder);
+    if (!config.encoder) refuse_disguised_encoder(keys, pooling);
     const auto stages = detail::read_vector_stages(modules, std::ssize(pooling.modes) * config.d_model);
     const Model model =
         config.encoder ? Model(load_encoder(checkpoint, options)) : Model(load(checkpoint, options));
-    return {model, tokenizer, settings, limit, lowercase, pooling, stages};
+    return {model, input, settings, pooling, stages};
+  }
+
+  /// Some embedders keep a decoder's "model_type", and lift its causal mask in code of their own.
+  static void refuse_disguised_encoder(const detail::JsonNode& keys, const detail::PoolingStage& pooling) {
+    require(keys["auto_map"]["AutoModel"].is_null(),
+            "auto_map names the model's own code, which gyre cannot run");
+    require(!std::ranges::contains(pooling.modes, Pooling::first),
+            "the pooling is cls, but in a decoder the first token sees nothing of the text");
   }
 
   [[nodiscard]] Index pooled_width() const { return std::ssize(parts_->pooling.modes) * config().d_model; }
@@ -131,12 +135,11 @@ class Embedder {
   [[nodiscard]] std::string_view prompt_of(const EmbedOptions& options) const {
     require(!options.prompt || options.prompt_name.empty(), "give a prompt or the name of one, not both");
     if (options.prompt) return *options.prompt;
-    const auto found = prompts().find(options.prompt_name.empty() ? parts_->settings.default_prompt_name
-                                                                  : options.prompt_name);
-    if (found != prompts().end()) return found->second;
-    require(options.prompt_name.empty(), "the model has no prompt named {}; it has {}",
+    if (options.prompt_name.empty()) return parts_->settings.default_prompt;
+    const auto found = prompts().find(options.prompt_name);
+    require(found != prompts().end(), "the model has no prompt named {}; it has {}",
             detail::in_quotes(options.prompt_name), prompts() | std::views::keys);
-    return {};
+    return found->second;
   }
 
   /// The prompt's tokens and those before it, as sentence-transformers counts them.

@@ -15,7 +15,7 @@ using HiddenVisitor = Encoder<float>::Visitor;
 
 inline void visit_hidden_states(const Encoder<float>& model, const TextBatch& batch, Workspace& workspace,
                                 HiddenVisitor visit) {
-  model.encode(batch.inputs_for(model.config()), workspace, visit);
+  model.encode(batch.inputs(), workspace, visit);
 }
 
 inline void visit_hidden_states(const Transformer<float>& model, const TextBatch& batch, Workspace& workspace,

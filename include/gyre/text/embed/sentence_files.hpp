@@ -2,7 +2,7 @@
 
 #include <filesystem>
 #include <map>
-#include <optional>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,25 +37,37 @@ inline SentenceModule read_module(const JsonNode& module, const std::filesystem:
   return {std::string(type.substr(type.rfind('.') + 1)), name.empty() ? top : path_in(top, name)};
 }
 
-/// The model first and the pooling second; none if the folder has no modules.json.
-inline std::vector<SentenceModule> read_modules(const std::filesystem::path& folder) {
+/// None if the folder has no modules.json. `check` is given them, to refuse what its caller cannot run.
+inline std::vector<SentenceModule> read_modules(const std::filesystem::path& folder,
+                                                void (*check)(const std::vector<SentenceModule>&)) {
   const std::filesystem::path file = path_in(folder, "modules.json");
   if (!is_listed(file)) return {};
   return within(path_text(file), [&] {
     const Json list = parse_json(read_whole_file(file, kMaxConfigBytes));
     const JsonNode node(list);
     std::vector<SentenceModule> modules;
-    for (const JsonNode& item : node.items()) {
-      const std::string& type = modules.emplace_back(read_module(item, folder)).type;
-      const bool fits = modules.size() == 1   ? type == "Transformer"
-                        : modules.size() == 2 ? type == "Pooling"
-                                              : type == "Dense" || type == "Normalize" || type == "Dropout";
-      require(fits, "stage {} is {}; gyre runs Transformer, Pooling, and then any Dense and Normalize",
-              modules.size() - 1, in_quotes(type));
-    }
-    require(modules.size() >= 2, "it has no Pooling stage");
+    for (const JsonNode& item : node.items()) modules.push_back(read_module(item, folder));
+    check(modules);
     return modules;
   });
+}
+
+inline void require_embedding_stages(const std::vector<SentenceModule>& modules) {
+  for (const auto& [index, module] : std::views::enumerate(modules)) {
+    const std::string& type = module.type;
+    const bool fits = index == 0   ? type == "Transformer"
+                      : index == 1 ? type == "Pooling"
+                                   : type == "Dense" || type == "Normalize" || type == "Dropout";
+    require(fits, "stage {} is {}; gyre runs Transformer, Pooling, and then any Dense and Normalize", index,
+            in_quotes(type));
+  }
+  require(modules.size() >= 2, "it has no Pooling stage");
+}
+
+inline void require_model_alone(const std::vector<SentenceModule>& modules) {
+  for (const SentenceModule& module : modules)
+    require(module.type == "Transformer", "it has the stage {}; gyre classifies with the model's own head",
+            in_quotes(module.type));
 }
 
 inline PoolingStage read_pooling_in(const std::filesystem::path& folder) {
@@ -81,48 +93,27 @@ inline std::vector<VectorStage> read_vector_stages(const std::vector<SentenceMod
   return stages;
 }
 
-/// How texts go into the model.
-struct SentenceInput {
-  std::optional<Index> max_tokens;
-  bool lowercase = false;
-};
-
-inline SentenceInput read_sentence_input(const std::filesystem::path& folder) {
-  std::filesystem::path file = path_in(folder, "sentence_bert_config.json");
-  for (const char* family : {"roberta", "distilbert", "xlm-roberta"}) {  // as early versions named it
-    if (!is_listed(file)) file = path_in(folder, std::format("sentence_{}_config.json", family));
-  }
-  return read_keys_of(file, [](const JsonNode& settings) {
-    for (const char* key :
-         {"query_length", "document_length", "query_expansion", "processing_kwargs", "model_args",
-          "model_kwargs", "tokenizer_args", "processor_kwargs", "config_args", "config_kwargs"}) {
-      if (!settings[key].json().empty()) settings[key].refuse();
-    }
-    if (settings["transformer_task"].text_or("feature-extraction") != "feature-extraction")
-      settings["transformer_task"].refuse();
-    require(settings["modality_config"]["message"].is_null(),
-            "modality_config has message; gyre embeds plain text, with no chat template");
-    return SentenceInput{settings["max_seq_length"].optional_integer(),
-                         settings["do_lower_case"].flag_or(false)};
-  });
-}
-
 /// config_sentence_transformers.json
 struct SentenceSettings {
-  std::map<std::string, std::string> prompts;
-  std::string default_prompt_name;
+  std::map<std::string, std::string> prompts = {{"query", ""}, {"document", ""}};
+  std::string default_prompt = {};
   Index most_dimensions = 0;  // a longer vector is cut to these
 };
 
-inline SentenceSettings read_sentence_settings(const std::filesystem::path& folder) {
-  return read_keys_of(path_in(folder, "config_sentence_transformers.json"), [](const JsonNode& settings) {
-    if (settings["model_type"].text_or("SentenceTransformer") != "SentenceTransformer")
-      settings["model_type"].refuse();
-    SentenceSettings read{{},
-                          std::string(settings["default_prompt_name"].text_or("")),
-                          settings["truncate_dim"].integer_or(kMaxVocabulary, 1, kMaxVocabulary)};
+/// `model_type` is the class of sentence-transformers that the caller stands for.
+inline SentenceSettings read_sentence_settings(const std::filesystem::path& folder,
+                                               std::string_view model_type) {
+  return read_keys_of(path_in(folder, "config_sentence_transformers.json"), [&](const JsonNode& settings) {
+    if (settings["model_type"].text_or(model_type) != model_type) settings["model_type"].refuse();
+    SentenceSettings read{.most_dimensions =
+                              settings["truncate_dim"].integer_or(kMaxVocabulary, 1, kMaxVocabulary)};
     for (const auto& [name, prompt] : settings["prompts"].members())
-      read.prompts.emplace(name, prompt.text_or(""));
+      read.prompts[std::string(name)] = prompt.text_or("");
+    if (const JsonNode name = settings["default_prompt_name"]; !name.is_null()) {
+      const auto found = read.prompts.find(std::string(name.text()));
+      name.expect(found != read.prompts.end(), "the name of one of the prompts");
+      read.default_prompt = found->second;
+    }
     return read;
   });
 }

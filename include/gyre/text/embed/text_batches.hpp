@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <concepts>
 #include <format>
-#include <optional>
 #include <ranges>
 #include <span>
 #include <string_view>
@@ -36,13 +35,11 @@ struct TextBatch {
     return numbers;
   }
 
-  /// A model with one token type, or none, is told of none, whatever its tokenizer says.
-  [[nodiscard]] std::vector<EncoderInput> inputs_for(const Config& config) const {
-    const bool typed = encoder_of(config).token_types > 1;
-    std::vector<EncoderInput> inputs;
-    for (const Encoding& text : texts)
-      inputs.push_back({text.ids, typed ? std::span(text.type_ids) : std::span<const Token>()});
-    return inputs;
+  [[nodiscard]] std::vector<EncoderInput> inputs() const {
+    std::vector<EncoderInput> all;
+    all.reserve(texts.size());
+    for (const Encoding& text : texts) all.push_back({text.ids, text.type_ids});
+    return all;
   }
 };
 
@@ -63,17 +60,6 @@ void for_each_batch(Items&& items, int threads, const Encode& encode, const Run&
     tokens = 0;
   }
   if (!batch.texts.empty()) run(batch);
-}
-
-/// What the model was trained for, unless its tokenizer says less.
-inline Index token_limit(const Config& config, const Tokenizer& tokenizer) {
-  return (std::min)({longest_sequence(config), config.context_length.value_or(kMaxPositions),
-                     tokenizer.max_length().value_or(kMaxPositions)});
-}
-
-inline Index checked_limit(Index max_tokens, const Config& config) {
-  require_in_range(max_tokens, 1, longest_sequence(config), "max_tokens");
-  return max_tokens;
 }
 
 inline void require_finite_rows(const Matrix<float>& rows, Index first) {
