@@ -26,13 +26,18 @@ if(TARGET gyre::text)
   target_compile_definitions(gyre_headers INTERFACE GYRE_HAS_TEXT)
 endif()
 
-# The same, with the inner loops, the model and the loader compiled once.
-add_library(gyre_compiled STATIC EXCLUDE_FROM_ALL ${CMAKE_CURRENT_LIST_DIR}/instantiate.cpp)
-target_link_libraries(gyre_compiled PUBLIC gyre_headers)
-target_compile_definitions(gyre_compiled PUBLIC GYRE_SEPARATE_COMPILATION)
+# The same, with the inner loops compiled once.
+add_library(gyre_loops STATIC EXCLUDE_FROM_ALL ${CMAKE_CURRENT_LIST_DIR}/instantiate_loops.cpp)
+target_link_libraries(gyre_loops PUBLIC gyre_headers)
+target_compile_definitions(gyre_loops PUBLIC GYRE_SEPARATE_COMPILATION)
 set(GYRE_COMPILED_OPTIONS "" CACHE STRING "Options for the inner loops, model and loader alone, such as -O2")
+target_compile_options(gyre_loops PRIVATE ${GYRE_COMPILED_OPTIONS})
+
+# The same, with the models and the loader compiled once too.
+add_library(gyre_compiled STATIC EXCLUDE_FROM_ALL ${CMAKE_CURRENT_LIST_DIR}/instantiate_model.cpp)
+target_link_libraries(gyre_compiled PUBLIC gyre_loops)
 target_compile_options(gyre_compiled PRIVATE ${GYRE_COMPILED_OPTIONS})
-set_target_properties(gyre_compiled PROPERTIES UNITY_BUILD OFF)
+set_target_properties(gyre_loops gyre_compiled PROPERTIES UNITY_BUILD OFF)
 
 # The same, with the backward passes compiled once too.
 add_library(gyre_training STATIC EXCLUDE_FROM_ALL ${CMAKE_CURRENT_LIST_DIR}/instantiate_training.cpp)

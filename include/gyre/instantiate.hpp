@@ -3,22 +3,5 @@
 // Compiles gyre's heavy templates once for a whole program. Define GYRE_SEPARATE_COMPILATION everywhere, and
 // include this header in exactly one source file.
 
-#include "gyre/io/load.hpp"
-#include "gyre/model/encoder/encoder.hpp"
-#include "gyre/model/transformer.hpp"
-
-namespace gyre {
-
-namespace detail {
-GYRE_LOOPS(template);
-template ModelLayers<float> read_layers(const Config&, WeightReader<float>&);
-template EncoderLayers<float> read_encoder_layers(const Config&, WeightReader<float>&);
-}  // namespace detail
-
-template class Encoder<float>;
-template class Transformer<float>;
-template class Transformer<double>;
-template Transformer<float> load<float>(const std::filesystem::path&, const LoadOptions&);
-template Transformer<double> load<double>(const std::filesystem::path&, const LoadOptions&);
-
-}  // namespace gyre
+#include "gyre/io/instantiate.hpp"
+#include "gyre/simd/instantiate.hpp"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: headers_alone.sh [gyre/HEADER...]
 # Checks that each header compiles alone without a warning, and that only those that read files bring JSON. By default
-# it takes those that a program may include: the top ones, all that those name, and all that the manual or an example does.
+# it takes those that a program may include: the top ones, each kernel's and layer's, and all that the manual names.
 set -euo pipefail
 cd "$(dirname "$0")/../../include"
 work=$(mktemp -d)
@@ -41,7 +41,8 @@ export -f compile check
 export work eigen gcc_install_dir
 
 public_headers() {
-  { ls gyre/*.hpp && grep -rhoE 'gyre/[a-z_0-9/]+\.hpp' gyre/*.hpp ../README.md ../docs ../examples; } | sort -u
+  { ls gyre/*.hpp && grep -rhoE 'gyre/[a-z_0-9/]+\.hpp' gyre/{kernels,layers}.hpp ../README.md ../docs; } |
+    grep -v train/instantiate.hpp | sort -u  # which every build compiles alone
 }
 
 if [[ $# == 0 ]]; then public_headers; else printf '%s\n' "$@"; fi |

@@ -1,0 +1,1 @@
+#include "gyre/simd/instantiate.hpp"

@@ -1,0 +1,1 @@
+#include "gyre/io/instantiate.hpp"
