@@ -22,9 +22,7 @@ struct ClassifyCommand {
 
   void declare(CLI::App& app) {
     add_model_path(app, model_path);
-    app.add_option("FILE", text_path, "UTF-8, a text on each line; - for standard input")
-        ->required()
-        ->type_name("");
+    add_lines_path(app, text_path);
     app.add_option_function<std::string>(
         "--query", [this](const std::string& text) { query = text; },
         "Classify the pairs of this and each line");

@@ -26,9 +26,7 @@ struct EmbedCommand {
 
   void declare(CLI::App& app) {
     add_model_path(app, model_path);
-    app.add_option("FILE", text_path, "UTF-8, a text on each line; - for standard input")
-        ->required()
-        ->type_name("");
+    add_lines_path(app, text_path);
     app.add_option("--save", save_path, "Write the vectors to this .npy file, and print only the rest")
         ->type_name("FILE");
     auto* named =

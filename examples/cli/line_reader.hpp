@@ -1,5 +1,6 @@
 #pragma once
 
+#include <CLI/CLI.hpp>
 #include <cerrno>
 #include <cstdint>
 #include <filesystem>
@@ -17,6 +18,10 @@
 #include "progress.hpp"
 
 namespace gyre::cli {
+
+inline void add_lines_path(CLI::App& app, std::filesystem::path& path) {
+  app.add_option("FILE", path, "UTF-8, a text on each line; - for standard input")->required()->type_name("");
+}
 
 /// A range of the lines of a UTF-8 file, or of standard input for "-", read as they are asked for.
 class LineReader {

@@ -48,12 +48,6 @@ inline Config read_gpt_neox(const JsonNode& settings) {
 }
 
 inline TensorNames gpt_neox_names() {
-  const auto by_head = [](const char* parameter) {
-    return TensorRule{.parameter = parameter,
-                      .tensor = "attention.query_key_value",
-                      .storage = Storage::fused,
-                      .turns = [](const Site& site) { return site.block->attention().heads; }};
-  };
   return {.bases = {"gpt_neox.", ""},
           .model = {{"embedding", "{base}embed_in"},
                     {"norm", "{base}final_layer_norm"},
@@ -61,9 +55,9 @@ inline TensorNames gpt_neox_names() {
                     {"head", "lm_head"}},
           .block_prefix = "{base}layers.{layer}.",
           .block = {{"norm1", "input_layernorm"},
-                    by_head("attention.q"),
-                    by_head("attention.k"),
-                    by_head("attention.v"),
+                    fused_by_head("attention.q", "attention.query_key_value"),
+                    fused_by_head("attention.k", "attention.query_key_value"),
+                    fused_by_head("attention.v", "attention.query_key_value"),
                     {"attention.o", "attention.dense"},
                     {"norm2", "post_attention_layernorm"},
                     {"ffn.experts.{expert}.up", "mlp.dense_h_to_4h"},

@@ -46,20 +46,14 @@ inline Config read_qwen3_5_text(const JsonNode& settings) {
 }
 
 inline TensorNames qwen3_5_names() {
-  const auto by_head = [](const char* parameter) {
-    return TensorRule{.parameter = parameter,
-                      .tensor = "self_attn.q_proj",
-                      .storage = Storage::fused,
-                      .turns = [](const Site& site) { return site.block->attention().heads; }};
-  };
   TensorNames names = llama_names();
   names.model.insert(names.model.begin(), {"norm.offset", "{base}norm.weight"});
   names.block = replacing(names.block, {{"norm1.offset", "input_layernorm.weight"},
                                         {"norm2.offset", "post_attention_layernorm.weight"},
                                         {"attention.q_norm.offset", "self_attn.q_norm.weight"},
                                         {"attention.k_norm.offset", "self_attn.k_norm.weight"},
-                                        by_head("attention.q"),
-                                        by_head("attention.gate"),
+                                        fused_by_head("attention.q", "self_attn.q_proj"),
+                                        fused_by_head("attention.gate", "self_attn.q_proj"),
                                         {"delta.qkv", "linear_attn.in_proj_qkv"},
                                         {"delta.gate", "linear_attn.in_proj_z"},
                                         {"delta.beta", "linear_attn.in_proj_b"},

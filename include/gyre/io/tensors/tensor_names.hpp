@@ -41,6 +41,13 @@ struct TensorRule {
       nullptr;  // fused parameters alternate this often, as head by head; null: once
 };
 
+/// One of the parameters that take turns in a tensor, a head of attention at a time.
+inline TensorRule fused_by_head(const char* parameter, const char* tensor) {
+  return {.parameter = parameter, .tensor = tensor, .storage = Storage::fused, .turns = [](const Site& site) {
+            return site.block->attention().heads;
+          }};
+}
+
 /// Rules for one parameter are alternatives: the first whose tensor exists counts. A parameter that has no
 /// rule goes by its own name.
 using TensorRules = std::vector<TensorRule>;
