@@ -8,7 +8,8 @@ from typing import Any
 
 import peft
 import torch
-from families import EAGER, FAMILIES, IDS, NO_BACKWARD_PASS
+from families import EAGER, IDS
+from family_cases import FAMILIES, NO_BACKWARD_PASS
 from kernel_fixtures import ALL_ACTIVATIONS, FIXTURES, Case, sample, write_fixture
 from model_fixtures import CUSTOM
 from native_model import FFN_KINDS, Transformer, rotate, route

@@ -18,7 +18,8 @@ from pathlib import Path
 import numpy
 import peft
 import torch
-from families import EAGER, FAMILIES, FOLDER, IDS
+from families import EAGER, FOLDER, IDS
+from family_cases import FAMILIES, NO_BACKWARD_PASS
 from native_model import FFN_KINDS, Transformer, load, save
 from safetensors.torch import load_file
 from torch import Tensor
@@ -153,7 +154,7 @@ def lora(gyre: str, base: Path, scratch: Path) -> bool:
 def families(gyre: str, scratch: Path) -> bool:
     numpy.save(scratch / "ids.npy", numpy.array(IDS))
     gaps = []
-    for family in FAMILIES:
+    for family in [each for each in FAMILIES if each not in NO_BACKWARD_PASS]:
         run, adapter = scratch / family, scratch / f"{family}-adapter"
         settings = [scratch / "ids.npy", "--steps", 5, "--batch", 1, "--learning-rate", 0.05]
         call(gyre, "train", FOLDER / family / "config.json", *settings, "--out", run)
