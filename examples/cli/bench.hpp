@@ -85,7 +85,8 @@ struct BenchCommand {
     const Throughput speed = time_model(model, work, options.cache, pool);
 
     const std::string set(name_of(instruction_set()));
-    const std::string weights = options.weights_name();
+    const RunOptions effective = options.in_effect_for(path);
+    const std::string weights = effective.weights_name();
     const std::string cache = options.cache_name();
     if (json) {
       return print_json({{"prompt", speed.prompt},
@@ -94,7 +95,7 @@ struct BenchCommand {
                          {"threads", pool.size()},
                          {"weights", weights},
                          {"weight_bytes", weight_bytes_of(model)},
-                         {"arithmetic", options.arithmetic_name()},
+                         {"arithmetic", effective.arithmetic_name()},
                          {"cache", cache},
                          {"cache_bytes_per_token", cache_bytes_of(model, options.cache)},
                          {"load_seconds", load_seconds}});
@@ -102,7 +103,7 @@ struct BenchCommand {
     Table table{{"instruction set", set},
                 {"threads", std::to_string(pool.size())},
                 {"weights", weights + ", " + byte_size(weight_bytes_of(model))},
-                {"arithmetic", options.arithmetic_name()},
+                {"arithmetic", effective.arithmetic_name()},
                 {"cache", cache},
                 {"load", fixed(load_seconds, 3) + " s"}};
     const auto add_rate = [&](const std::string& part, Index tokens, const std::string& note, double rate) {

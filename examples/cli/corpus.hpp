@@ -47,19 +47,25 @@ struct Reading {
   }
 };
 
-/// The file that `score`, `routing` and `compare` run models over: text, or token ids.
+/// The file that `score`, `routing`, `compare` and `quantize` run models over: text, or token ids.
 class Corpus {
  public:
   /// `name`: what the command calls the file.
   CLI::Option* declare(CLI::App& app, const char* name) {
-    auto* file = app.add_option(name, path_, "UTF-8 text, or token ids if a model has no tokenizer");
-    app.add_flag("--ids", ids_, "The file holds token ids, even if the model has a tokenizer");
+    auto* file = declare_file(app, name);
     app.add_option("--window", window_,
                    "Tokens read in one context (default: the shortest model's up to 8192, or else 512)")
         ->transform(at_least(1));
+    return file;
+  }
+
+  CLI::Option* declare_file(CLI::App& app, const char* name) {
+    auto* file = app.add_option(name, path_, "UTF-8 text, or token ids if a model has no tokenizer");
+    app.add_flag("--ids", ids_, "The file holds token ids, even if the model has a tokenizer");
     return file->type_name("FILE");
   }
 
+  [[nodiscard]] bool holds_ids() const { return ids_; }
   [[nodiscard]] const Path& path() const { return path_; }
 
   [[nodiscard]] Reading read(const std::vector<Path>& models) const {

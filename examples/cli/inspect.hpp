@@ -205,7 +205,7 @@ struct InspectCommand {
   void print_memory(const AnyModel& model) const {
     Table table{
         {},
-        {"weights (" + options.weights_name() + ')', byte_size(weight_bytes_of(model))},
+        {"weights (" + options.in_effect_for(path).weights_name() + ')', byte_size(weight_bytes_of(model))},
         {"cache per token (" + options.cache_name() + ')', byte_size(cache_bytes_of(model, options.cache))}};
     print_table(table);
   }

@@ -12,6 +12,7 @@
 #include "forward.hpp"
 #include "gradients.hpp"
 #include "inspect.hpp"
+#include "quantize.hpp"
 #include "routing.hpp"
 #include "score.hpp"
 #include "swiglu.hpp"
@@ -48,6 +49,7 @@ void add_commands(CLI::App& app) {
   add<RenderCommand>(app, "render", "Print the prompt that a chat template makes of a conversation");
 #endif
   add<TrainCommand>(app, "train", "Train a model or a LoRA adapter");
+  add<QuantizeCommand>(app, "quantize", "Round a model's weights with calibration, and save them");
   add<InspectCommand>(app, "inspect", "Show a model's architecture, parameters and memory");
   add<ScoreCommand>(app, "score", "Measure perplexity and bits per byte, and what rounding costs");
   add<RoutingCommand>(app, "routing", "Show the load on each expert");

@@ -19,7 +19,7 @@ namespace gyre::cli {
 using Model = Transformer<float>;
 using Path = std::filesystem::path;
 
-inline const std::vector<std::string> kWeightsNames{"stored", "q8", "q4"};  // in the enums' order
+inline const std::vector<std::string> kWeightsNames{"stored", "q8", "q6", "q4"};  // in the enums' order
 inline const std::vector<std::string> kArithmeticNames{"exact", "bf16"};
 inline const std::vector<std::string> kCacheNames{"f32", "f16"};
 
@@ -48,17 +48,18 @@ CLI::Option* add_optional(CLI::App& app, const char* name, std::optional<Number>
       ->transform(at_least(low));
 }
 
-/// An option that takes one of `names`, which are in the enum's order.
+/// An option that takes one of `names`, which are in the enum's order, from the `first` on.
 template <class Enum>
-void add_choice(CLI::App& app, const char* name, Enum& value, const std::vector<std::string>& names,
-                const char* help) {
+CLI::Option* add_choice(CLI::App& app, const char* name, Enum& value, const std::vector<std::string>& names,
+                        const char* help, int first = 0) {
   const auto set = [&](const std::string& chosen) {
     value = static_cast<Enum>(std::find(names.begin(), names.end(), chosen) - names.begin());
   };
+  const std::vector offered(names.begin() + first, names.end());
   std::string choices;
-  for (const std::string& choice : names) choices += (choices.empty() ? "" : "|") + choice;
-  const auto known = CLI::IsMember(names).description("");
-  app.add_option_function<std::string>(name, set, help)->check(known)->type_name(choices);
+  for (const std::string& choice : offered) choices += (choices.empty() ? "" : "|") + choice;
+  const auto known = CLI::IsMember(offered).description("");
+  return app.add_option_function<std::string>(name, set, help)->check(known)->type_name(choices);
 }
 
 /// An option that may be given several times. CLI11's own lists would take "[a,b]" apart.
@@ -81,6 +82,16 @@ inline void add_model_path(CLI::App& app, Path& path) {
 
 inline void add_json_flag(CLI::App& app, bool& json) { app.add_flag("--json", json, "Print JSON"); }
 
+inline void add_threads(CLI::App& app, int& threads) {
+  add_number(app, "--threads", threads, 1, "Threads to compute on");
+}
+
+inline void add_adapter_path(CLI::App& app, Path& adapter) {
+  app.add_option("--adapter", adapter, "A LoRA adapter as PEFT saves it")
+      ->check(CLI::ExistingPath.description(""))
+      ->type_name("DIR");
+}
+
 /// The options that every command that runs a model takes.
 struct RunOptions {
   int threads = default_thread_count();
@@ -91,21 +102,24 @@ struct RunOptions {
   std::optional<Index> context_length = {};
 
   void declare(CLI::App& app) {
-    add_number(app, "--threads", threads, 1, "Threads to compute on");
+    add_threads(app, threads);
     add_choice(app, "--weights", weights, kWeightsNames, "Keep weights as stored (default), or round them");
     add_choice(app, "--arithmetic", arithmetic, kArithmeticNames,
                "Multiply stored weights exactly (default), or in bfloat16");
     add_choice(app, "--cache", cache, kCacheNames, "Precision of cached keys and values (default f32)");
     add_optional(app, "--context-length", context_length, 1,
                  "In place of the model's; long RoPE then takes its long factors");
-    app.add_option("--adapter", adapter, "A LoRA adapter as PEFT saves it")
-        ->check(CLI::ExistingPath.description(""))
-        ->type_name("DIR");
+    add_adapter_path(app, adapter);
   }
 
-  [[nodiscard]] std::string weights_name() const {
-    return kWeightsNames.at(static_cast<std::size_t>(weights));
+  /// These options, with the format that a quantized model was saved in.
+  [[nodiscard]] RunOptions in_effect_for(const Path& model) const {
+    RunOptions effective = *this;
+    if (weights == Weights::stored) effective.weights = Checkpoint(model).weights();
+    return effective;
   }
+
+  [[nodiscard]] std::string weights_name() const { return std::string(name_of(weights)); }
   [[nodiscard]] std::string arithmetic_name() const {
     const Arithmetic in_use = weights == Weights::stored ? arithmetic : Arithmetic::exact;
     return kArithmeticNames.at(static_cast<std::size_t>(in_use));

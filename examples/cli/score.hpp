@@ -34,6 +34,7 @@ inline std::string with_error(const Report& report, const std::string& key, int 
 
 struct ScoreCommand {
   Path path;
+  Path reference_path;
   Corpus corpus;
   RunOptions options;
   bool json = false;
@@ -41,9 +42,21 @@ struct ScoreCommand {
   void declare(CLI::App& app) {
     add_model_path(app, path);
     corpus.declare(app, "FILE")->required();
+    app.add_option("--reference", reference_path,
+                   "The exact model to compare with, such as a quantized one's source")
+        ->type_name("MODEL");
     options.declare(app);
     add_json_flag(app, json);
     app.footer("With anything rounded, also prints the KL divergence from the exact model.");
+  }
+
+  /// None if nothing is rounded, or if the exact weights are not at hand.
+  [[nodiscard]] std::optional<Model> reference_for(const Model& model, ThreadPool& pool) const {
+    const RunOptions exact{.adapter = options.adapter, .context_length = options.context_length};
+    if (!reference_path.empty())
+      return load_model(reference_path, {.context_length = exact.context_length}, pool);
+    if (!options.lossy() || Checkpoint(path).weights() != Weights::stored) return std::nullopt;
+    return options.rounds_model() ? load_model(path, exact, pool) : model;
   }
 
   void run() const {
@@ -51,13 +64,10 @@ struct ScoreCommand {
     const Passage& passage = reading.passages.front();
     ThreadPool pool(options.threads);
     const Model model = load_model(path, options, pool);
-    const Model exact =
-        options.rounds_model()
-            ? load_model(path, {.adapter = options.adapter, .context_length = options.context_length}, pool)
-            : model;
+    const std::optional<Model> exact = reference_for(model, pool);
     ProgressBar bar("scoring");
-    const Score result = score(model, passage.tokens, reading.options(options.cache, pool, bar),
-                               options.lossy() ? &exact : nullptr);
+    const Score result =
+        score(model, passage.tokens, reading.options(options.cache, pool, bar), exact ? &*exact : nullptr);
 
     Report report = reading.report();
     report.update(report_of(result, passage));

@@ -2,7 +2,7 @@
 
 #include "gyre/core/toolchain.hpp"  // first: an older compiler lacks some of the standard headers
 
-// All of gyre but its tokenizer and chat, which are in gyre/text.hpp, and `verify`, in gyre/io/verify.hpp.
+// All of gyre but what is in gyre/text.hpp, gyre/train.hpp, gyre/quantize.hpp and gyre/io/verify.hpp.
 
 #include "gyre/analysis/architecture.hpp"
 #include "gyre/analysis/expert_load.hpp"

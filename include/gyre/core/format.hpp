@@ -1,7 +1,9 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <array>
 #include <limits>
+#include <string_view>
 #include <type_traits>
 
 #include "gyre/core/inlining.hpp"
@@ -9,11 +11,19 @@
 
 namespace gyre {
 
-/// How numbers are held in memory. q8 and q4 exist only as packed weights.
-enum class Format { f64, f32, bf16, f16, q8, q4 };
+/// How numbers are held in memory. q8, q6 and q4 exist only as packed weights.
+enum class Format { f64, f32, bf16, f16, q8, q6, q4 };
 
-/// The format asked for when weights are packed: as they came, or rounded to 8 or 4 bits.
-enum class Weights { stored, q8, q4 };
+/// The format asked for when weights are packed: as they came, or rounded to 8, 6 or 4 bits.
+enum class Weights { stored, q8, q6, q4 };
+
+constexpr std::string_view name_of(Format format) {
+  return std::array{"f64", "f32", "bf16", "f16", "q8", "q6", "q4"}.at(static_cast<std::size_t>(format));
+}
+
+constexpr std::string_view name_of(Weights weights) {
+  return std::array{"stored", "q8", "q6", "q4"}.at(static_cast<std::size_t>(weights));
+}
 
 /// How products with unquantized weights are formed: to the accuracy of the model's scalar, or from weights
 /// and inputs that are both rounded to bfloat16. Sums stay in float.
@@ -45,7 +55,12 @@ inline constexpr Format kFormatOf = std::is_same_v<T, float>             ? Forma
                                     : std::is_same_v<T, Eigen::bfloat16> ? Format::bf16
                                                                          : Format::f64;
 
-constexpr bool is_quantized(Format format) { return format == Format::q8 || format == Format::q4; }
+constexpr bool is_quantized(Format format) { return format >= Format::q8; }
+
+/// The format of weights that are to be rounded.
+constexpr Format quantized_format(Weights weights) {
+  return weights == Weights::q8 ? Format::q8 : weights == Weights::q6 ? Format::q6 : Format::q4;
+}
 
 /// Bytes per number of a format that is not quantized.
 constexpr Index element_bytes(Format format) {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
+#include "gyre/core/finite.hpp"
 #include "gyre/core/panels.hpp"
 
 // How a cache lies in memory. It holds positions in pages of 256, which are also the blocks of attention's
@@ -11,7 +13,7 @@
 // In a page each head has its keys, as the panels of a matrix [head_dim, positions], and then its values.
 //
 //   full     Scalar keys [panels][head_dim][panel];  Scalar values [room][padded]
-//   rounded  float key scales [room], value scales [room];
+//   rounded  float key scales [room], value scales [room], key shares [room], key direction [padded];
 //            uint32 keys [panels][padded / 2][panel]: two features in each word;
 //            uint32 values [room / 2][padded]: two positions in each word
 //
@@ -19,7 +21,8 @@
 // scores that come of that are ignored.
 //
 // Rounded numbers are 16-bit mantissas that share one scale for each head of each token. That cannot
-// overflow, and CPUs multiply such integers twice as fast as floats.
+// overflow, and CPUs multiply such integers twice as fast as floats. A key's share of one direction, that
+// of the page's first key, is kept apart as a float: a large bias then leaves the mantissas to what differs.
 
 namespace gyre::detail {
 
@@ -38,17 +41,22 @@ struct HeadPage {
   [[nodiscard]] Index panel() const { return (std::min)(room, kPanelWidth); }
   [[nodiscard]] Index key_depth() const { return rounded ? padded() / 2 : head_dim; }
   [[nodiscard]] Index bytes_per_position() const {
-    return rounded ? 2 * Index{sizeof(float)} + 4 * padded() : (head_dim + padded()) * Index{sizeof(Scalar)};
+    return rounded ? 3 * Index{sizeof(float)} + 4 * padded() : (head_dim + padded()) * Index{sizeof(Scalar)};
+  }
+  [[nodiscard]] Index bytes() const {
+    return room * bytes_per_position() + (rounded ? padded() * Index{sizeof(float)} : 0);
   }
 
   [[nodiscard]] float* key_scales() const { return reinterpret_cast<float*>(data); }
   [[nodiscard]] float* value_scales() const { return key_scales() + room; }
+  [[nodiscard]] float* key_shares() const { return value_scales() + room; }
+  [[nodiscard]] float* key_direction() const { return key_shares() + room; }  // of length 1, or 0
 
   /// The first of a position's keys; the next lie `panel()` apart. Stored is Scalar, or uint32 if rounded.
   template <class Stored>
   [[nodiscard]] Stored* keys(Index position) const {
     const Index column = position % kPanelWidth;
-    return reinterpret_cast<Stored*>(data + (rounded ? 2 * room * Index{sizeof(float)} : 0)) +
+    return reinterpret_cast<Stored*>(data + (rounded ? (3 * room + padded()) * Index{sizeof(float)} : 0)) +
            (position - column) * key_depth() + column;
   }
 
@@ -59,7 +67,8 @@ struct HeadPage {
 
   [[nodiscard]] Scalar key(Index position, Index feature) const {
     if (!rounded) return keys<Scalar>(position)[feature * panel()];
-    return scaled(key_scales()[position], keys<std::uint32_t>(position)[feature / 2 * panel()], feature);
+    return scaled(key_scales()[position], keys<std::uint32_t>(position)[feature / 2 * panel()], feature) +
+           static_cast<Scalar>(key_shares()[position] * key_direction()[feature]);
   }
 
   [[nodiscard]] Scalar value(Index position, Index feature) const {
@@ -73,12 +82,25 @@ struct HeadPage {
     if (!rounded) std::fill_n(keys<Scalar>(position - position % kPanelWidth), head_dim * panel(), Scalar{0});
   }
 
+  /// Of a rounded page, before its first key is stored.
+  void point_at(const Scalar* first_key) const {
+    double squares = 0;
+    for (Index i = 0; i < head_dim; ++i) squares += std::pow(static_cast<double>(first_key[i]), 2);
+    const bool usable = is_finite(squares) && squares > 0;
+    const double inverse_length = usable ? 1 / std::sqrt(squares) : 0;
+    for (Index i = 0; i < head_dim; ++i)
+      key_direction()[i] =
+          usable ? static_cast<float>(static_cast<double>(first_key[i]) * inverse_length) : 0;
+  }
+
   /// Takes the first `count` positions of a page that differs at most in its room.
   void copy_from(const HeadPage& other, Index count) const {
     if (count % kPanelWidth != 0) clear_panel(count - 1);
     if (!rounded) return copy_numbers<Scalar>(other, count, count);
     std::copy_n(other.key_scales(), count, key_scales());
     std::copy_n(other.value_scales(), count, value_scales());
+    std::copy_n(other.key_shares(), count, key_shares());
+    if (count > 0) std::copy_n(other.key_direction(), head_dim, key_direction());
     copy_numbers<std::uint32_t>(other, count, divide_up(count, 2));
   }
 

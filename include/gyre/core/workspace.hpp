@@ -18,7 +18,12 @@ namespace gyre {
 namespace detail {
 template <class Scalar>
 class Recorder;
-}
+template <class Scalar>
+struct Product;
+
+/// Is shown products that are about to run together, on the thread that asked for them.
+using ProductWatcher = CallableRef<void(std::span<const Product<float>>)>;
+}  // namespace detail
 
 /// What one caller brings to a kernel: scratch memory and, if it likes, threads. The memory is kept between
 /// calls, so only a call larger than any before allocates. Not for two threads at once.
@@ -40,6 +45,10 @@ class Workspace {
     return std::get<detail::Recorder<Scalar>*>(recorders_);
   }
   [[nodiscard]] bool records() const { return recorder<float>() != nullptr || recorder<double>() != nullptr; }
+
+  /// For gyre's own use: how calibration sees the inputs of each matrix. Null for none.
+  void watch(const detail::ProductWatcher* watcher) { watcher_ = watcher; }
+  [[nodiscard]] const detail::ProductWatcher* watcher() const { return watcher_; }
 
   /// Calls `body(begin, end)` over [0, count), on several threads if that repays handing work over.
   /// Ranges hold about `least_items` or more.
@@ -99,6 +108,7 @@ class Workspace {
   alignas(detail::kCacheLine) std::array<std::byte, 2048> first_;  // spares a small call the heap
   ThreadPool* pool_;
   std::tuple<detail::Recorder<float>*, detail::Recorder<double>*> recorders_;
+  const detail::ProductWatcher* watcher_ = nullptr;
   std::vector<detail::Buffer> grown_;
   Mark top_;
   std::vector<Workspace> of_threads_;

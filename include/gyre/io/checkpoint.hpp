@@ -13,6 +13,7 @@
 #include "gyre/io/config/config_files.hpp"
 #include "gyre/io/find_weights.hpp"
 #include "gyre/io/load_options.hpp"
+#include "gyre/io/quantized/reader.hpp"
 #include "gyre/io/tensors/placement.hpp"
 #include "gyre/io/tensors/rename.hpp"
 #include "gyre/io/weight_files.hpp"
@@ -35,6 +36,7 @@ class Checkpoint {
   explicit Checkpoint(const std::filesystem::path& path, const LoadOptions& options = {},
                       detail::Head head = detail::Head::wanted) {
     const std::filesystem::path folder = model_folder(path);
+    folder_ = std::filesystem::absolute(folder);
     detail::ConfigKeys keys;
     if (!options.config) {
       stamps_.emplace_back(detail::path_in(folder, "config.json"));
@@ -70,14 +72,32 @@ class Checkpoint {
 
   /// How one of `parameters(config())` is stored.
   [[nodiscard]] Format format_of(const std::string& parameter) const {
-    return placement_->reader_of(parameter).format();
+    return quantized_ ? quantized_->format_of(parameter) : placement_->reader_of(parameter).format();
   }
 
   /// The size of all parameters as they are stored, a tied head counted once.
-  [[nodiscard]] Index weight_bytes() const { return placement_->bytes(); }
+  [[nodiscard]] Index weight_bytes() const { return quantized_ ? quantized_->bytes() : placement_->bytes(); }
 
-  /// For gyre's own use: which tensors hold the parameters, the keys of the config, and any adapter.
-  [[nodiscard]] const detail::CheckpointLayout& layout() const { return placement_->layout(); }
+  /// The coarsest format in a model that `quantize` saved; `stored` for any other.
+  [[nodiscard]] Weights weights() const {
+    return quantized_ ? quantized_->manifest().weights : Weights::stored;
+  }
+
+  /// For work that needs the exact weights.
+  void require_unquantized() const {
+    require(!quantized_,
+            "{}: the model is quantized to {}, so it cannot be trained, take an adapter or be quantized "
+            "again; use the model that it was made from",
+            name_, name_of(weights()));
+  }
+
+  /// For gyre's own use: which tensors hold the parameters, the keys of the config, any adapter, and the
+  /// folder, which is empty for bytes in memory.
+  [[nodiscard]] const detail::CheckpointLayout& layout() const {
+    require_unquantized();
+    return placement_->layout();
+  }
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
   [[nodiscard]] const detail::Json& keys() const { return keys_; }
   [[nodiscard]] const detail::PeftAdapter& adapter() const { return adapter_; }
 
@@ -90,19 +110,21 @@ class Checkpoint {
   /// The weights as they are stored.
   [[nodiscard]] TensorSource base_source(decltype(LoadOptions::progress) progress = {}) const {
     require_unchanged(stamps_);
+    const auto loading =
+        std::make_shared<Loading>(Loading{placement_, stamps_, std::move(progress), weight_bytes()});
+    if (quantized_) {
+      const auto reader =
+          std::make_shared<detail::QuantizedReader>(quantized_, std::bind_front(&Loading::count, loading));
+      return std::bind_front(&detail::QuantizedReader::open, reader);
+    }
     placement_->require_tied_head_is_embedding();
-    const auto loading = std::make_shared<Loading>(Loading{placement_, stamps_, std::move(progress)});
     return [loading](const std::string& name, const std::vector<Index>& shape) {
       const detail::ParameterReader stored = loading->placement->reader_of(name);
       const std::vector<Index> stored_shape = stored.shape();
       require(stored_shape == shape, "the checkpoint's {} has shape {}, not {}", name, stored_shape, shape);
       const auto read = [reader = stored, loading](Index first_row, Index rows, void* into) mutable {
         reader.read(first_row, rows, static_cast<std::byte*>(into));
-        loading->bytes_read += rows * reader.row_bytes();
-        // Each read checks its own file. This finds a writer that has reached only shards that are already
-        // read.
-        if (loading->bytes_read == loading->placement->bytes()) require_unchanged(loading->stamps);
-        if (loading->progress) loading->progress(loading->bytes_read, loading->placement->bytes());
+        loading->count(rows * reader.row_bytes());
       };
       return TensorReader{stored.format(), read, stored.top().origin()};
     };
@@ -114,7 +136,16 @@ class Checkpoint {
     std::shared_ptr<const detail::Placement> placement;
     std::vector<detail::FileStamp> stamps;
     decltype(LoadOptions::progress) progress;
+    Index bytes_in_all;
     Index bytes_read = 0;
+
+    void count(Index bytes) {
+      bytes_read += bytes;
+      // Each read checks its own file. This finds a writer that has reached only shards that are already
+      // read.
+      if (bytes_read == bytes_in_all) require_unchanged(stamps);
+      if (progress) progress(bytes_read, bytes_in_all);
+    }
   };
 
   static void require_unchanged(const std::vector<detail::FileStamp>& stamps) {
@@ -151,11 +182,15 @@ class Checkpoint {
 
   void open(const std::string& name, detail::WeightFiles&& files, detail::ConfigKeys& keys,
             const LoadOptions& options, detail::Head head = detail::Head::wanted) {
+    name_ = name;
+    if (files.manifest && keys.settings().size() == 0) files.config = files.manifest->config;
     if (!options.config) keys.add(std::format("the config in {}", name), std::move(files.config));
     keys.add_callers(options.config_json);
-    const auto names = detail::within(keys.places(), [&] { return detail::NameMap(keys.settings()); });
-    auto tensors =
-        detail::within(name, [&] { return renamed(std::move(files.tensors), names, options.rename); });
+    detail::TensorTable tensors = std::move(files.tensors);
+    if (!files.manifest) {
+      const auto names = detail::within(keys.places(), [&] { return detail::NameMap(keys.settings()); });
+      tensors = detail::within(name, [&] { return renamed(std::move(tensors), names, options.rename); });
+    }
     refuse_adapter_tensors(tensors);
     detail::TensorNames tensor_names;
     if (options.config) {
@@ -170,19 +205,27 @@ class Checkpoint {
       keys_ = keys.settings().json();
     }
     if (options.context_length) set_context_length(config_, *options.context_length);
-    if (head == detail::Head::unread && !config_.encoder && !std::exchange(config_.tied_head, true)) {
+    if (head == detail::Head::unread && !files.manifest && !config_.encoder &&
+        !std::exchange(config_.tied_head, true)) {
       const detail::TensorFinder finder(tensor_names, config_, tensors);
       tensors.erase(finder.choose(finder.candidates(detail::kHead)).tensor);
     }
     detail::within(name, [&] {
-      placement_ = std::make_shared<const detail::Placement>(config_, tensors, tensor_names, files.bytes);
+      if (files.manifest)
+        quantized_ = std::make_shared<const detail::QuantizedFile>(config_, std::move(*files.manifest),
+                                                                   std::move(tensors));
+      else
+        placement_ = std::make_shared<const detail::Placement>(config_, tensors, tensor_names, files.bytes);
     });
     if (!options.adapter.empty()) adapter_ = detail::read_adapter(options.adapter, layout());
   }
 
   Config config_;
   std::string_view family_ = "custom";
-  std::shared_ptr<const detail::Placement> placement_;
+  std::string name_;  // of the weights' file
+  std::filesystem::path folder_;
+  std::shared_ptr<const detail::Placement> placement_;  // it has one of these two
+  std::shared_ptr<const detail::QuantizedFile> quantized_;
   detail::Json keys_;
   detail::PeftAdapter adapter_;
   std::vector<detail::FileStamp> stamps_;  // of the files that the config and the weights are from

@@ -9,11 +9,22 @@
 #include "gyre/model/transformer.hpp"
 
 namespace gyre {
+namespace detail {
+
+inline TensorSource source_for(const Checkpoint& checkpoint, const LoadOptions& options) {
+  const Weights saved = checkpoint.weights();
+  require(saved == Weights::stored || options.weights == Weights::stored || options.weights == saved,
+          "the model is quantized to {}; for {}, use the model that it was made from", name_of(saved),
+          name_of(options.weights));
+  return checkpoint.source(options.progress);
+}
+
+}  // namespace detail
 
 /// Reads the weights of a checkpoint that is already open, by `options`' weights, pool and progress.
 template <class Scalar = float>
 Transformer<Scalar> load(const Checkpoint& checkpoint, const LoadOptions& options = {}) {
-  return {checkpoint.config(), checkpoint.source(options.progress), options.build()};
+  return {checkpoint.config(), detail::source_for(checkpoint, options), options.build()};
 }
 
 /// Loads a model's folder, its folder in Hugging Face's cache, a weights file or a shard index.
@@ -32,7 +43,7 @@ Transformer<Scalar> load(std::span<const std::byte> bytes, const LoadOptions& op
 /// The same for an encoder.
 template <class Scalar = float>
 Encoder<Scalar> load_encoder(const Checkpoint& checkpoint, const LoadOptions& options = {}) {
-  return {checkpoint.config(), checkpoint.source(options.progress), options.build()};
+  return {checkpoint.config(), detail::source_for(checkpoint, options), options.build()};
 }
 
 template <class Scalar = float>

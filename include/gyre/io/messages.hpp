@@ -14,7 +14,7 @@ namespace gyre::detail {
 
 inline constexpr std::string_view kFetchAgain = "; download or copy it again";
 inline constexpr std::string_view kUseOriginalModel =
-    "; get the original safetensors model, which gyre can round to q8 or q4 as it loads";
+    "; get the original safetensors model, which gyre can round to q8, q6 or q4";
 
 /// Text from a file, short and harmless enough for a terminal.
 inline std::string printable(std::string_view text) {

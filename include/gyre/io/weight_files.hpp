@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "gyre/io/quantized/manifest.hpp"
 #include "gyre/io/safetensors/header.hpp"
 #include "gyre/io/torch/archive.hpp"
 
@@ -17,7 +18,8 @@ struct WeightFiles {
   TensorTable tensors = {};
   Json config = nullptr;  // a training checkpoint's own
   Index bytes = 0;
-  std::vector<FileStamp> stamps = {};  // of the files, an index included
+  std::vector<FileStamp> stamps = {};     // of the files, an index included
+  std::optional<Manifest> manifest = {};  // a quantized model's
 };
 
 /// Tells the format by the first bytes. As a safetensors length, each signature would be over the limit.
@@ -28,8 +30,11 @@ inline WeightFiles read_weight_file(const std::shared_ptr<ByteSource>& file, con
           "it is in the format of PyTorch before 1.6; load it and write it again with torch.save");
   require(!file->starts_with("<!DO") && !file->starts_with("<!do") && !file->starts_with("<htm"),
           "it is a web page, not the model; download the file itself");
-  if (!file->starts_with(ZipArchive::kSignature))
-    return {.tensors = read_safetensors(file), .bytes = file->size()};
+  if (!file->starts_with(ZipArchive::kSignature)) {
+    Json notes;
+    return {
+        .tensors = read_safetensors(file, &notes), .bytes = file->size(), .manifest = read_manifest(notes)};
+  }
   TorchArchive archive(file);
   return {archive.tensors(state_dict), archive.config(), file->size()};
 }

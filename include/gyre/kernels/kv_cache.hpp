@@ -95,6 +95,7 @@ class KvCache {
       for (Index head = 0; head < kv_heads(); ++head)
         page(last_panel, head).clear_panel(last_panel % detail::kPage);
     }
+    if (pages_.rounded()) point_new_pages(key_rows);
     // Threads take whole stretches of positions, since neighbours share cache lines and even words.
     constexpr Index kStretch = 16;
     const Index skipped = length_ / kStretch;
@@ -135,6 +136,14 @@ class KvCache {
   }
 
  private:
+  /// Gives each page that these keys begin its direction.
+  void point_new_pages(const View<const Scalar>& keys) const {
+    for (Index at = round_up(length_, detail::kPage); at < length_ + keys.rows(); at += detail::kPage) {
+      for (Index head = 0; head < kv_heads(); ++head)
+        page(at, head).point_at(keys.row_data(at - length_) + head * head_dim());
+    }
+  }
+
   /// Writes positions from `first` on, which stay within one panel.
   void store(Index first, const View<const Scalar>& keys, const View<const Scalar>& values) const {
     const Index at = first % detail::kPage;

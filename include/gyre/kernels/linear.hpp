@@ -130,7 +130,7 @@ class Linear {
     requires Tuned<Scalar>
   {
     require(has_weights(), "this Linear has no weights");
-    require(!is_quantized(format()), "a Linear with q8 or q4 weights has no backward pass");
+    require(!is_quantized(format()), "a Linear with quantized weights has no backward pass");
     require_shape(dy, dx.rows(), outputs(), "dy");
     require_shape(dx, dx.rows(), inputs(), "dx");
     Scratch scratch(workspace);

@@ -28,6 +28,10 @@ void validate_gate(const Linear<Scalar>& gate, const Linear<Scalar>& up) {
           up.outputs());
   require(is_quantized(gate.format()) == is_quantized(up.format()), "only one of gate and up is quantized");
   require(gate.arithmetic() == up.arithmetic(), "only one of gate and up has bf16 arithmetic");
+  if constexpr (Tuned<Scalar>) {
+    require(gate.storage().view().input_conditioning() == up.storage().view().input_conditioning(),
+            "gate and up were rounded for different inputs");
+  }
 }
 
 namespace reference {

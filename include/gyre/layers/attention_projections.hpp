@@ -26,11 +26,12 @@ class AttentionProjections {
       : config_(config) {
     validate(config);
     const auto read = [&](const char* name, Index width, Precision precision = Precision::as_asked) {
-      return weights.linear(prefix + name, width, d_model, config.qkv_bias, Part::attention, precision);
+      return weights.linear_after_norm(prefix + name, width, d_model, config.qkv_bias, Part::attention,
+                                       precision);
     };
     q_ = read("q", query_width());
     if (has_keys) k_ = read("k", key_width());
-    if (has_keys) v_ = read("v", key_width(), Precision::eight_bits);
+    if (has_keys) v_ = read("v", key_width(), Precision::six_bits);
     if (config.gated) gate_ = read("gate", query_width());
     o_ = weights.linear(prefix + "o", d_model, query_width(), config.output_bias, Part::attention);
     if (config.qk_norm != QkNorm::none) {

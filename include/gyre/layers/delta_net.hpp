@@ -60,19 +60,20 @@ class DeltaNet {
       : config_(config), rule_(config.heads) {
     validate(config);
     const DeltaRuleShape& heads = config.heads;
-    const auto read = [&](const char* name, Index outputs, Index inputs, Precision precision) {
-      return weights.linear(prefix + name, outputs, inputs, /*bias=*/false, Part::recurrence, precision);
+    const auto read = [&](const char* name, Index outputs, Precision precision) {
+      return weights.linear_after_norm(prefix + name, outputs, d_model, /*bias=*/false, Part::recurrence,
+                                       precision);
     };
-    qkv_ = read("qkv", 2 * heads.key_width() + heads.value_width(), d_model, Precision::as_asked);
-    gate_ = read("gate", heads.value_width(), d_model, Precision::as_asked);
-    beta_ = read("beta", heads.value_heads, d_model, Precision::stored);
-    step_ = read("step", heads.value_heads, d_model, Precision::stored);
+    qkv_ = read("qkv", 2 * heads.key_width() + heads.value_width(), Precision::as_asked);
+    gate_ = read("gate", heads.value_width(), Precision::as_asked);
+    beta_ = read("beta", heads.value_heads, Precision::stored);
+    step_ = read("step", heads.value_heads, Precision::stored);
     step_bias_ = weights.vector(prefix + "step_bias", heads.value_heads, Part::recurrence);
     log_rate_ = weights.vector(prefix + "log_rate", heads.value_heads, Part::recurrence);
     convolution_ = weights.convolution(prefix + "convolution", qkv_.outputs(), config.taps, /*bias=*/false,
                                        Part::recurrence);
     norm_ = weights.norm(prefix + "norm", heads.value_dim, norm.epsilon.value_or(kNormEpsilon<Scalar>));
-    out_ = read("out", d_model, heads.value_width(), Precision::as_asked);
+    out_ = weights.linear(prefix + "out", d_model, heads.value_width(), /*bias=*/false, Part::recurrence);
     if (weights.only_lists()) return;
     q_norm_ = to_length(1 / std::sqrt(static_cast<double>(heads.key_dim)));
     k_norm_ = to_length(1);

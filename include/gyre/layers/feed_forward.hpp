@@ -70,14 +70,15 @@ class FeedForward {
     std::vector<Mlp<Scalar>> mlps;
     std::vector<std::int64_t> sizes;
     for (const Index width : config.widths) {
-      const auto read = [&](const char* role, Index outputs, Index inputs) {
-        return weights.linear(std::format("{}experts.{}.{}", prefix, mlps.size(), role), outputs, inputs,
-                              config.bias, Part::experts);
+      const std::string name = std::format("{}experts.{}.", prefix, mlps.size());
+      const auto read = [&](const char* role) {
+        return weights.linear_after_norm(name + role, width, d_model, config.bias, Part::experts);
       };
       const std::int64_t before = weights.inventory().counts().total;
-      const auto gate = config.gated ? std::optional(read("gate", width, d_model)) : std::nullopt;
-      const auto up = read("up", width, d_model);
-      mlps.emplace_back(gate, up, read("down", d_model, width), config.activation);
+      const auto gate = config.gated ? std::optional(read("gate")) : std::nullopt;
+      const auto up = read("up");
+      mlps.emplace_back(gate, up, weights.linear(name + "down", d_model, width, config.bias, Part::experts),
+                        config.activation);
       sizes.push_back(weights.inventory().counts().total - before);
     }
     if (config.shared_expert) sizes.pop_back();

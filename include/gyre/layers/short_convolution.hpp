@@ -35,14 +35,14 @@ class ShortConvolution {
                    const std::string& prefix = "") {
     validate(config);
     const auto read = [&](const char* name) {
-      return weights.linear(prefix + name, d_model, d_model, config.bias, Part::convolution);
+      return weights.linear_after_norm(prefix + name, d_model, d_model, config.bias, Part::convolution);
     };
     input_gate_ = read("input_gate");
     in_ = read("in");
     output_gate_ = read("output_gate");
     convolution_ =
         weights.convolution(prefix + "convolution", d_model, config.taps, config.bias, Part::convolution);
-    out_ = read("out");
+    out_ = weights.linear(prefix + "out", d_model, d_model, config.bias, Part::convolution);
   }
 
   [[nodiscard]] Cache make_cache(const CacheOptions& options = {}) const {

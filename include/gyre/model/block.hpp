@@ -37,6 +37,7 @@ class Block {
       branches.push_back({norm_if(each.norm, "norm"), std::visit(build, each.mixer),
                           norm_if(each.output_norm, "output_norm"), norm_if(each.sum_norm, "sum_norm"),
                           each.scale});
+      if (!each.sum_norm) weights.forget_norm();  // the next branch reads a sum that no norm has seen
     }
     branches_ = detail::Shared(std::move(branches));
     if (config.gain) gain_ = static_cast<double>(weights.buffer(prefix + "gain"));

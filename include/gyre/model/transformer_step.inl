@@ -121,9 +121,7 @@ void Transformer<Scalar>::run_chunk(const detail::Chunk<Scalar>& chunk, View<Sca
     blocks[layer].apply(y, runs_in(layer, wanted), workspace, nullptr, side(layer, y_inputs));
 
   layers().norm.apply(y, options.hidden_states ? out : y, workspace);
-  if (options.hidden_states) return;
-  layers().head.apply(y, write_to(out, config().logit_scale), workspace);
-  if (const auto cap = config().logit_soft_cap) soft_cap(out, *cap, out, workspace);
+  if (!options.hidden_states) layers().predict(config(), y, out, workspace);
 }
 
 template <Real Scalar>
@@ -133,12 +131,10 @@ void Transformer<Scalar>::embed_chunk(const detail::Chunk<Scalar>& chunk, View<S
   const std::span ids = scratch.array<Token>(x.rows());
   auto next = ids.begin();
   for (const Segment<Scalar>& piece : chunk.pieces) next = std::ranges::copy(piece.tokens, next).out;
-  embed(ids, layers().embedding, write_to(x, config().embedding_scale), workspace);
-  if (layers().layer_inputs) layers().layer_inputs->apply(ids, x, layer_inputs, workspace);
-  if (config().learned_positions == 0) return;
-  std::ranges::transform(chunk.places, ids.begin(),
+  const std::span places = scratch.array<Token>(x.rows());
+  std::ranges::transform(chunk.places, places.begin(),
                          [](TokenPlace place) { return static_cast<Token>(place.position); });
-  embed(ids, layers().positions, add_to(x), workspace);
+  layers().embed(config(), ids, places, x, layer_inputs, workspace);
 }
 
 /// One block, with the routing log and the hooks told of it.

@@ -128,6 +128,7 @@ template <class Scalar>
 struct QuantizeJob {
   const Scalar* x;
   Index width;
+  const InputConditioning* conditioning;  // or null
   InputGroup* groups;
 };
 
@@ -140,6 +141,16 @@ struct SplitJob {
   std::byte* out;
 };
 
+/// What rounding a panel takes besides its weights. Any of it may be null.
+struct Rounder {
+  const InputConditioning* conditioning = nullptr;
+  const Eigen::bfloat16* shares = nullptr;  // of the common row, for each output of the source
+  /// [depth][depth], where depth is the inputs in whole blocks: how much of the error in rounding each
+  /// earlier weight of an output is added to a weight before its turn.
+  const float* feedback = nullptr;
+  float* errors = nullptr;  // scratch for that: [depth][64] for each panel of the source
+};
+
 /// Writes the panel of `source` that starts at `first_output`, in `format`.
 template <class Scalar>
 struct PackJob {
@@ -147,6 +158,7 @@ struct PackJob {
   Index first_output;
   Format format;
   std::byte* panel;
+  const Rounder* rounder = nullptr;
 };
 
 /// Reads back all the weights of one output.
@@ -269,10 +281,11 @@ struct Query {
   Scalar* out;              // the weighted mean of the values so far
   Index first;              // it sees positions [first, end)
   Index end;
-  const Scalar* bias;  // by position, added to its scaled scores; null for none
-  Scalar scale;        // of its scores
-  Scalar peak;         // the largest score so far
-  Scalar total;        // of exp(scale * (score - peak))
+  const Scalar* bias;   // by position, added to its scaled scores; null for none
+  Scalar scale;         // of its scores
+  Scalar peak;          // the largest score so far
+  Scalar total;         // of exp(scale * (score - peak))
+  Scalar to_mantissas;  // from the features
 };
 
 /// Fills the queries' mantissas, and folds what those leave out into their scales.

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "gyre/io/replace_file.hpp"
+#include "gyre/io/companions.hpp"
 #include "gyre/io/safetensors/writer.hpp"
 #include "gyre/train/trainable.hpp"
 
@@ -16,20 +16,7 @@
 namespace gyre {
 namespace detail {
 
-inline constexpr std::string_view kModelConfig = "config.json";
 inline constexpr std::string_view kModelWeights = "model.safetensors";
-
-/// What belongs to a model besides its config and weights.
-inline constexpr std::array<std::string_view, 10> kCompanions{"tokenizer.json",
-                                                              "tokenizer_config.json",
-                                                              "special_tokens_map.json",
-                                                              "added_tokens.json",
-                                                              "tokenizer.model",
-                                                              "vocab.json",
-                                                              "merges.txt",
-                                                              "chat_template.jinja",
-                                                              "additional_chat_templates/tool_use.jinja",
-                                                              "generation_config.json"};
 
 /// A tensor of the checkpoint as [all its leading axes, its last], from the pieces of `numbers` that it
 /// holds.
@@ -82,19 +69,14 @@ std::string_view config_name(const Trainable<Scalar>& model) {
 template <class Scalar>
 Json saved_keys(const Trainable<Scalar>& model) {
   const Origin& origin = model.origin();
-  Json keys = model.has_adapter() ? origin.adapter.keys : origin.keys;
+  Json keys = without_file_keys(model.has_adapter() ? origin.adapter.keys : origin.keys);
   if (keys.is_null()) return keys;
   if (model.has_adapter() && !origin.folder.empty())
     keys["base_model_name_or_path"] = path_text(origin.folder);
-  for (const char* key : {"tensor_names", "transformers_weights"}) keys.erase(key);
   for (const char* key : {"dtype", "torch_dtype"}) {
     if (keys.contains(key)) keys[key] = std::is_same_v<Scalar, float> ? "float32" : "float64";
   }
   return keys;
-}
-
-inline void write_text(const std::filesystem::path& path, std::string_view text) {
-  replace_file(path, [&](std::ostream& file) { file << text; });
 }
 
 /// All of a saved model but its weights.
@@ -103,15 +85,8 @@ void save_description(const Trainable<Scalar>& model, const std::filesystem::pat
   const std::filesystem::path config = path_in(folder, config_name(model));
   const Json keys = saved_keys(model);
   writing(folder, [&] { std::filesystem::create_directories(folder); });
-  if (!keys.is_null()) write_text(config, keys.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
-  if (model.has_adapter() || model.origin().folder.empty()) return;
-  for (const std::string_view name : kCompanions) {
-    const std::filesystem::path from = path_in(model.origin().folder, name);
-    if (!is_listed(from)) continue;
-    const std::filesystem::path to = path_in(folder, name);
-    writing(to, [&] { std::filesystem::create_directories(to.parent_path()); });
-    write_text(to, within(path_text(from), [&] { return read_whole_file(from, Index{1} << 30); }));
-  }
+  if (!keys.is_null()) write_config(config, keys);
+  if (!model.has_adapter()) copy_files(companions_in(model.origin().folder), model.origin().folder, folder);
 }
 
 }  // namespace detail

@@ -36,7 +36,8 @@ inline Index read_safetensors_entry(const JsonNode& entry, Index data_offset, St
   require(range.size() == 2, "data_offsets must be two numbers");
   tensor.offset = data_offset + checked_size(range[0]);
   const Index bytes = checked_size(range[1] - range[0]);
-  if (tensor.format && bytes != checked_product(count, element_bytes(*tensor.format))) {
+  const Index number_bytes = tensor.format ? element_bytes(*tensor.format) : tensor.type == "U8" ? 1 : 0;
+  if (number_bytes > 0 && bytes != checked_product(count, number_bytes)) {
     fail("{} numbers of {} do not take {} bytes", tensor.shape, tensor.type, bytes);
   }
   return bytes;

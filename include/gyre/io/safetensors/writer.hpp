@@ -42,6 +42,14 @@ class SafetensorsWriter {
     });
   }
 
+  /// An array of any of safetensors' types, such as "BF16", all of whose bytes `put_bytes` writes in its
+  /// turn.
+  void add_raw(const std::string& name, std::string_view type, Index number_bytes,
+               const std::vector<Index>& shape, std::function<void(std::ostream&)> put_bytes) {
+    declare(name, type, number_bytes, shape);
+    arrays_.push_back(std::move(put_bytes));
+  }
+
   [[nodiscard]] bool has(const std::string& name) const { return header_.contains(name); }
 
   /// Adds to the header's "__metadata__".
@@ -81,11 +89,16 @@ class SafetensorsWriter {
   /// Returns how many numbers it has.
   template <class Number>
   Index declare(const std::string& name, const std::vector<Index>& shape) {
+    const char* type = std::is_integral_v<Number> ? "I32" : std::is_same_v<Number, float> ? "F32" : "F64";
+    return declare(name, type, sizeof(Number), shape);
+  }
+
+  Index declare(const std::string& name, std::string_view type, Index number_bytes,
+                const std::vector<Index>& shape) {
     require(name != "__metadata__" && !has(name), "the name {} is taken", name);
     require(size_of(shape) >= 0 && size_of(shape) < 0x1p53, "{} has the shape {}", name, shape);
     const auto count = static_cast<Index>(size_of(shape));
-    const std::size_t begin = std::exchange(end_, end_ + to_size(count) * sizeof(Number));
-    const char* type = std::is_integral_v<Number> ? "I32" : std::is_same_v<Number, float> ? "F32" : "F64";
+    const std::size_t begin = std::exchange(end_, end_ + to_size(count * number_bytes));
     header_[name] = {{"dtype", type}, {"shape", shape}, {"data_offsets", {begin, end_}}};
     return count;
   }

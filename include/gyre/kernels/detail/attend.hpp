@@ -49,7 +49,8 @@ struct SequenceQueries {
                .bias = bias.size() > 0 ? bias.row_data(head) + bias.cols() / 2 - position : nullptr,
                .scale = scale,
                .peak = 0,
-               .total = 0};
+               .total = 0,
+               .to_mantissas = 1};
       member = member + 1 < heads ? member + 1 : 0;
       if (member == 0) ++row;
     }

@@ -57,8 +57,9 @@ void prepare_row(const Product<Scalar>& product, Index row) {
   if (form == InputForm::plain) {
     std::copy_n(x, width, reinterpret_cast<Scalar*>(out));
   } else if constexpr (std::is_same_v<Scalar, float>) {
+    const InputConditioning* conditioning = product.linear.weights.input_conditioning();
     form == InputForm::groups
-        ? dispatch(Lossy<QuantizeJob<float>>{{x, width, reinterpret_cast<InputGroup*>(out)}})
+        ? dispatch(Lossy<QuantizeJob<float>>{{x, width, conditioning, reinterpret_cast<InputGroup*>(out)}})
         : dispatch(SplitJob<float>{x, width, form, out});
   }
 }
@@ -68,7 +69,8 @@ template <class Scalar>
 void prepare(std::span<Product<Scalar>> products, Scratch& scratch) {
   const auto follows = [&](const Product<Scalar>& product) {
     const Product<Scalar>* own = &product;
-    return own != products.data() && own[-1].x == own->x && own[-1].operand.form == own->operand.form;
+    return own != products.data() && own[-1].x == own->x && own[-1].operand.form == own->operand.form &&
+           own[-1].linear.weights.input_conditioning() == own->linear.weights.input_conditioning();
   };
   const auto as_it_lies = [](const Product<Scalar>& product) {
     return product.operand.form == InputForm::plain && product.x.picks == nullptr;

@@ -22,7 +22,7 @@ void require_runs_in(const BuildOptions& options) {
   require(options.arithmetic == Arithmetic::exact || std::is_same_v<Scalar, float>,
           "bf16 arithmetic runs in float, not in double or any other scalar");
   require(weights == Weights::stored || std::is_same_v<Scalar, float>,
-          "{} weights run in float, not in double or any other scalar", weights == Weights::q8 ? "q8" : "q4");
+          "{} weights run in float, not in double or any other scalar", name_of(weights));
 }
 
 /// The format that holds weights which arrive as `stored`.
@@ -30,7 +30,7 @@ template <class Scalar>
 Format packed_format(const BuildOptions& wanted, Format stored) {
   require_runs_in<Scalar>(wanted);
   if (wanted.weights == Weights::stored) return wanted.arithmetic == Arithmetic::bf16 ? Format::bf16 : stored;
-  return wanted.weights == Weights::q8 ? Format::q8 : Format::q4;
+  return quantized_format(wanted.weights);
 }
 
 /// The panels that lie, or will lie, at `data`.
@@ -47,11 +47,11 @@ inline WeightView panels_at(const std::byte* data, Format format, Arithmetic ari
 /// Packs `source` as the outputs from `first_output` on, which starts a panel. The caller owns the panels.
 template <class Scalar>
 void fill_panels(const WeightView& panels, const WeightView& source, Index first_output,
-                 const Workspace& workspace) {
+                 const Workspace& workspace, const Rounder* rounder = nullptr) {
   workspace.for_each(divide_up(source.outputs, kPanelWidth), 16 * source.inputs, [&](Index panel) {
     const Index first = panel * kPanelWidth;
     auto* bytes = const_cast<std::byte*>(panels.panel_at(0, first_output + first));
-    dispatch(PackJob<Scalar>{source, first, panels.format, bytes}, is_quantized(panels.format));
+    dispatch(PackJob<Scalar>{source, first, panels.format, bytes, rounder}, is_quantized(panels.format));
   });
 }
 
@@ -74,8 +74,20 @@ class Packed {
 
   [[nodiscard]] const WeightView& view() const { return view_; }
 
+  /// The same panels, whose codes were made with this conditioning.
+  [[nodiscard]] Packed with(Conditioning conditioning) const {
+    Packed conditioned = *this;
+    conditioned.conditioning_ = Shared(std::move(conditioning));
+    conditioned.view_.conditioning = &*conditioned.conditioning_;
+    return conditioned;
+  }
+
+  /// Without the conditioning of its inputs, which others may share.
+  [[nodiscard]] Index bytes() const { return bytes_.size() + (conditioning_ ? conditioning_->bytes() : 0); }
+
  private:
   Buffer bytes_;
+  Shared<Conditioning> conditioning_;
   WeightView view_;
 };
 

@@ -95,14 +95,14 @@ class PageTable {
 
   [[nodiscard]] HeadPage<Scalar> head_of(const Page& page, Index head) const {
     HeadPage<Scalar> part = layout(page.room);
-    part.data = page.bytes.data() + head * page.room * part.bytes_per_position();
+    part.data = page.bytes.data() + head * part.bytes();
     return part;
   }
 
   [[nodiscard]] bool owns(std::size_t index) const { return is_sole_owner(pages_[index]); }
 
   [[nodiscard]] Index page_bytes(Index room) const {
-    return round_up(room * bytes_per_position(), kCacheLine);
+    return round_up(heads_ * layout(room).bytes(), kCacheLine);
   }
 
   /// In memory of its own, which is freed as soon as the page is replaced.

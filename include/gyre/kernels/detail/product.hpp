@@ -67,6 +67,10 @@ class ProductPieces {
 /// Runs independent products as one parallel loop. No output may overlap an input.
 template <class Scalar>
 void multiply(std::span<Product<Scalar>> products, Workspace& workspace) {
+  if constexpr (std::is_same_v<Scalar, float>) {
+    if (const ProductWatcher* watcher = workspace.watcher()) [[unlikely]]
+      (*watcher)(products);
+  }
   Scratch scratch(workspace);
   prepare(products, scratch);
   const auto count_of = [](const Product<Scalar>& product) { return ProductPieces(product).count(); };

@@ -6,8 +6,21 @@
 
 #include "gyre/core/format.hpp"
 #include "gyre/core/types.hpp"
+#include "gyre/kernels/detail/packed.hpp"
 
 namespace gyre {
+namespace detail {
+
+/// How a matrix is to be packed.
+struct Packing {
+  Weights weights = Weights::stored;
+  Arithmetic arithmetic = Arithmetic::exact;
+  Shared<InputConditioning> conditioning = {};  // if anything is known of its inputs
+  bool has_common_row = false;                  // needs a conditioning
+  Shared<Matrix<float>> feedback = {};          // as a Rounder takes it
+};
+
+}  // namespace detail
 
 /// One tensor, handed over some rows at a time, so that no second copy of it is ever held whole.
 struct TensorReader {
@@ -19,6 +32,8 @@ struct TensorReader {
   /// For training: the whole tensor, row-major, which outlives the model. A Linear then reads it there,
   /// unpacked.
   const void* lent = nullptr;
+  /// For gyre's own use: gives a Linear's matrix ready packed, in place of `read`.
+  std::function<detail::Packed(const detail::Packing& asked, detail::Arena& arena)> pack = {};
 };
 
 /// Supplies a model's parameters by the names and shapes that `parameters(config)` lists.

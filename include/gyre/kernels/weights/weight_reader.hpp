@@ -1,24 +1,25 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "gyre/core/finite.hpp"
 #include "gyre/kernels/layer_norm.hpp"
 #include "gyre/kernels/linear.hpp"
 #include "gyre/kernels/recurrent/convolution.hpp"
 #include "gyre/kernels/rms_norm.hpp"
+#include "gyre/kernels/weights/pack_tensor.hpp"
 #include "gyre/kernels/weights/parameter.hpp"
-#include "gyre/kernels/weights/tensor_source.hpp"
 
 namespace gyre {
 
 /// How coarse a matrix may get when a model is quantized.
 enum class Precision {
   as_asked,
-  eight_bits,  // small, and costly to round: q8 in a q4 model
+  six_bits,    // small, and costly to round: q6 in a q4 model
+  eight_bits,  // q8 in any quantized model
   stored       // and in exact arithmetic
 };
 
@@ -51,22 +52,38 @@ class WeightReader {
   /// From `name`.weight [outputs, inputs] and, if asked, `name`.bias.
   Linear<Scalar> linear(const std::string& name, Index outputs, Index inputs, bool bias = false,
                         Part part = Part::other, Precision precision = Precision::as_asked) {
-    Linear<Scalar> layer = weight({name + ".weight", {outputs, inputs}, part}, options_at(precision));
-    if (!only_lists()) layer = named(layer, name);
-    if (!bias) return layer;
-    const Matrix<Scalar> numbers = whole({name + ".bias", {outputs}, part});
-    return only_lists() ? layer : layer.with_bias(numbers);
+    return read_linear({name + ".weight", {outputs, inputs}, part}, name, bias, packing_at(precision));
   }
+
+  /// The same for a matrix whose inputs come from the norm that was read last, if that is not forgotten. If
+  /// it is rounded, then in the way that suits the norm's gain and bias.
+  Linear<Scalar> linear_after_norm(const std::string& name, Index outputs, Index inputs, bool bias = false,
+                                   Part part = Part::other, Precision precision = Precision::as_asked) {
+    detail::Packing packing = packing_at(precision);
+    if (after_norm_ && std::ssize(after_norm_->scales) == inputs) {
+      packing.conditioning = after_norm_;
+      packing.has_common_row = part == Part::head || part == Part::embedding;
+    }
+    return read_linear({name + ".weight", {outputs, inputs}, part}, name, bias, packing);
+  }
+
+  /// Says that the norm which was read last feeds none of the matrices to come.
+  void forget_norm() { after_norm_ = {}; }
+
+  /// Whether it quantizes matrices.
+  [[nodiscard]] bool rounds() const { return options_.weights != Weights::stored; }
 
   /// From `name`.weight [width].
   RmsNorm<Scalar> norm(const std::string& name, Index width, double epsilon = kNormEpsilon<Scalar>) {
     const Matrix<Scalar> gain = whole({name + ".weight", {width}, Part::norms});
+    remember_norm(gain, {});
     return only_lists() ? RmsNorm<Scalar>() : named(RmsNorm<Scalar>(gain, epsilon), name + ".weight");
   }
 
   /// With a gain of 1 + `name`.offset [width].
   RmsNorm<Scalar> offset_norm(const std::string& name, Index width, double epsilon = kNormEpsilon<Scalar>) {
     const Matrix<Scalar> gain = whole({name + ".offset", {width}, Part::norms}).array() + Scalar{1};
+    remember_norm(gain, {});
     return only_lists() ? RmsNorm<Scalar>() : named(RmsNorm<Scalar>(gain, epsilon), name + ".offset");
   }
 
@@ -75,6 +92,7 @@ class WeightReader {
                                bool bias = true) {
     const Matrix<Scalar> gain = whole({name + ".weight", {width}, Part::norms});
     const Matrix<Scalar> shift = whole_or_zeros(bias, {name + ".bias", {width}, Part::norms});
+    remember_norm(gain, shift);
     return only_lists() ? LayerNorm<Scalar>() : named(LayerNorm<Scalar>(gain, shift, epsilon), name);
   }
 
@@ -105,18 +123,32 @@ class WeightReader {
   /// For gyre's own use: a parameter into memory that lies in one piece.
   void read_into(const Parameter& parameter, const View<Scalar>& numbers) {
     const TensorReader tensor = open(parameter);
-    const Index step = divide_up(kChunkNumbers, parameter.cols());
+    const Index step = divide_up(detail::kChunkNumbers, parameter.cols());
     for (Index first = 0; first < parameter.rows(); first += step)
-      read_as_scalars(tensor, first, numbers.slice(first, (std::min)(step, parameter.rows() - first)));
+      detail::read_as_scalars(tensor, first, numbers.slice(first, (std::min)(step, parameter.rows() - first)),
+                              workspace_);
   }
 
  private:
-  static constexpr Index kChunkNumbers = Index{1} << 18;  // a chunk stays in the second-level cache
-
-  [[nodiscard]] BuildOptions options_at(Precision precision) const {
+  [[nodiscard]] detail::Packing packing_at(Precision precision) const {
     if (precision == Precision::stored) return {};
-    const bool finer = precision == Precision::eight_bits && options_.weights == Weights::q4;
-    return {.weights = finer ? Weights::q8 : options_.weights, .arithmetic = options_.arithmetic};
+    const Weights coarsest = precision == Precision::eight_bits ? Weights::q8
+                             : precision == Precision::six_bits ? Weights::q6
+                                                                : Weights::q4;
+    return {(std::min)(options_.weights, coarsest), options_.arithmetic};
+  }
+
+  /// Without data, a channel's gain is the best guess at its deviation, and its bias at its mean.
+  void remember_norm(const Matrix<Scalar>& gain, const Matrix<Scalar>& bias) {
+    forget_norm();
+    if (!rounds()) return;
+    std::vector<double> means;
+    std::vector<double> deviations;
+    for (Index channel = 0; channel < gain.size(); ++channel) {
+      means.push_back(bias.size() > 0 ? static_cast<double>(bias(channel)) : 0);
+      deviations.push_back(std::abs(static_cast<double>(gain(channel))));
+    }
+    after_norm_ = detail::Shared(detail::conditioning_for(means, deviations));
   }
 
   /// Training finds a kernel's gradients by its name.
@@ -135,7 +167,6 @@ class WeightReader {
   [[nodiscard]] TensorReader open(const Parameter& parameter) const {
     TensorReader tensor = source_(parameter.name, parameter.shape);
     if (tensor.origin.empty()) tensor.origin = parameter.name;
-    require(!is_quantized(tensor.format), "{} must come as f64, f32, bf16 or f16", tensor.origin);
     return tensor;
   }
 
@@ -152,69 +183,42 @@ class WeightReader {
     return exists ? whole(parameter) : Matrix<Scalar>::Zero(only_lists() ? 0 : parameter.rows(), 1);
   }
 
-  Linear<Scalar> weight(const Parameter& parameter, const BuildOptions& wanted) {
+  Linear<Scalar> read_linear(const Parameter& parameter, const std::string& name, bool bias,
+                             const detail::Packing& packing) {
+    Linear<Scalar> layer = weight(parameter, packing);
+    if (!only_lists()) layer = named(layer, name);
+    if (!bias) return layer;
+    const Matrix<Scalar> numbers = whole({name + ".bias", {parameter.rows()}, parameter.part});
+    return only_lists() ? layer : layer.with_bias(numbers);
+  }
+
+  Linear<Scalar> weight(const Parameter& parameter, const detail::Packing& packing) {
     if constexpr (Tuned<Scalar>) {
       declare(parameter);
-      return {
-          only_lists() ? detail::Packed() : pack(open(parameter), parameter.rows(), parameter.cols(), wanted),
-          parameter.cols(), parameter.rows()};
+      return {only_lists() ? detail::Packed() : pack(parameter, packing), parameter.cols(), parameter.rows()};
     } else {
       const Matrix<Scalar> numbers = whole(parameter);
       return only_lists() ? Linear<Scalar>({}, parameter.cols(), parameter.rows())
-                          : Linear<Scalar>::from_out_in(numbers, wanted);
+                          : Linear<Scalar>::from_out_in(
+                                numbers, {.weights = packing.weights, .arithmetic = packing.arithmetic});
     }
   }
 
-  detail::Packed pack(const TensorReader& tensor, Index outputs, Index inputs, const BuildOptions& wanted)
+  detail::Packed pack(const Parameter& parameter, const detail::Packing& packing)
     requires Tuned<Scalar>
   {
-    // A float model keeps halves as they are; all else becomes Scalar.
-    const Format arriving =
-        std::is_same_v<Scalar, float> && tensor.format != Format::f64 ? tensor.format : kFormatOf<Scalar>;
-    const Format format = detail::packed_format<Scalar>(wanted, arriving);
-    if (tensor.lent != nullptr && arriving == tensor.format && !is_quantized(format)) {
-      return detail::Packed({static_cast<const std::byte*>(tensor.lent), arriving,
-                             detail::Layout::inputs_contiguous, inputs, outputs, inputs, wanted.arithmetic});
-    }
-    const detail::Packed packed(format, wanted.arithmetic, inputs, outputs, arena_);
-    const Index panels =
-        (std::max)(Index{workspace_.threads()}, kChunkNumbers / (inputs * detail::kPanelWidth));
-    for (Index first = 0; first < outputs; first += panels * detail::kPanelWidth) {
-      Scratch scratch(workspace_);
-      const Index rows = (std::min)(panels * detail::kPanelWidth, outputs - first);
-      std::byte* data = scratch.array<std::byte>(rows * inputs * element_bytes(arriving)).data();
-      if (arriving == tensor.format) {
-        read_as_stored(tensor, first, rows, inputs, data);
-      } else {
-        read_as_scalars(tensor, first, view_of(reinterpret_cast<Scalar*>(data), rows, inputs));
-      }
-      detail::fill_panels<Scalar>(packed.view(),
-                                  {data, arriving, detail::Layout::inputs_contiguous, inputs, rows, inputs},
-                                  first, workspace_);
-    }
-    bytes_ += detail::packed_bytes(format, inputs, outputs);
+    const TensorReader tensor = open(parameter);
+    require(!is_quantized(tensor.format) || (tensor.pack && std::is_same_v<Scalar, float>),
+            "{} is {}, which runs in float and comes only from a quantized model", tensor.origin,
+            name_of(tensor.format));
+    const detail::Packed packed =
+        tensor.pack ? tensor.pack(packing, arena_)
+                    : detail::pack_tensor<Scalar>(tensor, parameter.rows(), parameter.cols(), packing, arena_,
+                                                  workspace_);
+    bytes_ += packed.bytes();
+    const detail::InputConditioning* inputs = packed.view().input_conditioning();
+    if (inputs != nullptr && counted_.insert(inputs).second) bytes_ += inputs->bytes();
     return packed;
-  }
-
-  static void read_as_stored(const TensorReader& tensor, Index first, Index rows, Index cols, void* into) {
-    tensor.read(first, rows, into);
-    require(all_finite(tensor.format, into, rows * cols), "{} holds a NaN or an infinite weight",
-            tensor.origin);
-  }
-
-  /// `out` lies in one piece.
-  void read_as_scalars(const TensorReader& tensor, Index first, View<Scalar> out) {
-    Scratch scratch(workspace_);
-    visit_format(tensor.format, [&]<class Stored>(Stored /*type*/) {
-      const std::span stored = scratch.array<Stored>(out.size());
-      read_as_stored(tensor, first, out.rows(), out.cols(), stored.data());
-      std::ranges::transform(stored, out.data(),
-                             [](Stored x) { return static_cast<Scalar>(static_cast<Wide<Stored>>(x)); });
-    });
-    if constexpr (sizeof(Scalar) < sizeof(double)) {
-      require(all_finite(kFormatOf<Scalar>, out.data(), out.size()),
-              "{} holds a weight that is infinite in the model's scalar", tensor.origin);
-    }
   }
 
   TensorSource source_;
@@ -224,6 +228,8 @@ class WeightReader {
   Inventory* listing_ = nullptr;
   Inventory read_;
   Index bytes_ = 0;
+  detail::Shared<detail::InputConditioning> after_norm_;
+  std::set<const detail::InputConditioning*> counted_;  // in `bytes_`
 };
 
 }  // namespace gyre

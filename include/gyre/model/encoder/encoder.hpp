@@ -13,12 +13,6 @@
 
 namespace gyre {
 
-/// One whole sequence.
-struct EncoderInput {
-  std::span<const Token> tokens;
-  std::span<const Token> types = {};  // one for each token; empty: all 0
-};
-
 /// What `Encoder::forward` reads besides ids.
 struct EncoderForwardOptions {
   Mask mask = {};                // empty: no padding
@@ -69,7 +63,6 @@ class Encoder {
 
   [[nodiscard]] const EncoderConfig& settings() const { return encoder_of(config()); }
   void check(const EncoderInput& input) const;
-  void embed_chunk(std::span<const EncoderInput> chunk, View<Scalar> x, Workspace& workspace) const;
   void run_chunk(std::span<const EncoderInput> chunk, View<Scalar> x, Workspace& workspace) const;
 
   detail::Shared<Parts> parts_;

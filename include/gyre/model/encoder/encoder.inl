@@ -126,28 +126,6 @@ void Encoder<Scalar>::check(const EncoderInput& input) const {
     require_in_range(type, 0, (std::max)(settings().token_types, Index{1}) - 1, "a token type");
 }
 
-template <Real Scalar>
-void Encoder<Scalar>::embed_chunk(std::span<const EncoderInput> chunk, View<Scalar> x,
-                                  Workspace& workspace) const {
-  Scratch scratch(workspace);
-  const std::span ids = scratch.array<Token>(x.rows());
-  const std::span types = scratch.array<Token>(x.rows());
-  const std::span positions = scratch.array<Token>(x.rows());
-  for (std::size_t row = 0; const EncoderInput& input : chunk) {
-    auto position = static_cast<Token>(settings().first_position());
-    for (std::size_t i = 0; i < input.tokens.size(); ++i, ++row) {
-      ids[row] = input.tokens[i];
-      types[row] = input.types.empty() ? 0 : input.types[i];
-      positions[row] = ids[row] == settings().padding_id ? ids[row] : position++;
-    }
-  }
-  const auto& layers = parts_->layers;
-  embed(ids, layers.embedding, write_to(x, config().embedding_scale), workspace);
-  if (layers.token_types.has_weights()) embed(types, layers.token_types, add_to(x), workspace);
-  if (layers.positions.has_weights()) embed(positions, layers.positions, add_to(x), workspace);
-  layers.embedding_norm.apply(x, x, workspace);
-}
-
 /// Writes the chunk's hidden states to x.
 template <Real Scalar>
 void Encoder<Scalar>::run_chunk(std::span<const EncoderInput> chunk, View<Scalar> x,
@@ -156,7 +134,7 @@ void Encoder<Scalar>::run_chunk(std::span<const EncoderInput> chunk, View<Scalar
   const std::span lengths = scratch.array<Index>(std::ssize(chunk));
   std::ranges::transform(chunk, lengths.begin(), [](const auto& input) { return std::ssize(input.tokens); });
   const auto& layers = parts_->layers;
-  embed_chunk(chunk, x, workspace);
+  layers.embed(config(), chunk, x, workspace);
   for (const Block<Scalar>& block : layers.blocks)
     block.apply(x, {}, workspace, nullptr, {.lengths = lengths, .position_bias = layers.position_bias});
   if (layers.norm) layers.norm->apply(x, x, workspace);

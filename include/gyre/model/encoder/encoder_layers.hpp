@@ -8,6 +8,16 @@
 
 #include "gyre/model/model_layers.hpp"
 
+namespace gyre {
+
+/// One whole sequence.
+struct EncoderInput {
+  std::span<const Token> tokens;
+  std::span<const Token> types = {};  // one for each token; empty: all 0
+};
+
+}  // namespace gyre
+
 namespace gyre::detail {
 
 template <Real Scalar>
@@ -26,6 +36,28 @@ struct EncoderLayers {
   std::vector<Block<Scalar>> blocks;
   std::optional<Norm<Scalar>> norm;
   std::optional<ClassifierHead<Scalar>> head;
+
+  /// Writes the first block's x [tokens of all the inputs, d_model].
+  void embed(const Config& config, std::span<const EncoderInput> inputs, View<Scalar> x,
+             Workspace& workspace) const {
+    const EncoderConfig& settings = encoder_of(config);
+    Scratch scratch(workspace);
+    const std::span ids = scratch.array<Token>(x.rows());
+    const std::span types = scratch.array<Token>(x.rows());
+    const std::span places = scratch.array<Token>(x.rows());
+    for (std::size_t row = 0; const EncoderInput& input : inputs) {
+      auto position = static_cast<Token>(settings.first_position());
+      for (std::size_t i = 0; i < input.tokens.size(); ++i, ++row) {
+        ids[row] = input.tokens[i];
+        types[row] = input.types.empty() ? 0 : input.types[i];
+        places[row] = ids[row] == settings.padding_id ? ids[row] : position++;
+      }
+    }
+    gyre::embed(ids, embedding, write_to(x, config.embedding_scale), workspace);
+    if (token_types.has_weights()) gyre::embed(types, token_types, add_to(x), workspace);
+    if (positions.has_weights()) gyre::embed(places, positions, add_to(x), workspace);
+    embedding_norm.apply(x, x, workspace);
+  }
 };
 
 inline constexpr Index kDistanceBuckets = 32;

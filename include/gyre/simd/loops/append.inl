@@ -4,8 +4,8 @@
 inline constexpr float kRoundedLength = 32000;
 
 template <class Scalar>
-GYRE_INLINE Scalar rounding_scale(const Scalar* head, Index head_dim) {
-  return std::sqrt(sum_of_squares(head, head_dim) + Scalar{1e-36F}) / kRoundedLength;
+GYRE_INLINE Scalar rounding_scale(Scalar squared_length) {
+  return std::sqrt(squared_length + Scalar{1e-36F}) / kRoundedLength;
 }
 
 template <class Scalar>
@@ -16,25 +16,41 @@ GYRE_INLINE Words mantissas(const Scalar* x, Index left, Scalar scale) {
 template <class Scalar>
 void run(const Lossy<RoundQueriesJob<Scalar>>& job) {
   for (Query<Scalar>& query : job.queries) {
-    const Scalar scale = rounding_scale(query.features, job.head_dim);
+    const Scalar scale = rounding_scale(sum_of_squares(query.features, job.head_dim));
     for (Index i = 0; i < round_up(job.head_dim, kWidthStep); i += kLanes<Scalar>) {
       store(reinterpret_cast<std::uint16_t*>(query.mantissas + i),
             mantissas(query.features + i, job.head_dim - i, scale));
     }
     query.scale *= scale;
+    query.to_mantissas = 1 / scale;
   }
+}
+
+/// Up to a vector of a key's features from `i` on, less its share of the page's direction.
+template <class Scalar>
+GYRE_INLINE Vector<Scalar> rest_of_key(const HeadPage<Scalar>& page, const Scalar* key, Scalar share,
+                                       Index i) {
+  const Index left = page.head_dim - i;
+  return fma(load_up_to(page.key_direction() + i, left), broadcast(-share), load_up_to(key + i, left));
 }
 
 template <class Scalar>
 void append_rounded(HeadPage<Scalar> page, Index position, const Scalar* key, const Scalar* value) {
   constexpr Index kStep = kLanes<Scalar>;
-  const Scalar key_scale = page.key_scales()[position] = rounding_scale(key, page.head_dim);
-  const Scalar value_scale = page.value_scales()[position] = rounding_scale(value, page.head_dim);
+  const Scalar share = page.key_shares()[position] = dot_product(key, page.key_direction(), page.head_dim);
+  Vector<Scalar> squares = broadcast(Scalar{0});
+  for (Index i = 0; i < page.head_dim; i += kStep) {
+    const Vector<Scalar> rest = rest_of_key(page, key, share, i);
+    squares = fma(rest, rest, squares);
+  }
+  const Scalar key_scale = page.key_scales()[position] = rounding_scale(sum_of_lanes(squares));
+  const Scalar value_scale = page.value_scales()[position] =
+      rounding_scale(sum_of_squares(value, page.head_dim));
   auto* keys = page.template keys<std::uint32_t>(position);
   auto* values = page.template values<std::uint32_t>(position);
   for (Index i = 0; i < page.padded(); i += kStep) {
     std::uint16_t lanes[kStep];
-    store(lanes, mantissas(key + i, page.head_dim - i, key_scale));
+    store(lanes, round_to_words(rest_of_key(page, key, share, i) * broadcast(1 / key_scale)));
     GYRE_UNROLL
     for (Index n = 0; n < kStep; n += 2)
       std::memcpy(keys + (i + n) / 2 * page.panel(), lanes + n, sizeof(*keys));

@@ -138,6 +138,10 @@ GYRE_INLINE void attend(const QueryTile<Scalar>& tile, Index first_position, Sca
     const Index own_first = std::clamp(queries[r].first - first_position, first, end);
     const Index count = std::clamp(queries[r].end - first_position, own_first, end) - own_first;
     Scalar* seen = scores + r * kScoreStride + own_first;
+    if constexpr (Rounded) {
+      const Scalar along = dot_product(queries[r].features, page.key_direction(), page.head_dim);
+      add_scaled(page.key_shares() + own_first, count, along * queries[r].to_mantissas, seen);
+    }
     if (cap > 0) soft_cap(seen, count, cap / queries[r].scale, seen);  // they are scaled later
     if (queries[r].bias != nullptr)
       add_scaled(queries[r].bias + first_position + own_first, count, 1 / queries[r].scale, seen);

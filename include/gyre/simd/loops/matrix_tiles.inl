@@ -105,7 +105,7 @@ void multiply_tiles(const Tiles& shared, Index rows, Index width, const Prefetch
 }
 
 /// A band is one square high, so that its inputs stay in the first-level cache while the weights stream by.
-/// For q4 it is as high as it can be, since each band expands the codes anew.
+/// For q6 and q4 it is as high as it can be, since each band expands the codes anew.
 template <class Scalar>
 void run(const MatrixProductJob<Scalar>& job) {
   const MatrixRegisters registers((std::min)(job.rows, kMatrixRows));
@@ -113,5 +113,5 @@ void run(const MatrixProductJob<Scalar>& job) {
   // Streams are made of register tiles, whose sums of terms would have other bits.
   if (format == Format::bf16)
     return multiply_panels<Scalar>(TermProductJob<Scalar>{job}, kSquare, /*streams=*/1);
-  multiply_panels<Scalar>(Lossy<ProductJob<Scalar>>{job}, format == Format::q4 ? kBandRows<Scalar> : kSquare);
+  multiply_panels<Scalar>(Lossy<ProductJob<Scalar>>{job}, format == Format::q8 ? kSquare : kBandRows<Scalar>);
 }

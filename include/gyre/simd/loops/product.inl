@@ -6,7 +6,8 @@
 template <class Scalar>
 GYRE_INLINE Prefetch prefetch_for(const Sums<Scalar>& sums, const WeightView& weights, const void* chunk,
                                   Index bytes, bool first_chunk) {
-  const bool unpacked = weights.format == Format::q4 && sums.rows > NibbleTiles::kMostRows;
+  const bool unpacked =
+      weights.format == Format::q6 || (weights.format == Format::q4 && sums.rows > NibbleTiles::kMostRows);
   Prefetch upcoming = after(chunk, bytes, unpacked ? kBandRows<Scalar> : sums.rows);
   if (sums.bands > 1) {
     const Index lead =
@@ -64,6 +65,33 @@ void sum_products(const TermProductJob<Scalar>& /*job*/, const Operand& x, const
   }
 }
 
+/// Adds to each row of the sums its part of `numbers`, one for each of the `outputs`.
+template <class Scalar>
+GYRE_INLINE void add_to_rows(const Scalar* numbers, Index outputs, const Sums<Scalar>& sums) {
+  for (Index o = 0; o < sums.width; o += kLanes<Scalar>) {
+    const Index output = sums.first_output + o;
+    const Vector<Scalar> added = load_up_to(numbers + output, outputs - output);
+    for (Scalar* sum = sums.data + o; sum < sums.data + sums.rows * sums.width; sum += sums.width)
+      store(sum, load(sum) + added);
+  }
+}
+
+/// Adds what the conditioning keeps out of the codes.
+template <class Scalar>
+void add_conditioning(const Conditioning& conditioning, Rows<InputGroup> x, Index outputs,
+                      const Sums<Scalar>& sums) {
+  if (!conditioning.offsets.empty()) add_to_rows(conditioning.offsets.data(), outputs, sums);
+  if (conditioning.shares.empty()) return;
+  for (Index o = 0; o < sums.width; o += kLanes<Scalar>) {
+    const Index output = sums.first_output + o;
+    const Vector<Scalar> shares = load_up_to(conditioning.shares.data() + output, outputs - output);
+    for (Index row = 0; row < sums.rows; ++row) {
+      Scalar* sum = sums.data + row * sums.width + o;
+      store(sum, fma(shares, broadcast(x[row]->common), load(sum)));
+    }
+  }
+}
+
 template <class Scalar>
 void sum_products(const Lossy<ProductJob<Scalar>>& /*job*/, const Operand& x, const WeightView& weights,
                   const Sums<Scalar>& sums) {
@@ -78,22 +106,22 @@ void sum_products(const Lossy<ProductJob<Scalar>>& /*job*/, const Operand& x, co
         x.rows_of<InputGroup>(k / kGroup),
         reinterpret_cast<const Eigen::bfloat16*>(group)};
     const Prefetch upcoming = prefetch_for(sums, weights, group, bytes, k == 0);
-    weights.format == Format::q4 ? multiply_q4(tiles, sums.rows, width, upcoming)
-                                 : multiply_chunk(tiles, weights, sums, upcoming);
+    if (weights.format == Format::q4)
+      multiply_q4(tiles, sums.rows, width, upcoming);
+    else if (weights.format == Format::q6)
+      multiply_q6(tiles, sums.rows, width, upcoming);
+    else
+      multiply_chunk(tiles, weights, sums, upcoming);
     group += bytes;
   }
+  if (weights.conditioning != nullptr)
+    add_conditioning(*weights.conditioning, x.rows_of<InputGroup>(), weights.outputs, sums);
 }
 
 template <class Job, class Scalar>
 void sum_affine(const Job& job, const Operand& x, const Affine<Scalar>& affine, const Sums<Scalar>& sums) {
   sum_products(job, x, affine.weights, sums);
-  if (affine.bias == nullptr) return;
-  for (Index o = 0; o < sums.width; o += kLanes<Scalar>) {
-    const Index output = sums.first_output + o;
-    const Vector<Scalar> bias = load_up_to(affine.bias + output, affine.weights.outputs - output);
-    for (Scalar* sum = sums.data + o; sum < sums.data + sums.rows * sums.width; sum += sums.width)
-      store(sum, load(sum) + bias);
-  }
+  if (affine.bias != nullptr) add_to_rows(affine.bias, affine.weights.outputs, sums);
 }
 
 /// Writes the first `count` columns of the sums, times `factors` if there are any.
@@ -123,9 +151,10 @@ GYRE_INLINE Index outputs_at_once(const ProductJob<Scalar>& job, Index first, In
   if (layout == Layout::outputs_contiguous)
     return (std::min)(kBandRows<Scalar> / job.rows * kPanelWidth, left);
   const Index panels = left / kPanelWidth;
-  const bool q4 =
-      linear.weights.format == Format::q4 || gate.weights.format == Format::q4;  // is slower in streams
-  if (layout != Layout::panels || q4 || job.rows > 1 || panels < 2) return (std::min)(kPanelWidth, left);
+  // Codes of fewer than 8 bits go one panel at a time.
+  const bool narrow_codes = linear.weights.format > Format::q8 || gate.weights.format > Format::q8;
+  if (layout != Layout::panels || narrow_codes || job.rows > 1 || panels < 2)
+    return (std::min)(kPanelWidth, left);
   return divide_up(panels, divide_up(panels, streams)) * kPanelWidth;
 }
 

@@ -26,28 +26,41 @@ GYRE_INLINE V hadamard_within(V x) {
     return x;
 }
 
-/// Rotates a block, of which `count` numbers exist, into 64. Rotating twice multiplies by 64.
-template <class Scalar>
-GYRE_INLINE void rotate_block(const Scalar* x, Index count, Vector<Scalar>* rotated) {
-  constexpr int kVectors = kBlock / kLanes<Scalar>;
+/// The same of a block. Doing it twice multiplies by 64.
+template <class V>
+GYRE_INLINE void hadamard(V* block) {
+  constexpr int kVectors = kBlock / kLanes<Lane<V>>;
   GYRE_UNROLL
-  for (int v = 0; v < kVectors; ++v) {
-    const Index first = Index{v} * kLanes<Scalar>;
-    rotated[v] = hadamard_within(load_up_to(x + first, count - first));
+  for (int v = 0; v < kVectors; ++v) block[v] = hadamard_within(block[v]);
+  hadamard_across<kVectors>(block);
+}
+
+/// Conditions and rotates the block of inputs from `first` on. Those past the end are 0.
+template <class Scalar>
+GYRE_INLINE void rotate_block(const QuantizeJob<Scalar>& job, Index first, Vector<Scalar>* block) {
+  GYRE_UNROLL
+  for (Index i = 0; i < kBlock; i += kLanes<Scalar>) {
+    const Index left = job.width - first - i;
+    Vector<Scalar> x = load_up_to(job.x + first + i, left);
+    if (job.conditioning != nullptr) {
+      x = (x - load_up_to(job.conditioning->means.data() + first + i, left)) *
+          load_up_to(job.conditioning->scales.data() + first + i, left);
+    }
+    block[i / kLanes<Scalar>] = x * load(kSigns.data() + i);
   }
-  hadamard_across<kVectors>(rotated);
+  hadamard(block);
 }
 
 /// Rotates up to 256 inputs into whole blocks, and returns the size that is to map to 127. Where a set sums
 /// two byte products in 16 bits, that is the largest of |a|, |b| and |a + b| over neighbours a and b: times
 /// two weights of 0 to 255 they then sum to at most 255 * 128, and cannot saturate.
 template <class Scalar>
-GYRE_INLINE Scalar rotate_group(const Scalar* x, Index count, Vector<Scalar>* rotated) {
+GYRE_INLINE Scalar rotate_group(const QuantizeJob<Scalar>& job, Index first, Vector<Scalar>* rotated) {
   using V = Vector<Scalar>;
   V largest = constant<V>(0);
-  for (Index i = 0; i < count; i += kBlock) {
+  for (Index i = first; i < (std::min)(first + kGroup, job.width); i += kBlock) {
     V block[kBlock / kLanes<Scalar>];
-    rotate_block(x + i, count - i, block);
+    rotate_block(job, i, block);
     V block_largest = constant<V>(1e-30);
     GYRE_UNROLL
     for (const V& features : block) {
@@ -66,15 +79,15 @@ void run(const Lossy<QuantizeJob<Scalar>>& job) {
   using V = Vector<Scalar>;
   constexpr Index kStep = kLanes<Scalar>;
   constexpr Index kTogether = 8;  // groups whose passes interleave, to hide the latency of their reductions
-  const auto [x, width, groups] = job;
+  const auto [x, width, conditioning, groups] = job;
+  if (conditioning != nullptr && !conditioning->common_row.empty())
+    groups->common = dot_product(x, conditioning->common_row.data(), width);
   V rotated[kTogether][kGroup / kStep];
   for (Index start = 0; start < width; start += kTogether * kGroup) {
     const Index count = (std::min)(kTogether, divide_up(width - start, kGroup));
     InputGroup* group = groups + start / kGroup;
-    for (Index g = 0, first = start; g < count; ++g, first += kGroup) {
-      group[g].scale =
-          rotate_group(x + first, (std::min)(kGroup, width - first), rotated[g]) * (Scalar{1} / 127);
-    }
+    for (Index g = 0; g < count; ++g)
+      group[g].scale = rotate_group(job, start + g * kGroup, rotated[g]) * (Scalar{1} / 127);
     for (Index g = 0, first = start; g < count; ++g, first += kGroup) {
       const V to_code = broadcast(1 / group[g].scale);
       std::int32_t total = 0;

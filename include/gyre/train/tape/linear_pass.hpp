@@ -21,7 +21,7 @@ class LinearPass {
         dbias_(learning.gradient(layer.name(), ".bias")),
         adapter_(learning.adapter(layer.name())),
         narrow_(kept.matrix<Scalar>(rows, adapter_ != nullptr ? adapter_->a.rows() : 0)) {
-    require(!is_quantized(layer.format()), "a Linear with q8 or q4 weights has no backward pass");
+    require(!is_quantized(layer.format()), "a Linear with quantized weights has no backward pass");
   }
 
   /// `out` lies apart from x.

@@ -1,0 +1,143 @@
+#pragma once
+
+#include <iostream>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "corpus.hpp"
+#include "gyre/quantize.hpp"
+#include "output.hpp"
+
+#ifdef GYRE_HAS_TEXT
+#include "line_reader.hpp"
+#endif
+
+namespace gyre::cli {
+
+/// Names each stage on standard error, and shows how far it is.
+class StageProgress {
+ public:
+  void operator()(std::string_view stage, Index done, Index total) {
+    if (!bar_ || stage != stage_) {
+      bar_.emplace(" ");
+      stage_ = stage;
+      std::cerr << stage << '\n';
+    }
+    (*bar_)(done, total);
+  }
+
+ private:
+  std::string stage_;
+  std::optional<ProgressBar> bar_;
+};
+
+struct QuantizeCommand {
+  Path path;
+  Path out;
+  Path adapter;
+  Corpus corpus;
+  QuantizeOptions settings;
+  int threads = default_thread_count();
+  bool json = false;
+
+  void declare(CLI::App& app) {
+    add_model_path(app, path);
+    app.add_option("--out", out, "A new or empty folder")->required()->type_name("DIR");
+    auto* weights =
+        add_choice(app, "--weights", settings.weights, kWeightsNames, "The format (default q4)", /*first=*/1);
+    const auto set_size = [this](double bytes) { settings.bytes = static_cast<Index>(bytes); };
+    const std::map<std::string, double> units{{"b", 1}, {"kb", 1e3}, {"mb", 1e6}, {"gb", 1e9}};
+    app.add_option_function<double>("--size", set_size,
+                                    "In place of a format: the most that the weights may take, as 90MB")
+        ->transform(CLI::AsNumberWithUnit(units, CLI::AsNumberWithUnit::UNIT_REQUIRED).description(""))
+        ->check(CLI::Range(1.0, 1e15).description(""))
+        ->type_name("SIZE")
+        ->excludes(weights);
+    corpus.declare_file(app, "--text");
+    add_number(app, "--tokens", settings.tokens, 16, "About the most tokens to calibrate on");
+    add_number(app, "--seed", settings.seed, 0, "For sampling, and for which text is held out");
+    add_adapter_path(app, adapter);
+    add_threads(app, threads);
+    add_json_flag(app, json);
+    app.footer(
+        "Without --text, a decoder samples its own. An encoder needs a file with a text on each line.");
+  }
+
+  void run() const {
+    const Checkpoint checkpoint(path, {.adapter = adapter});
+    checkpoint.require_unquantized();
+    detail::require_may_save(out, checkpoint.folder(), checkpoint.keys());
+    ThreadPool pool(threads);
+    StageProgress progress;
+    QuantizeOptions options = settings;
+    options.pool = &pool;
+    options.progress = std::ref(progress);
+    read_texts(checkpoint.config(), options);
+    const QuantizedModel model = quantize(checkpoint, options);
+    model.save(out);
+    print(model, checkpoint.weight_bytes());
+  }
+
+  void read_texts(const Config& config, QuantizeOptions& options) const {
+    require(!config.encoder || !corpus.path().empty(), "an encoder samples no text; give it one with --text");
+#ifdef GYRE_HAS_TEXT
+    const Path folder = model_folder(path);
+    if (config.encoder && !corpus.holds_ids() &&
+        (exists(folder / "tokenizer.json") || exists(folder / "vocab.txt")))
+      return read_lines(config, options);
+    if (!config.encoder && !corpus.holds_ids() && exists(folder / "tokenizer.json"))
+      options.start = Tokenizer::load(path).encode("");
+#endif
+    if (!corpus.path().empty()) options.texts = {corpus.read({path}).passages.front().tokens};
+  }
+
+#ifdef GYRE_HAS_TEXT
+  /// A long line is cut at spaces, since the encoder would read only its start.
+  void read_lines(const Config& config, QuantizeOptions& options) const {
+    const Tokenizer tokenizer = Tokenizer::load(path);
+    const Index longest =
+        (std::min)({longest_sequence(config), config.context_length.value_or(512), Index{512}});
+    for (const std::string& line : LineReader(corpus.path())) {
+      for (std::string_view rest = line; rest.find_first_not_of(" \t") != std::string_view::npos;) {
+        const std::string_view piece = rest.substr(0, rest.find(' ', to_size(3 * longest)));
+        options.texts.push_back(tokenizer.encode_framed(piece, {.max_tokens = longest}).ids);
+        rest.remove_prefix(piece.size());
+      }
+    }
+    require(!options.texts.empty(), "{} holds no text", input_name(corpus.path()));
+  }
+#endif
+
+  void print(const QuantizedModel& model, Index source_bytes) const {
+    const auto& [calibration_tokens, held_out_tokens, result, plain, calibrated] = model.report();
+    const auto bytes = static_cast<Index>(file_size(out / detail::kQuantizedWeights));
+    Report report{{"bytes", bytes},
+                  {"source_bytes", source_bytes},
+                  {"calibrated", calibrated},
+                  {"calibration_tokens", calibration_tokens},
+                  {"held_out_tokens", held_out_tokens}};
+    Table table{{"size", std::format("{}, from {}", byte_size(bytes), byte_size(source_bytes))},
+                {"calibrated on", grouped(calibration_tokens) + " tokens" +
+                                      (calibrated ? "" : ", but plain rounding did better and is saved")},
+                {"checked on", grouped(held_out_tokens) + " other tokens"}};
+    const auto add = [&](const std::string& key, const char* label, double Fidelity::* figure,
+                         const auto& show) {
+      report[key] = result.*figure;
+      report["plain_" + key] = plain.*figure;
+      table.push_back(
+          {label, std::format("{} (plain rounding: {})", show(result.*figure), show(plain.*figure))});
+    };
+    const auto in_full = [](double value) { return fixed(value, 6); };
+    if (model.config().encoder) {
+      add("cosine", "cosine of hidden states", &Fidelity::cosine, in_full);
+    } else {
+      add("kl_divergence", "KL divergence", &Fidelity::kl, in_full);
+      add("top_token_agreement", "same top token", &Fidelity::agreement, percent);
+    }
+    json ? print_json(report) : print_table(table, Align::left);
+  }
+};
+
+}  // namespace gyre::cli

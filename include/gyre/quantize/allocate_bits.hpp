@@ -1,0 +1,94 @@
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "gyre/quantize/calibrate.hpp"
+#include "gyre/quantize/fidelity.hpp"
+
+// Spends a number of bytes on the matrices whose rounding costs the most.
+
+namespace gyre::detail {
+
+/// At most what a matrix takes in a file: its panels, its conditioning, and its part of the header.
+inline Index most_bytes(const PlannedMatrix& matrix, Weights weights) {
+  const Index conditioning = (matrix.packing.has_common_row ? 8 : 4) * (matrix.inputs + matrix.outputs);
+  return packed_bytes(quantized_format(weights), matrix.inputs, matrix.outputs) + conditioning + 1280;
+}
+
+inline Index most_bytes(const RoundingPlan& plan, const PlainTensors& others, const Json& keys) {
+  Index bytes = 512 + 2 * std::ssize(keys.dump());  // in the header, each quote is escaped
+  for (const PlannedMatrix& matrix : plan | std::views::values)
+    bytes += most_bytes(matrix, matrix.packing.weights);
+  for (const auto& [name, tensor] : others) bytes += std::ssize(tensor.numbers) + 2 * std::ssize(name) + 128;
+  return bytes;
+}
+
+/// Matrices are weighed together if they have one role in one quarter of the layers:
+/// "2.ffn.experts..up.weight".
+inline std::string kind_of(const std::string& name, Index layers) {
+  constexpr std::string_view kBlocks = "blocks.";
+  if (!name.starts_with(kBlocks)) return name;
+  Index layer = 0;
+  std::from_chars(name.data() + kBlocks.size(), name.data() + name.size(), layer);
+  std::string role = name.substr(name.find('.', kBlocks.size()));
+  std::erase_if(role, [](char letter) { return letter >= '0' && letter <= '9'; });
+  return std::to_string(4 * layer / layers) + role;
+}
+
+/// What the model loses for each weight of a kind, when that kind alone is rounded as planned.
+inline std::map<std::string, double> weigh_kinds(const Config& config, const TensorSource& source,
+                                                 const RoundingPlan& plan, const Sequences& sequences,
+                                                 const QuantizeOptions& options) {
+  const Sequences some = beginnings_of(sequences, kMaxPositions, divide_up(options.tokens, 4));
+  std::map<std::string, PackedMatrices> kinds;
+  for (const auto& [name, packed] :
+       Calibrator(config, source, plan, options).run(some, "rounding for a trial"))
+    kinds[kind_of(name, config.layers())][name] = packed;
+  // From the other end, which the trial has not seen unless there is little text.
+  const Sequences probe = beginnings_of({sequences.rbegin(), sequences.rend()}, 128, 512);
+  const FidelityMeter meter(config, source, probe, options.pool);
+  std::map<std::string, double> losses;
+  for (const auto& [kind, matrices] : kinds) {
+    options.report("weighing", std::ssize(losses), std::ssize(kinds));
+    double weights = 0;
+    for (const Packed& packed : matrices | std::views::values)
+      weights += static_cast<double>(packed.view().inputs * packed.view().outputs);
+    losses[kind] = (std::max)(meter.loss(meter.measure(with_matrices(source, matrices))), 1e-12) / weights;
+  }
+  return losses;
+}
+
+/// Gives matrices two more bits, again and again, where that gains the most for each byte.
+inline void spend_bytes(Index bytes, const std::map<std::string, double>& losses, Index layers,
+                        RoundingPlan& plan) {
+  constexpr double kLeftOfLoss = 0.1;  // by two more bits: in theory a sixteenth, but q4 has grids
+  struct Step {
+    double gain;  // for each weight
+    PlannedMatrix* matrix;
+    Weights from, to;
+  };
+  std::vector<Step> steps;
+  for (auto& [name, matrix] : plan) {
+    double loss = losses.at(kind_of(name, layers));
+    for (const auto& [from, to] :
+         {std::pair{Weights::q4, Weights::q6}, std::pair{Weights::q6, Weights::q8}}) {
+      if (matrix.packing.weights < from) continue;
+      steps.push_back({loss, &matrix, from, to});
+      loss *= kLeftOfLoss;
+    }
+  }
+  std::ranges::stable_sort(steps, std::greater(), &Step::gain);
+  for (const auto& [gain, matrix, from, to] : steps) {
+    const Index cost = most_bytes(*matrix, to) - most_bytes(*matrix, from);
+    if (matrix->packing.weights != from || cost > bytes) continue;
+    matrix->packing.weights = to;
+    bytes -= cost;
+  }
+}
+
+}  // namespace gyre::detail
