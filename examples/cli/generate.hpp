@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "background_load.hpp"
 #include "generation_options.hpp"
 #include "gyre/text/generate_text.hpp"
 #include "tokenize.hpp"
@@ -37,14 +38,17 @@ struct GenerateCommand {
   }
 
   void run() const {
+    const bool is_typed = !prompt && is_terminal(Stream::input);  // then no progress bar may get in the way
+    ThreadPool pool(running.threads);
+    std::optional<BackgroundLoad> loading;
+    if (!is_typed) loading.emplace(model, running, pool);
     const Tokenizer tokenizer = Tokenizer::load(model);
     const GenerateOptions options = generating.for_tokenizer(tokenizer);
-    if (!prompt && is_terminal(Stream::input)) std::cerr << "Type the prompt, then end the input (Ctrl-D).\n";
+    if (is_typed) std::cerr << "Type the prompt, then end the input (Ctrl-D).\n";
     const std::vector<Token> ids = tokenizer.encode(prompt ? *prompt : read_text("-"), encoding);
     require(!ids.empty(), "the prompt is empty; give --prompt TEXT, or text on standard input");
 
-    ThreadPool pool(running.threads);
-    Session session(load_model(model, running, pool), running.session(pool));
+    Session session(loading ? loading->get() : load_model(model, running, pool), running.session(pool));
     generating.print_seed(session.model());
     const Stopwatch reading;
     ProgressBar bar("reading the prompt");

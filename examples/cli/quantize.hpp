@@ -51,7 +51,7 @@ struct QuantizeCommand {
     const std::map<std::string, double> units{{"b", 1}, {"kb", 1e3}, {"mb", 1e6}, {"gb", 1e9}};
     app.add_option_function<double>("--size", set_size,
                                     "In place of a format: the most that the weights may take, as 90MB")
-        ->transform(CLI::AsNumberWithUnit(units, CLI::AsNumberWithUnit::UNIT_REQUIRED).description(""))
+        ->transform(CLI::AsNumberWithUnit(units).description(""))
         ->check(CLI::Range(1.0, 1e15).description(""))
         ->type_name("SIZE")
         ->excludes(weights);

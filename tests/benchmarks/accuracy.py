@@ -1,83 +1,48 @@
-"""Mean KL divergence from the f32 model, and bytes of weights: gyre's formats beside the peers'.
+"""Mean KL divergence from the f32 model, and bytes of weights: gyre's formats beside llama.cpp's.
 
-Both sides use a half-precision cache and score every position of the same windows of the same tokens.
+Both sides calibrate on the same text, use a half-precision cache, and score every position of the same
+windows of another text.
 """
 
 import argparse
-import re
-import struct
+import math
+import shutil
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterator
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import gguf
-import numpy as np
 import torch
-from harness import is_chosen, make_parser, print_header, print_line, run_json
-from llama_cpp import FILE_TYPES, Peer, Settings
+from chart import Point, write_divergence_chart
+from harness import is_chosen, make_parser, print_header, print_line, run, run_json
+from peer_divergence import Reference
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM
 
-MODEL = "smollm2"
 WINDOW = 512
-# The most that gyre's divergence may be, as a multiple of the peer's. `stored` checks the method.
-TARGETS = {"stored": None, "q8": 1.25, "q4": 1.0}
+PLAIN_TYPES = ("Q8_0", "Q4_0")  # the peer's other types get an importance matrix
 
 
-def halves(window: list[int]) -> Iterator[tuple[list[int], slice]]:
-    """Chunks that make llama-perplexity score each of a window's positions once, and those positions.
+@dataclass(frozen=True)
+class Row:
+    """gyre may have `ratio` times the peer's divergence, within the limits and the peer's bytes."""
 
-    Of a chunk of n tokens it scores positions n // 2 to n - 2, so the window goes in as ever shorter
-    prefixes. It never scores position 0; but a token that follows only itself gives the same logits.
-    """
-    end = len(window) - 1
-    while end > 1:
-        first = (end + 1) // 2
-        yield window[: end + 1], slice(first, end)
-        end = first
-    yield [window[0], *window[:2]], slice(0, 1)
+    weights: str  # a format or a size
+    calibrated: bool
+    peer: str
+    ratio: float | None = None
+    most_divergence: float = math.inf
+    most_bytes: float = math.inf
 
 
-def packed(log_probabilities: torch.Tensor) -> bytes:
-    """Rows as llama-perplexity stores them: an f32 step and floor, then a 16-bit level for each token."""
-    span = 24
-    floor = log_probabilities.amax(-1, keepdim=True) - span
-    step = torch.full_like(floor, span / 65535)
-    levels = ((log_probabilities - floor).clamp_min(0) / step).round().numpy().astype(np.uint16)
-    return np.hstack([torch.cat([step, floor], 1).numpy().view(np.uint16), levels]).tobytes()
-
-
-class Reference:
-    """The f32 model's predictions, from transformers, as files for llama-perplexity: one a chunk length."""
-
-    def __init__(self, model_folder: Path, windows: list[list[int]], folder: Path) -> None:
-        model = AutoModelForCausalLM.from_pretrained(model_folder, dtype=torch.float32)
-        chunks: dict[int, list[list[int]]] = defaultdict(list)
-        for window in windows:
-            for chunk, _ in halves(window):
-                chunks[len(chunk)].append(chunk)
-        for length, same_length in chunks.items():
-            header = b"_logits_" + struct.pack("3i", length, model.config.vocab_size, len(same_length))
-            (folder / str(length)).write_bytes(header + np.array(same_length, np.int32).tobytes())
-        self.positions: dict[Path, int] = defaultdict(int)
-        for window in windows:
-            with torch.inference_mode():
-                predictions = model(torch.tensor([window])).logits[0].log_softmax(-1)
-            for chunk, scored in halves(window):
-                path = folder / str(len(chunk))
-                with path.open("ab") as file:
-                    file.write(packed(predictions[scored]))
-                self.positions[path] += scored.stop - scored.start
-
-    def divergence_of(self, peer: Peer, file_type: str) -> float:
-        total = 0.0
-        for path, positions in self.positions.items():
-            arguments = ["-c", WINDOW + 1, "--kl-divergence", "--kl-divergence-base", path]
-            report = peer.call("llama-perplexity", MODEL, Settings(file_type, "-fa -rtr"), *arguments)
-            running_means = re.findall(r"^ *\d+(?: +\S+ ± +\S+){2} +(\S+) ±", report, re.MULTILINE)
-            total += positions * float(running_means[-1])
-        return total / sum(self.positions.values())
+AT_LOAD = [Row("q4", False, "Q4_0", 1), Row("q6", False, "Q6_K"), Row("q8", False, "Q8_0", 1)]
+FINER = [Row("88MB", True, "Q5_K_M"), Row("q6", True, "Q4_K_M", 1 / 3), Row("q8", True, "Q8_0", 1 / 2)]
+CALIBRATED = {
+    "gpt2": [Row("q4", True, "IQ4_XS", 1 / 2, 0.041, 73e6), *FINER],
+    "smollm2": [Row("q4", True, "IQ4_NL", 1, 0.063, 76e6), *FINER],
+}
 
 
 @torch.inference_mode()
@@ -96,52 +61,142 @@ def pytorch_divergence(model_folder: Path, windows: list[list[int]]) -> float:
     return total / sum(len(window) - 1 for window in windows)
 
 
-def gyre_score(options: argparse.Namespace, setting: list[str], tokens: int) -> tuple[float, int]:
-    """Divergence and bytes."""
-    model = [options.models / MODEL, *setting, "--cache", "f16", "--threads", options.threads]
-    score = run_json(options.gyre, "score", *model, options.text, "--window", WINDOW, "--json")
-    if score["tokens"] != tokens:
-        raise SystemExit(f"gyre found {score['tokens']} tokens in the text, `tokenizers` {tokens}")
-    sizes = run_json(options.gyre, "bench", *model, "--prompt", 0, "--generate", 1, "--json")
-    return score["kl_divergence"], sizes["weight_bytes"]
+@dataclass
+class Model:
+    """One of the models, with the files that either side makes of it."""
+
+    options: argparse.Namespace
+    name: str
+    scratch: Path
+    peer_points: dict[str, Point] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.options.models, self.name)
+
+    def beside(self, ending: str) -> Path:
+        return self.folder.with_name(f"{self.name}.{ending}")
+
+    @cached_property
+    def windows(self) -> list[list[int]]:
+        tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
+        tokens = tokenizer.encode(self.options.text.read_bytes().decode()).ids
+        return [tokens[start : start + WINDOW + 1] for start in range(0, len(tokens) - 1, WINDOW)]
+
+    @property
+    def positions(self) -> int:
+        return sum(len(window) - 1 for window in self.windows)
+
+    @cached_property
+    def reference(self) -> Reference:
+        return Reference(self.folder, self.windows, Path(tempfile.mkdtemp(dir=self.scratch)))
+
+    @cached_property
+    def importance_matrix(self) -> Path:
+        path = self.scratch / "imatrix.gguf"
+        settings = [
+            "-f",
+            self.options.calibration,
+            "-c",
+            WINDOW,
+            "-t",
+            self.options.threads,
+            "--process-output",
+        ]
+        run(self.options.llama / "llama-imatrix", "-m", self.beside("gguf"), "-o", path, *settings)
+        return path
+
+    def peer(self, file_type: str) -> Point:
+        """With an importance matrix goes an 8-bit head, which the peer gains much from."""
+        if file_type not in self.peer_points:
+            file, threads = self.scratch / "peer.gguf", self.options.threads
+            settings = []
+            if file_type not in PLAIN_TYPES:
+                settings = ["--imatrix", self.importance_matrix, "--output-tensor-type", "q8_0"]
+                settings += ["--token-embedding-type", "q8_0"]
+            run(
+                self.options.llama / "llama-quantize",
+                *settings,
+                self.beside("gguf"),
+                file,
+                file_type,
+                threads,
+            )
+            size = sum(int(tensor.n_bytes) for tensor in gguf.GGUFReader(file).tensors)
+            divergence = self.reference.divergence_of(self.options.llama / "llama-perplexity", file, threads)
+            self.peer_points[file_type] = Point("llama.cpp", file_type, size, divergence)
+        return self.peer_points[file_type]
+
+    def divergence(self, *model: object) -> float:
+        settings = ["--cache", "f16", "--threads", self.options.threads, "--window", WINDOW, "--json"]
+        score = run_json(self.options.gyre, "score", *model, self.options.text, *settings)
+        if score["tokens"] != self.positions + 1:
+            raise SystemExit(f"gyre found {score['tokens']} tokens, `tokenizers` {self.positions + 1}")
+        return float(score["kl_divergence"])
+
+    def at_load(self, weights: str) -> Point:
+        model = [self.folder, "--weights", weights]
+        size = run_json(self.options.gyre, "inspect", *model, "--json")["weight_bytes"]
+        return Point("gyre at load", weights, size, self.divergence(*model))
+
+    def calibrated(self, weights: str) -> tuple[Point, float]:
+        """Also the seconds that it took. The folder stays, for saved.py."""
+        saved = self.beside(f"gyre.{weights}")
+        shutil.rmtree(saved, ignore_errors=True)
+        settings = ["--size" if weights.endswith("MB") else "--weights", weights, "--out", saved, "--json"]
+        settings += ["--text", self.options.calibration, "--threads", self.options.threads]
+        start = time.monotonic()
+        size = run_json(self.options.gyre, "quantize", self.folder, *settings)["bytes"]
+        seconds = time.monotonic() - start
+        divergence = self.divergence(saved, "--reference", self.folder)
+        return Point("gyre quantize", weights, size, divergence), seconds
+
+
+def print_row(name: str, row: Row, model: Model) -> Point:
+    ours, seconds = model.calibrated(row.weights) if row.calibrated else (model.at_load(row.weights), 0)
+    theirs = model.peer(row.peer)
+    target = ""
+    if row.ratio:
+        divergence = min(row.ratio * theirs.divergence, row.most_divergence)
+        size = min(theirs.size, row.most_bytes)
+        missed = ours.divergence > divergence or ours.size > size
+        target = f"{divergence:.5f} in {size / 1e6:.1f}{' (missed)' * missed}"
+    figures = [f"{point.divergence:.5f} | {point.size / 1e6:.1f}" for point in (ours, theirs)]
+    print_line([name, figures[0], row.peer, figures[1], target, f"{seconds:.0f}" * row.calibrated])
+    return ours
 
 
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.add_argument("--ik", type=Path, required=True, help="the folder of ik_llama.cpp's programs")
-    parser.add_argument("--text", type=Path, required=True, help="prose and code, 8,000 tokens or more")
+    parser.add_argument("--llama", type=Path, required=True, help="the folder of llama.cpp's programs")
+    parser.add_argument("--text", type=Path, required=True, help="prose and code, 4,000 tokens or more")
+    parser.add_argument("--calibration", type=Path, required=True, help="other text, 20,000 tokens or more")
+    parser.add_argument("--also", action="append", default=[], help="another model, to round at load")
+    parser.add_argument("--svg", type=Path, help="write a chart of divergence against bytes")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
-    peer = Peer(options.ik, options.models, options.threads)
-    tokenizer = Tokenizer.from_file(str(options.models / MODEL / "tokenizer.json"))
-    tokens = tokenizer.encode(options.text.read_bytes().decode()).ids
-    windows = [tokens[start : start + WINDOW + 1] for start in range(0, len(tokens) - 1, WINDOW)]
-
-    print(f"{len(tokens) - 1:,} positions in windows of {WINDOW}\n")
-    print_header("weights", "gyre's KL", "peer's KL", "ratio", "at most", "gyre's bytes", "peer's bytes")
-    if is_chosen(name := "bf16 arithmetic against PyTorch's", options):
-        ours, our_bytes = gyre_score(options, ["--arithmetic", "bf16"], len(tokens))
-        theirs = pytorch_divergence(options.models / MODEL, windows)
-        verdict = [f"{ours / theirs:.2f}x", f"1x{' (missed)' * (ours > theirs)}"]
-        print_line([name, f"{ours:.5f}", f"{theirs:.5f}", *verdict, f"{our_bytes:,}", ""])
-    with tempfile.TemporaryDirectory() as folder:
-        reference = None
-        for weights, target in TARGETS.items():
-            file_type = FILE_TYPES[weights][0]
-            name = f"{weights} against {file_type}"
-            if not is_chosen(name, options):
-                continue
-            reference = reference or Reference(options.models / MODEL, windows, Path(folder))
-            ours, our_bytes = gyre_score(options, ["--weights", weights], len(tokens))
-            theirs = reference.divergence_of(peer, file_type)
-            their_bytes = sum(
-                tensor.n_bytes for tensor in gguf.GGUFReader(peer.file(MODEL, file_type)).tensors
-            )
-            verdict = ["", ""]
-            if target:
-                missed = ours > target * theirs or our_bytes > their_bytes
-                verdict = [f"{ours / theirs:.2f}x", f"{target:g}x{' (missed)' * missed}"]
-            print_line([name, f"{ours:.5f}", f"{theirs:.5f}", *verdict, f"{our_bytes:,}", f"{their_bytes:,}"])
+    print_header("gyre", "KL", "MB", "peer", "its KL", "its MB", "at most", "seconds")
+    charts, notes = {}, []
+    for name in [*CALIBRATED, *options.also]:
+        with tempfile.TemporaryDirectory() as scratch:
+            model = Model(options, name, Path(scratch))
+            rows = {
+                f"{name} {row.weights} {'calibrated' if row.calibrated else 'at load'}": row
+                for row in CALIBRATED.get(name, []) + AT_LOAD
+            }
+            points = [
+                print_row(title, row, model) for title, row in rows.items() if is_chosen(title, options)
+            ]
+            if points and name in CALIBRATED:
+                charts[name] = [*points, *model.peer_points.values()]
+            notes.append(f"{name}: {model.positions:,} positions in windows of {WINDOW}")
+            if name == "smollm2" and is_chosen("bf16 arithmetic", options):
+                ours = model.divergence(model.folder, "--arithmetic", "bf16")
+                theirs = pytorch_divergence(model.folder, model.windows)
+                notes.append(f"{name} in bf16 arithmetic: gyre {ours:.5f}, PyTorch {theirs:.5f}")
+    print("", *notes, sep="\n")
+    if options.svg:
+        write_divergence_chart(charts, options.svg)
 
 
 if __name__ == "__main__":

@@ -116,6 +116,18 @@ TEST_CASE(
   CHECK(same_bits(attend_with(&pool), attend_with(nullptr)));
 }
 
+TEST_CASE("An f16 cache keeps its accuracy under a key bias of 200") {
+  auto given = random_projections<float>({300, 1, 1, 64});
+  given.q *= 8;  // so that few keys share the weight
+  const Matrix<float> expected = reference::causal_attention(given.q, given.k, given.v, 64);
+  given.k.array() += 200;  // which moves all of a query's scores alike
+  on_each_instruction_set([&] {
+    KvCache<float> cache(1, 64, {.format = CacheFormat::f16});
+    CHECK(distance(causal_attention(given.q, given.k, given.v, cache), expected) < kRoundedCacheTolerance);
+    CHECK((cache.keys() - given.k).cwiseAbs().maxCoeff() < 5e-4);  // a 32000th of a key's length is 0.05
+  });
+}
+
 TEST_CASE("Integer sums over an f16 cache do not overflow on extreme heads") {
   // Equal heads make every product as large as it can be, whether one feature holds their length or all share
   // it.

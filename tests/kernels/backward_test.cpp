@@ -197,7 +197,7 @@ TEST_CASE("Rounded weights have no backward pass") {
   Matrix<float> dx(1, 2);
   const auto layer = Linear<float>::from_out_in(Matrix<float>::Ones(2, 2), {.weights = Weights::q8});
   CHECK_ERROR(layer.backward(Matrix<float>(dx.setOnes()), dx, workspace),
-              "q8 or q4 weights has no backward pass");
+              "quantized weights has no backward pass");
 }
 
 }  // namespace

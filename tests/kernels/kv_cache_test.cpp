@@ -187,13 +187,13 @@ TEST_CASE("An f16 cache rounds each head by its own length, far beyond the range
     KvCache<float> cache(2, kHeadDim, {.format = CacheFormat::f16});
     Workspace workspace;
     cache.append(rows, rows, workspace);
-    const Matrix<float> keys = cache.keys();
-    CHECK(same_bits(cache.values(), keys));
-    for (Index head = 0; head < 2 * rows.rows(); ++head) {
-      CAPTURE(head);
-      const auto exact = view_of(rows.data() + head * kHeadDim, 1, kHeadDim);
-      const auto held = view_of(keys.data() + head * kHeadDim, 1, kHeadDim);
-      CHECK((held - exact).cwiseAbs().maxCoeff() <= exact.norm() / 60000);  // half a step of 16 bits
+    for (const Matrix<float>& all : {cache.keys(), cache.values()}) {
+      for (Index head = 0; head < 2 * rows.rows(); ++head) {
+        CAPTURE(head);
+        const auto exact = view_of(rows.data() + head * kHeadDim, 1, kHeadDim);
+        const auto held = view_of(all.data() + head * kHeadDim, 1, kHeadDim);
+        CHECK((held - exact).cwiseAbs().maxCoeff() <= exact.norm() / 60000);  // half a step of 16 bits
+      }
     }
   });
 }

@@ -49,11 +49,13 @@ TEST_CASE("A bfloat16 panel is [in / 2][width] pairs, with zeros up to 32 inputs
   });
 }
 
-/// Weights [16, inputs] that are `rotated` once each block has been multiplied by the Hadamard matrix / 64.
+/// Weights [16, inputs] that are `rotated` once each block has been given its signs and multiplied by the
+/// Hadamard matrix / 64.
 Matrix<float> before_rotation(const Matrix<float>& rotated) {
   Matrix<float> hadamard(64, 64);
   for (unsigned row = 0; row < 64; ++row) {
-    for (unsigned col = 0; col < 64; ++col) hadamard(row, col) = std::popcount(row & col) % 2 == 0 ? 1 : -1;
+    for (unsigned col = 0; col < 64; ++col)
+      hadamard(row, col) = std::popcount((row & col) ^ (col / 8 & col % 8)) % 2 == 0 ? 1 : -1;
   }
   Matrix<float> weight(rotated.rows(), rotated.cols());
   for (Index first = 0; first < rotated.cols(); first += 64)
@@ -74,6 +76,30 @@ TEST_CASE("A q8 group is 64 scales and then blocks of [16][width] words") {
         REQUIRE(stored_at<std::uint16_t>(group, 2 * out) == 0x3F80);
         REQUIRE(stored_at<std::uint8_t>(group, 128 + (in % 256 / 4 * 16 + out) * 4 + in % 4) ==
                 128 + std::lround(rotated(out, in)));
+      }
+    }
+  });
+}
+
+TEST_CASE("A q6 block is [12][width] words, of which three hold 16 inputs") {
+  const auto code = [](Index out, Index in) { return 1 + (5 * in + 3 * out) % 63; };
+  Matrix<float> rotated = Matrix<float>::Zero(16, 128);
+  rotated.col(64).setConstant(126.75F);  // sets the scale to 1
+  for (Index out = 0; out < 16; ++out) {
+    for (Index in = 0; in < 64; ++in) rotated(out, in) = static_cast<float>(4 * code(out, in) - 128);
+  }
+  CHECK(detail::packed_bytes(Format::q6, 128, 16) == 128 + 96 * 16);
+  on_each_instruction_set([&] {
+    const auto layer = Linear<float>::from_out_in(before_rotation(rotated), {Weights::q6});
+    for (Index out = 0; out < 16; ++out) {
+      for (Index in = 0; in < 64; ++in) {
+        const auto byte = [&](Index word) {
+          return stored_at<std::uint8_t>(layer.storage().view().data,
+                                         128 + ((in / 16 * 3 + word) * 16 + out) * 4 + in % 4);
+        };
+        const int stored =
+            in % 16 < 12 ? byte(in % 16 / 4) / 4 : byte(0) % 4 * 16 + byte(1) % 4 * 4 + byte(2) % 4;
+        REQUIRE(stored == code(out, in));
       }
     }
   });
@@ -126,23 +152,29 @@ TEST_CASE("A page holds a head's keys in panels, and then its values in padded r
   });
 }
 
-TEST_CASE("A rounded page holds scales, then pairs of features, then pairs of positions") {
-  Matrix<float> rows(2, 3);
-  rows << 3, -4, 0, 0, 6, 8;  // of lengths 5 and 10, which become 32000
-  constexpr std::int16_t kMantissas[2][3] = {{19200, -25600, 0}, {0, 19200, 25600}};
+TEST_CASE("A rounded page holds scales, shares and a direction, then pairs of features and of positions") {
+  Matrix<float> values(2, 3);
+  values << -6, 8, 0, 0, -12, -16;  // of lengths 10 and 20, which become 32000
+  constexpr std::int16_t kValues[2][3] = {{-19200, 25600, 0}, {0, -19200, -25600}};
+  Matrix<float> keys(2, 3);
+  keys << 2, 0, 0, 7, 6, 8;  // the first is all direction
+  constexpr std::int16_t kKeys[2][3] = {{0, 0, 0}, {0, 19200, 25600}};
+  constexpr Index kFloatBytes = 3 * 1024 + 64;
   on_each_instruction_set([&] {
     KvCache<float> cache(1, 3, {.format = CacheFormat::f16, .capacity = 256});
     Workspace workspace;
-    cache.append(rows, -2 * rows, workspace);
+    cache.append(keys, values, workspace);
     const std::byte* page = cache.page(0, 0).data;
+    CHECK(stored_at<float>(page, 4) == 10.0F / 32000);
+    CHECK(stored_at<float>(page, 3072) == 1);
     for (Index position = 0; position < 2; ++position) {
-      CHECK(stored_at<float>(page, 4 * position) == rows.row(position).norm() / 32000);
-      CHECK(stored_at<float>(page, 1024 + 4 * position) == 2 * rows.row(position).norm() / 32000);
+      CHECK(stored_at<float>(page, 1024 + 4 * position) == values.row(position).norm() / 32000);
+      CHECK(stored_at<float>(page, 2048 + 4 * position) == keys(position, 0));
       for (Index feature = 0; feature < 3; ++feature) {
-        CHECK(stored_at<std::int16_t>(page, 2048 + 4 * (feature / 2 * 64 + position) + 2 * (feature % 2)) ==
-              kMantissas[position][feature]);
-        CHECK(stored_at<std::int16_t>(page, 2048 + 4 * 8 * 256 + 4 * feature + 2 * position) ==
-              -kMantissas[position][feature]);
+        CHECK(stored_at<std::int16_t>(page, kFloatBytes + 4 * (feature / 2 * 64 + position) +
+                                                2 * (feature % 2)) == kKeys[position][feature]);
+        CHECK(stored_at<std::int16_t>(page, kFloatBytes + 4 * 8 * 256 + 4 * feature + 2 * position) ==
+              kValues[position][feature]);
       }
     }
   });

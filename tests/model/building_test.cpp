@@ -75,7 +75,8 @@ TEST_CASE("Lossy formats stay near the exact model, and take less memory") {
   const auto q4 = random_model<float>(config, {.weights = Weights::q4});
   CHECK(3 * q8.weight_bytes() < exact.weight_bytes());
   CHECK(q4.weight_bytes() < q8.weight_bytes());
-  CHECK(exact.cache_bytes_per_token(CacheFormat::f16) == 2 * (64 * 2 + 4 * 4));  // with a scale for each head
+  CHECK(exact.cache_bytes_per_token(CacheFormat::f16) ==
+        2 * 64 * 2 + 4 * 12);  // with three floats for each head
   CHECK(exact.cache_bytes_per_token(CacheFormat::full) == 2 * 64 * 4);
   const Matrix<float> expected = exact.forward(ids).logits;
   const auto error = [&](const Matrix<float>& logits) {

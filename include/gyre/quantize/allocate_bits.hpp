@@ -40,15 +40,37 @@ inline std::string kind_of(const std::string& name, Index layers) {
   return std::to_string(4 * layer / layers) + role;
 }
 
+/// A gate must be rounded for the same inputs as the matrix that it gates. So this adds, as q8, the matrices
+/// of the trial that share a module and a conditioning with one of `matrices`.
+inline PackedMatrices with_partners(PackedMatrices matrices, const PackedMatrices& trial,
+                                    const TensorSource& source, ThreadPool* pool) {
+  Workspace workspace(pool);
+  PackedMatrices partners;
+  for (const auto& [name, packed] : matrices) {
+    const std::string module = name.substr(0, name.rfind('.', name.rfind('.') - 1) + 1);
+    for (auto other = trial.lower_bound(module);
+         !module.empty() && other != trial.end() && other->first.starts_with(module); ++other) {
+      const WeightView& view = other->second.view();
+      if (matrices.contains(other->first) || view.input_conditioning() != packed.view().input_conditioning())
+        continue;
+      Packing packing{Weights::q8};
+      if (view.conditioning != nullptr) packing.conditioning = view.conditioning->inputs;
+      partners[other->first] =
+          pack_matrix(source, other->first, {view.outputs, view.inputs, packing}, workspace);
+    }
+  }
+  matrices.merge(partners);
+  return matrices;
+}
+
 /// What the model loses for each weight of a kind, when that kind alone is rounded as planned.
 inline std::map<std::string, double> weigh_kinds(const Config& config, const TensorSource& source,
                                                  const RoundingPlan& plan, const Sequences& sequences,
                                                  const QuantizeOptions& options) {
   const Sequences some = beginnings_of(sequences, kMaxPositions, divide_up(options.tokens, 4));
+  const PackedMatrices trial = Calibrator(config, source, plan, options).run(some, "rounding for a trial");
   std::map<std::string, PackedMatrices> kinds;
-  for (const auto& [name, packed] :
-       Calibrator(config, source, plan, options).run(some, "rounding for a trial"))
-    kinds[kind_of(name, config.layers())][name] = packed;
+  for (const auto& [name, packed] : trial) kinds[kind_of(name, config.layers())][name] = packed;
   // From the other end, which the trial has not seen unless there is little text.
   const Sequences probe = beginnings_of({sequences.rbegin(), sequences.rend()}, 128, 512);
   const FidelityMeter meter(config, source, probe, options.pool);
@@ -58,7 +80,9 @@ inline std::map<std::string, double> weigh_kinds(const Config& config, const Ten
     double weights = 0;
     for (const Packed& packed : matrices | std::views::values)
       weights += static_cast<double>(packed.view().inputs * packed.view().outputs);
-    losses[kind] = (std::max)(meter.loss(meter.measure(with_matrices(source, matrices))), 1e-12) / weights;
+    const Fidelity fidelity =
+        meter.measure(with_matrices(source, with_partners(matrices, trial, source, options.pool)));
+    losses[kind] = (std::max)(meter.loss(fidelity), 1e-12) / weights;
   }
   return losses;
 }

@@ -65,8 +65,19 @@ struct CodeTiles : ByteTiles {
   static constexpr Index kBlockWords = 19 * kPanelWidth;
 };
 
+/// The same of q6, as it lies in a panel. A step is three rows of words, which hold 16 inputs.
+struct SixBitTiles : ByteTiles {
+  static constexpr Index kMostRows = 2;  // more repay expanding the codes first
+};
+
 template <class Tiles>
 concept Q4Tiles = std::is_same_v<Tiles, NibbleTiles> || std::is_same_v<Tiles, CodeTiles>;
+
+/// Tiles with long steps prefetch as they go, this many times in each. 0 for the others.
+template <class Tiles>
+inline constexpr Index kPrefetchesInStep = Q4Tiles<Tiles>                       ? 8
+                                           : std::is_same_v<Tiles, SixBitTiles> ? 3
+                                                                                : 0;
 
 /// Two 16-bit integers in each word. Always fresh.
 struct ShortTiles : TileOperands<std::uint32_t, float> {

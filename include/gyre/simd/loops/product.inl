@@ -6,8 +6,8 @@
 template <class Scalar>
 GYRE_INLINE Prefetch prefetch_for(const Sums<Scalar>& sums, const WeightView& weights, const void* chunk,
                                   Index bytes, bool first_chunk) {
-  const bool unpacked =
-      weights.format == Format::q6 || (weights.format == Format::q4 && sums.rows > NibbleTiles::kMostRows);
+  const bool unpacked = (weights.format == Format::q6 && sums.rows > SixBitTiles::kMostRows) ||
+                        (weights.format == Format::q4 && sums.rows > NibbleTiles::kMostRows);
   Prefetch upcoming = after(chunk, bytes, unpacked ? kBandRows<Scalar> : sums.rows);
   if (sums.bands > 1) {
     const Index lead =

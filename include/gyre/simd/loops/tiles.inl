@@ -108,6 +108,9 @@ GYRE_INLINE void extend_tile(Floats (&sums)[Rows][Vectors], const PairTiles& til
 template <class Sum, int Rows, int Vectors, Q4Tiles Tiles>
 GYRE_INLINE void extend_tile(Sum (&sums)[Rows][Vectors], const Tiles& tiles, const std::uint32_t* block,
                              const InputGroup* const* x, Index k, Lookahead& ahead);  // in q4.inl
+template <class Sum, int Rows, int Vectors>
+GYRE_INLINE void extend_tile(Sum (&sums)[Rows][Vectors], const SixBitTiles& tiles, const std::uint32_t* words,
+                             const InputGroup* const* x, Index k, Lookahead& ahead);  // in q6.inl
 
 /// Rows [row, row + rows) by Vectors vectors from `column` on. With fewer than Rows rows, the last stands in
 /// for the missing.
@@ -129,8 +132,8 @@ void multiply_tile(const Tiles& shared, Index row, Index rows, Index column, Loo
   const auto* next = tiles.weights + column;
   Index k = 0;
   do {
-    if constexpr (Q4Tiles<Tiles>) {
-      extend_tile(sums, tiles, next, x, k, ahead);  // whose steps are long, so it prefetches as it goes
+    if constexpr (kPrefetchesInStep<Tiles> > 0) {
+      extend_tile(sums, tiles, next, x, k, ahead);
     } else {
       ahead.step<Vectors * kStep * sizeof(*next)>();
       extend_tile(sums, tiles, next, x, k);
@@ -154,6 +157,7 @@ inline constexpr int kFloatTileRows = kSumRegisters < 12 ? 2 : 6;
 template <class Tiles>
 inline constexpr int kTileRows = std::is_same_v<Tiles, ByteTiles>     ? kByteTileRows
                                  : std::is_same_v<Tiles, NibbleTiles> ? NibbleTiles::kMostRows
+                                 : std::is_same_v<Tiles, SixBitTiles> ? SixBitTiles::kMostRows
                                  : std::is_same_v<Tiles, CodeTiles>   ? 3
                                                                       : kFloatTileRows;
 template <class Tiles>
@@ -191,7 +195,7 @@ void multiply_tiles(const Tiles& tiles, Index rows, Index width, const Prefetch&
       tile_within<Tiles, 3>(),          tile_within<Tiles, 4>(),          tile_within<Tiles, 6>(),
       tile_within<Tiles, 6, kMiddle>(), tile_within<Tiles, 6, 16>()};
   // The prefetch runs in order through all the tiles, each of which takes a share for its columns.
-  const Index tile_steps = tiles.depth * (Q4Tiles<Tiles> ? kBlock / 8 : 1);
+  const Index tile_steps = tiles.depth * (std::max)(kPrefetchesInStep<Tiles>, Index{1});
   const auto steps = static_cast<float>(divide_up(rows, kTileRows<Tiles>) * width * tile_steps);
   const auto advance_by_16 =
       static_cast<Index>(static_cast<float>(upcoming.bytes * kWidthStep) / steps + 0.99F);

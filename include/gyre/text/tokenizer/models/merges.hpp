@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <queue>
-#include <unordered_map>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -20,22 +20,28 @@ struct Merge {
 /// Merges by pair.
 class MergeTable {
  public:
-  explicit MergeTable(std::size_t capacity)
-      : merges_(2 * capacity) {}  // most look-ups miss: best in an empty bucket
+  explicit MergeTable(std::size_t capacity) : slots_(capacity) {}
 
-  void set(Token left, Token right, Merge merge) { merges_[key_of(left, right)] = merge; }
-
-  Merge find(Token left, Token right) const {
-    const auto found = merges_.find(key_of(left, right));
-    return found != merges_.end() ? found->second : Merge();
-  }
+  void set(Token left, Token right, Merge merge) { slot_of(slots_, left, right) = {left, right, merge}; }
+  Merge find(Token left, Token right) const { return slot_of(slots_, left, right).merge; }
 
  private:
-  static std::uint64_t key_of(Token left, Token right) {
-    return static_cast<std::uint64_t>(left) << 32U | static_cast<std::uint64_t>(right);
+  struct Slot {
+    Token left = kNoToken;
+    Token right = kNoToken;
+    Merge merge = {};
+
+    bool empty() const { return merge.result == kNoToken; }
+  };
+
+  template <class Table>
+  static auto slot_of(Table& table, Token left, Token right)
+      -> std::conditional_t<std::is_const_v<Table>, const Slot&, Slot&> {
+    return table.find(static_cast<std::uint64_t>(left) << 32U | static_cast<std::uint64_t>(right),
+                      [=](const Slot& slot) { return slot.left == left && slot.right == right; });
   }
 
-  std::unordered_map<std::uint64_t, Merge> merges_;
+  OpenTable<Slot> slots_;
 };
 
 /// A run of tokens being merged: lowest rank first, then leftmost, in O(n log n). One to a thread.

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "gyre/io/messages.hpp"
+#include "gyre/text/tokenizer/models/open_table.hpp"
 #include "gyre/text/tokenizer/prefix_trie.hpp"
 
 namespace gyre::detail {
@@ -22,8 +23,8 @@ class Vocabulary {
   /// Ids that no token has. The bound keeps a small file from claiming a large table.
   static constexpr Index kMaxUnusedIds = 1 << 16;
 
-  /// For `count` tokens.
-  explicit Vocabulary(Index count) : id_limit_(count + kMaxUnusedIds), ids_(to_size(2 * count)) {}
+  /// For at most `count` tokens.
+  explicit Vocabulary(Index count) : id_limit_(count + kMaxUnusedIds), ids_(to_size(count)) {}
   Vocabulary(Vocabulary&&) = default;  // a copy would point into the original
 
   /// Of two tokens with one spelling, the later is found.
@@ -31,7 +32,9 @@ class Vocabulary {
     require(id < id_limit_, "id {} is far beyond the vocabulary's {} tokens", id, id_limit_ - kMaxUnusedIds);
     require(spelling(id) == nullptr, "two tokens have id {}", id);
     spellings_.resize(to_size((std::max)(end(), id + 1)));
-    spellings_[to_size(id)] = ids_.insert_or_assign(std::string(text), id).first->first;
+    spellings_[to_size(id)] = texts_.emplace_back(text);
+    const Spelled spelled{this, text};
+    ids_.find(spelled.hash, spelled) = {spelled.hash, id};
     ++count_;
   }
 
@@ -45,8 +48,8 @@ class Vocabulary {
 
   /// kNoToken if there is none.
   Token find(std::string_view spelling) const {
-    const auto found = ids_.find(spelling);
-    return found != ids_.end() ? found->second : kNoToken;
+    const Spelled spelled{this, spelling};
+    return ids_.find(spelled.hash, spelled).id;
   }
 
   /// The same for a token that the file gives a role, such as "unk_token", and so must have.
@@ -75,15 +78,29 @@ class Vocabulary {
   }
 
  private:
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;  // so that a look-up builds no string
+  struct Slot {
+    std::uint32_t hash = 0;
+    Token id = kNoToken;
+
+    bool empty() const { return id == kNoToken; }
+  };
+
+  struct Spelled {
+    const Vocabulary* vocabulary;
+    std::string_view text;
+    std::uint32_t hash = static_cast<std::uint32_t>(std::hash<std::string_view>()(text));
+
+    bool operator()(const Slot& slot) const {
+      return slot.hash == hash && vocabulary->spellings_[to_size(slot.id)] == text;
+    }
   };
 
   Index id_limit_;
   Token count_ = 0;
   std::vector<Token> special_;
-  std::unordered_map<std::string, Token, Hash, std::equal_to<>> ids_;
-  std::vector<std::optional<std::string_view>> spellings_;  // by id; views of the keys of `ids_`
+  OpenTable<Slot> ids_;
+  std::deque<std::string> texts_;
+  std::vector<std::optional<std::string_view>> spellings_;  // by id; views of `texts_`
 };
 
 }  // namespace gyre::detail
