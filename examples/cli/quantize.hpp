@@ -68,7 +68,7 @@ struct QuantizeCommand {
   void run() const {
     const Checkpoint checkpoint(path, {.adapter = adapter});
     checkpoint.require_unquantized();
-    detail::require_may_save(out, checkpoint.folder(), checkpoint.keys());
+    detail::ModelDescription(checkpoint).require_may_save(out);
     ThreadPool pool(threads);
     StageProgress progress;
     QuantizeOptions options = settings;
@@ -88,12 +88,19 @@ struct QuantizeCommand {
         (exists(folder / "tokenizer.json") || exists(folder / "vocab.txt")))
       return read_lines(config, options);
     if (!config.encoder && !corpus.holds_ids() && exists(folder / "tokenizer.json"))
-      options.start = Tokenizer::load(path).encode("");
+      options.start = start_of(Tokenizer::load(path));
 #endif
     if (!corpus.path().empty()) options.texts = {corpus.read({path}).passages.front().tokens};
   }
 
 #ifdef GYRE_HAS_TEXT
+  /// What the tokenizer puts before any text, without what it puts after it.
+  static std::vector<Token> start_of(const Tokenizer& tokenizer) {
+    const std::vector<Token> frame = tokenizer.encode("");
+    const std::vector<Token> framed = tokenizer.encode("a");
+    return {frame.begin(), std::ranges::mismatch(frame, framed).in1};
+  }
+
   /// A long line is cut at spaces, since the encoder would read only its start.
   void read_lines(const Config& config, QuantizeOptions& options) const {
     const Tokenizer tokenizer = Tokenizer::load(path);

@@ -47,15 +47,18 @@ struct ScoreCommand {
         ->type_name("MODEL");
     options.declare(app);
     add_json_flag(app, json);
-    app.footer("With anything rounded, also prints the KL divergence from the exact model.");
+    app.footer(
+        "With anything rounded, also prints the KL divergence from the exact model. A quantized folder needs "
+        "--reference for that.");
   }
+
+  [[nodiscard]] bool is_saved_quantized() const { return Checkpoint(path).weights() != Weights::stored; }
 
   /// None if nothing is rounded, or if the exact weights are not at hand.
   [[nodiscard]] std::optional<Model> reference_for(const Model& model, ThreadPool& pool) const {
     const RunOptions exact{.adapter = options.adapter, .context_length = options.context_length};
-    if (!reference_path.empty())
-      return load_model(reference_path, {.context_length = exact.context_length}, pool);
-    if (!options.lossy() || Checkpoint(path).weights() != Weights::stored) return std::nullopt;
+    if (!reference_path.empty()) return load_model(reference_path, exact, pool);
+    if (!options.lossy() || is_saved_quantized()) return std::nullopt;
     return options.rounds_model() ? load_model(path, exact, pool) : model;
   }
 
@@ -63,7 +66,9 @@ struct ScoreCommand {
     const Reading reading = corpus.read({path});
     const Passage& passage = reading.passages.front();
     ThreadPool pool(options.threads);
-    const Model model = load_model(path, options, pool);
+    RunOptions own = options;
+    if (!reference_path.empty() && is_saved_quantized()) own.adapter.clear();  // it was merged in
+    const Model model = load_model(path, own, pool);
     const std::optional<Model> exact = reference_for(model, pool);
     ProgressBar bar("scoring");
     const Score result =

@@ -37,7 +37,7 @@ class Row:
     most_bytes: float = math.inf
 
 
-AT_LOAD = [Row("q4", False, "Q4_0", 1), Row("q6", False, "Q6_K"), Row("q8", False, "Q8_0", 1)]
+AT_LOAD = [Row("q4", False, "Q4_0", 1), Row("q6", False, "Q5_K_M"), Row("q8", False, "Q8_0", 1)]
 FINER = [Row("88MB", True, "Q5_K_M"), Row("q6", True, "Q4_K_M", 1 / 3), Row("q8", True, "Q8_0", 1 / 2)]
 CALIBRATED = {
     "gpt2": [Row("q4", True, "IQ4_XS", 1 / 2, 0.041, 73e6), *FINER],

@@ -19,6 +19,7 @@ set(by_name "quantized to q6, so it cannot be trained, take an adapter or be qua
 file(WRITE request.json "{\"input_ids\": [[1, 2, 3]]}")
 refuses(1 "${by_name}" quantize saved --out again)
 refuses(1 "${by_name}" gradients saved request.json --save gradients.safetensors)
+refuses(1 "${by_name}" train saved ids.txt --out again)
 refuses(1 "${by_name}" inspect saved --adapter ${MODEL})
 refuses(1 "give a new or empty folder" quantize ${MODEL} --out .)
 refuses(1 "takes at least" quantize ${MODEL} --out sized --size 1kB)

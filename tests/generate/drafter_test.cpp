@@ -41,6 +41,8 @@ TEST_CASE("drafting changes no token and no call of the hook") {
       SamplingOptions{}, SamplingOptions{.temperature = 0.7, .top_p = 0.9, .repetition_penalty = 1.05});
   sampling.edit_logits = [&](std::span<float> logits, std::span<const Token> history) {
     seen.insert(seen.end(), {logits['e'], static_cast<float>(history.size())});
+    if (history.size() < prompt.size() + 3)
+      logits[to_size(history[history.size() - 24])] += 30;  // as drafted
   };
   const Tokens plain = continuation(
       model, prompt, {.max_tokens = 30, .sampling = sampling, .drafting = false}, session_options);

@@ -38,6 +38,18 @@ TEST_CASE("a quantized model of version 1 opens, whole") {
       same_bits(load_bytes(read_file(kVersion1 / "quantized.safetensors"), {}).forward(ids).logits, logits));
 }
 
+TEST_CASE("each family's parameters keep the names that version 1 stores") {
+  const nlohmann::json pinned = fixture("quantized/version-1/names");
+  for (const auto& [folder, checksum] : pinned.items()) {
+    INFO(folder);
+    std::set<std::string> names;
+    for (const Parameter& parameter : parameters(read_config(Path(GYRE_FIXTURES) / folder)))
+      names.insert(parameter.name + ' ');
+    CHECK(detail::xxh64_of(names | std::views::join | std::ranges::to<std::string>()) ==
+          checksum.get<std::string>());
+  }
+}
+
 TEST_CASE("a quantized model that is damaged, cut or newer is refused with the cause") {
   const std::string file = read_file(kVersion1 / "quantized.safetensors");
   const std::size_t data = 8 + detail::FieldReader(file).number(8);

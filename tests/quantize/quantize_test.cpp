@@ -42,16 +42,17 @@ TEST_CASE("each decoder family is quantized, and its folder gives the same bits"
     if (!entry.is_directory()) continue;
     INFO(entry.path().filename());
     const Transformer<float> exact = load(entry.path());
-    const QuantizedModel quantized = quantize(entry.path(), {.weights = Weights::q8, .tokens = 64});
+    const QuantizedModel quantized = quantize(entry.path(), {.tokens = 64});
     const ModelFolder folder;
     quantized.save(folder.path());
     const Transformer<float> saved = load(folder.path());
     CHECK(saved.config() == exact.config());
+    CHECK(load_bytes(file_of(quantized), {}).config() == exact.config());
     CHECK(saved.weight_bytes() == quantized.transformer().weight_bytes());
     CHECK(have_same_logits(saved, quantized.transformer()));
     CHECK(quantized.report().result.kl <= quantized.report().plain.kl);
     // On other text, with room for the luck of a model this small.
-    CHECK(divergence_from(exact, saved) < 1.5 * divergence_from(exact, load(entry.path(), {Weights::q8})));
+    CHECK(divergence_from(exact, saved) < 1.5 * divergence_from(exact, load(entry.path(), {Weights::q4})));
   }
 }
 
@@ -66,6 +67,14 @@ TEST_CASE("the report is what scoring the held-out text gives") {
   CHECK(quantized.report().held_out_tokens == 16);
   CHECK(std::abs(quantized.report().result.kl - scored.kl) < 1e-6 * scored.kl);
   CHECK(quantized.report().result.agreement == scored.agreement);
+}
+
+TEST_CASE("an adapter is merged in first") {
+  const LoadOptions adapted{.adapter = GYRE_FIXTURES "/gradients/llama_adapter"};
+  const Checkpoint checkpoint(kFamilyFolders / "llama", adapted);
+  const Transformer<float> model = quantize(checkpoint, {.weights = Weights::q8, .tokens = 64}).transformer();
+  CHECK(10 * divergence_from(load(checkpoint), model) <
+        divergence_from(load(kFamilyFolders / "llama"), model));
 }
 
 TEST_CASE("encoders need a text, and keep their sentence files") {
@@ -158,6 +167,9 @@ TEST_CASE("quantize refuses what it cannot do, and saving replaces no one's work
   quantized.save(folder.path());
   folder.write("chat_template.jinja", "another model's");
   CHECK_ERROR(quantized.save(folder.path()), "chat_template.jinja");
+  folder.write("config.json", "{}");
+  CHECK_ERROR(quantized.save(folder.path()), "config.json");
+  CHECK_ERROR(quantized.save(folder.path() / "config.json" / "inside"), "is not a folder");
 }
 
 }  // namespace

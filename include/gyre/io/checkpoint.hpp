@@ -183,7 +183,10 @@ class Checkpoint {
   void open(const std::string& name, detail::WeightFiles&& files, detail::ConfigKeys& keys,
             const LoadOptions& options, detail::Head head = detail::Head::wanted) {
     name_ = name;
-    if (files.manifest && keys.settings().size() == 0) files.config = files.manifest->config;
+    if (files.manifest && keys.settings().size() == 0) {
+      files.config = files.manifest->config;
+      keys.set_generation_keys(files.manifest->generation_config);
+    }
     if (!options.config) keys.add(std::format("the config in {}", name), std::move(files.config));
     keys.add_callers(options.config_json);
     detail::TensorTable tensors = std::move(files.tensors);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <filesystem>
+#include <map>
 #include <set>
 #include <string>
 
@@ -55,17 +56,27 @@ inline std::set<std::string> sentence_files_in(const std::filesystem::path& fold
   return names;
 }
 
+/// What some files hold, by their names within a folder.
+using FileContents = std::map<std::string, std::string>;
+
+inline FileContents read_files(const std::set<std::string>& names, const std::filesystem::path& folder) {
+  FileContents files;
+  for (const std::string& name : names) {
+    const std::filesystem::path path = path_in(folder, name);
+    files[name] = within(path_text(path), [&] { return read_whole_file(path, Index{1} << 30); });
+  }
+  return files;
+}
+
 inline void write_text(const std::filesystem::path& path, std::string_view text) {
   replace_file(path, [&](std::ostream& file) { file << text; });
 }
 
-inline void copy_files(const std::set<std::string>& names, const std::filesystem::path& from_folder,
-                       const std::filesystem::path& to_folder) {
-  for (const std::string& name : names) {
-    const std::filesystem::path from = path_in(from_folder, name);
-    const std::filesystem::path to = path_in(to_folder, name);
-    writing(to, [&] { std::filesystem::create_directories(to.parent_path()); });
-    write_text(to, within(path_text(from), [&] { return read_whole_file(from, Index{1} << 30); }));
+inline void write_files(const FileContents& files, const std::filesystem::path& folder) {
+  for (const auto& [name, content] : files) {
+    const std::filesystem::path path = path_in(folder, name);
+    writing(path, [&] { std::filesystem::create_directories(path.parent_path()); });
+    write_text(path, content);
   }
 }
 
@@ -76,8 +87,8 @@ inline Json without_file_keys(Json keys) {
   return keys;
 }
 
-inline void write_config(const std::filesystem::path& path, const Json& keys) {
-  write_text(path, keys.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+inline std::string config_text(const Json& keys) {
+  return keys.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace gyre::detail

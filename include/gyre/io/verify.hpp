@@ -29,7 +29,7 @@ struct Verification {
   double largest_logit = 0;  // in magnitude, of the sample
   double error = 0;          // the largest, with the config as it is
   bool matches = false;
-  Index settings_tried = 0;  // other feed-forward settings; only a native model has any
+  Index settings_tried = 0;  // other feed-forward settings; only a native model that is not quantized has any
   std::string keys = {};     // members of config.json that do match, as `"key": value, ...`; else empty
   double error_with_keys = 0;
 };
@@ -83,7 +83,9 @@ inline Verification verify(const Checkpoint& checkpoint, const Sample& sample,
                       .error = error_of(checkpoint.config())};
   const double allowed = options.tolerance * result.largest_logit;
   result.matches = result.error <= allowed;
-  if (result.matches || checkpoint.family() != detail::kNativeFamily) return result;
+  if (result.matches || checkpoint.family() != detail::kNativeFamily ||
+      checkpoint.weights() != Weights::stored)
+    return result;
 
   // The two GELUs can both be within the tolerance, so try all. More changes must earn their place.
   const auto variants = detail::ffn_variants(checkpoint.config());

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gyre/quantize/calibrate.hpp"
+#include "gyre/quantize/description.hpp"
 #include "gyre/quantize/fidelity.hpp"
 
 // Spends a number of bytes on the matrices whose rounding costs the most.
@@ -20,8 +21,13 @@ inline Index most_bytes(const PlannedMatrix& matrix, Weights weights) {
   return packed_bytes(quantized_format(weights), matrix.inputs, matrix.outputs) + conditioning + 1280;
 }
 
-inline Index most_bytes(const RoundingPlan& plan, const PlainTensors& others, const Json& keys) {
-  Index bytes = 512 + 2 * std::ssize(keys.dump());  // in the header, each quote is escaped
+/// In the header, each quote is escaped.
+inline Index most_bytes(const ModelDescription& description) {
+  return 512 + 2 * std::ssize(description.keys.dump() + description.generation_keys.dump());
+}
+
+inline Index most_bytes(const RoundingPlan& plan, const PlainTensors& others) {
+  Index bytes = 0;
   for (const PlannedMatrix& matrix : plan | std::views::values)
     bytes += most_bytes(matrix, matrix.packing.weights);
   for (const auto& [name, tensor] : others) bytes += std::ssize(tensor.numbers) + 2 * std::ssize(name) + 128;

@@ -55,11 +55,12 @@ inline QuantizeReport choose_rounding(const Config& config, const TensorSource& 
 inline QuantizedModel quantize(const Checkpoint& checkpoint, const QuantizeOptions& options = {}) {
   detail::validate_quantizing(checkpoint, options);
   const Config& config = checkpoint.config();
+  detail::ModelDescription description(checkpoint);
   const TensorSource source = checkpoint.source();
   detail::RoundingPlan plan =
       detail::plain_plan(config, source, options.bytes ? Weights::q4 : options.weights);
   detail::PlainTensors others = detail::read_unplanned(config, source, plan);
-  const Index least = detail::most_bytes(plan, others, checkpoint.keys());
+  const Index least = detail::most_bytes(plan, others) + detail::most_bytes(description);
   require(options.bytes.value_or(least) >= least, "this model takes at least {} bytes, not {}", least,
           options.bytes.value_or(0));
   const detail::CalibrationTexts texts = detail::split_texts(
@@ -74,7 +75,7 @@ inline QuantizedModel quantize(const Checkpoint& checkpoint, const QuantizeOptio
   detail::PackedMatrices matrices =
       detail::Calibrator(config, source, plan, options).run(texts.calibration, "calibrating");
   const QuantizeReport report = detail::choose_rounding(config, source, plan, texts, options, matrices);
-  return {checkpoint, std::move(matrices), std::move(others), report};
+  return {std::move(description), std::move(matrices), std::move(others), report};
 }
 
 /// Of whatever `load` takes.

@@ -85,8 +85,9 @@ void save_description(const Trainable<Scalar>& model, const std::filesystem::pat
   const std::filesystem::path config = path_in(folder, config_name(model));
   const Json keys = saved_keys(model);
   writing(folder, [&] { std::filesystem::create_directories(folder); });
-  if (!keys.is_null()) write_config(config, keys);
-  if (!model.has_adapter()) copy_files(companions_in(model.origin().folder), model.origin().folder, folder);
+  if (!keys.is_null()) write_text(config, config_text(keys));
+  const std::filesystem::path& source = model.origin().folder;
+  if (!model.has_adapter()) write_files(read_files(companions_in(source), source), folder);
 }
 
 }  // namespace detail

@@ -45,6 +45,9 @@ class ConfigKeys {
       add_file(path);
   }
 
+  /// The keys of a generation_config.json that is not a file, or null.
+  void set_generation_keys(Json keys) { generation_keys_ = std::move(keys); }
+
   void add_callers(std::string_view text) {
     constexpr std::string_view kPlace = "LoadOptions::config_json";
     if (!text.empty()) add(kPlace, within(kPlace, [&] { return parse_settings(text, kConfigLimits); }));
@@ -65,6 +68,8 @@ class ConfigKeys {
     if (!generation_config_.empty()) {
       const Json keys = read_settings(generation_config_, kConfigLimits);
       within(path_text(generation_config_), [&] { read_generation(JsonNode(keys)); });
+    } else if (!generation_keys_.is_null()) {
+      within(places_, [&] { read_generation(JsonNode(generation_keys_, "generation_config")); });
     } else if (result.family != kNativeFamily) {  // as in transformers, the config stands in for that file
       within(places_, [&] { read_generation(settings()); });
     }
@@ -75,6 +80,7 @@ class ConfigKeys {
   Json keys_ = Json::object();
   std::string places_;
   std::filesystem::path generation_config_;
+  Json generation_keys_ = nullptr;
 };
 
 }  // namespace gyre::detail

@@ -28,6 +28,7 @@ struct Manifest {
 
   Weights weights = Weights::q4;  // the coarsest
   Json config = nullptr;
+  Json generation_config = nullptr;
   std::map<std::string, Entry> matrices = {};
   std::map<std::string, std::string> checksums = {};  // of every tensor
 };
@@ -43,6 +44,7 @@ inline std::map<std::string, std::string> notes_of(const Manifest& manifest) {
     matrices[name] = {{"format", name_of(entry.weights)}, {"conditioned_by", entry.conditioned_by}};
   const nlohmann::json all{{"weights", name_of(manifest.weights)},
                            {"config", manifest.config},
+                           {"generation_config", manifest.generation_config},
                            {"matrices", matrices},
                            {"checksums", manifest.checksums}};
   const std::string text = all.dump();
@@ -72,8 +74,12 @@ inline std::optional<Manifest> read_manifest(const Json& metadata) {
           "it is damaged: its manifest does not match its checksum{}", kFetchAgain);
   const Json json = parse_json_object(text);
   const JsonNode all(json, "manifest");
-  Manifest manifest{read_quantized_weights(all["weights"]), all["config"].json()};
-  all["config"].expect(manifest.config.is_null() || manifest.config.is_object(), "an object");
+  const auto settings = [](const JsonNode& keys) {
+    keys.expect(keys.is_null() || keys.json().is_object(), "an object");
+    return keys.json();
+  };
+  Manifest manifest{read_quantized_weights(all["weights"]), settings(all["config"]),
+                    settings(all["generation_config"])};
   for (const auto& [name, entry] : all["matrices"].members()) {
     manifest.matrices[std::string(name)] = {read_quantized_weights(entry["format"]),
                                             std::string(entry["conditioned_by"].text())};

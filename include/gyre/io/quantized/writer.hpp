@@ -27,8 +27,9 @@ using PlainTensors = std::map<std::string, PlainTensor>;
 /// Writes a quantized model's file. Its arguments must outlive it.
 class QuantizedWriter {
  public:
-  QuantizedWriter(const Json& config, const PackedMatrices& matrices, const PlainTensors& others)
-      : manifest_{Weights::q8, config} {
+  QuantizedWriter(const Json& config, const Json& generation_config, const PackedMatrices& matrices,
+                  const PlainTensors& others)
+      : manifest_{Weights::q8, config, generation_config} {
     for (const auto& [name, packed] : matrices) add_matrix(name, packed.view());
     for (const auto& [name, tensor] : others) add_array(name, tensor.format, tensor.shape, tensor.numbers);
     std::ranges::stable_sort(tensors_, std::greater(), &Tensor::number_bytes);  // so that each is aligned
