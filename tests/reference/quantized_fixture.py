@@ -17,7 +17,7 @@ MODULES = {
     "blocks": "layers",
     "norm1": "input_layernorm",
     "norm2": "post_attention_layernorm",
-    "attention": "self_attn",
+    ".attention.": ".self_attn.",
     "ffn.experts.0": "mlp",
     **{f".{role}.": f".{role}_proj." for role in ("q", "k", "v", "o", "gate", "up", "down")},
 }
