@@ -18,7 +18,7 @@ compile() {
 check() {
   local header=$1 included slow prefix
   included=$(compile -M -xc++ - <<<"#include <$header>") || return 1
-  if [[ $included == *nlohmann* && ! $header =~ ^gyre/(families/|io/|text|train|gyre.hpp|instantiate.hpp) ]]; then
+  if [[ $included == *nlohmann* && ! $header =~ ^gyre/(families/|io/|quantize|text|train|gyre.hpp|instantiate.hpp) ]]; then
     echo "$header brings JSON"
     return 1
   fi
