@@ -134,10 +134,13 @@ class Model:
             raise SystemExit(f"gyre found {score['tokens']} tokens, `tokenizers` {self.positions + 1}")
         return float(score["kl_divergence"])
 
+    def size(self, *model: object) -> int:
+        """Of the weights alone, as the peer's is: a file's header counts on neither side."""
+        return int(run_json(self.options.gyre, "inspect", *model, "--json")["weight_bytes"])
+
     def at_load(self, weights: str) -> Point:
         model = [self.folder, "--weights", weights]
-        size = run_json(self.options.gyre, "inspect", *model, "--json")["weight_bytes"]
-        return Point("gyre at load", weights, size, self.divergence(*model))
+        return Point("gyre at load", weights, self.size(*model), self.divergence(*model))
 
     def calibrated(self, weights: str) -> tuple[Point, float]:
         """Also the seconds that it took. The folder stays, for saved.py."""
@@ -146,10 +149,10 @@ class Model:
         settings = ["--size" if weights.endswith("MB") else "--weights", weights, "--out", saved, "--json"]
         settings += ["--text", self.options.calibration, "--threads", self.options.threads]
         start = time.monotonic()
-        size = run_json(self.options.gyre, "quantize", self.folder, *settings)["bytes"]
+        run(self.options.gyre, "quantize", self.folder, *settings)
         seconds = time.monotonic() - start
         divergence = self.divergence(saved, "--reference", self.folder)
-        return Point("gyre quantize", weights, size, divergence), seconds
+        return Point("gyre quantize", weights, self.size(saved), divergence), seconds
 
 
 def print_row(name: str, row: Row, model: Model) -> Point:

@@ -78,7 +78,7 @@ class QuantizedReader : public std::enable_shared_from_this<QuantizedReader> {
   Packed read_matrix(const std::string& name, Arena& arena) {
     const Parameter matrix{name, file_->shape_of(name)};
     const auto& [weights, owner] = file_->manifest().matrices.at(name);
-    const Packed packed(quantized_format(weights), Arithmetic::exact, matrix.cols(), matrix.rows(), arena);
+    Packed packed(quantized_format(weights), Arithmetic::exact, matrix.cols(), matrix.rows(), arena);
     const WeightView& panels = packed.view();
     // The last panel's padding is in no file.
     std::fill(const_cast<std::byte*>(panels.panel_at(0, matrix.rows() / kPanelWidth * kPanelWidth)),
