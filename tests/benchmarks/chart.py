@@ -32,7 +32,7 @@ def write_divergence_chart(models: dict[str, list[Point]], path: Path) -> None:
             own = sorted((point for point in points if point.series == series), key=lambda point: point.size)
             places = [(point.size / 1e6, point.divergence) for point in own]
             [line] = axes.plot([x for x, _ in places], [y for _, y in places], style, label=series)
-            shift = (-4, -11) if series == "gyre quantize" else (5, 3)
+            shift = (5, 3) if series == "llama.cpp" else (-6, -8)
             for point, place in zip(own, places, strict=True):
                 side = "right" if shift[0] < 0 else "left"
                 axes.annotate(
