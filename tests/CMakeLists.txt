@@ -13,6 +13,8 @@ endif()
 set_target_properties(gyre_test_support PROPERTIES UNITY_BUILD OFF)
 set_source_files_properties(support/catch.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<BOOL:${MSVC}>>:-O0>)
 
+set(GYRE_TEST_FILTER "" CACHE STRING "Which of Catch2's test cases to run, such as ~[long]; empty for all")
+
 # FOLDER/*_test.cpp make the program FOLDER_test, which ctest runs as FOLDER.
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM folders REPLACE "/.*" "")
@@ -33,7 +35,7 @@ foreach(folder IN LISTS folders)
   elseif(NOT folder MATCHES "^(support|core)$")
     target_compile_options(${folder}_test PRIVATE ${GYRE_QUICK_OPTIONS})
   endif()
-  add_test(NAME ${folder} COMMAND ${folder}_test)
+  add_test(NAME ${folder} COMMAND ${folder}_test ${GYRE_TEST_FILTER})
 endforeach()
 
 if(TARGET gyre_cli)

@@ -104,8 +104,7 @@ struct QuantizeCommand {
   /// A long line is cut at spaces, since the encoder would read only its start.
   void read_lines(const Config& config, QuantizeOptions& options) const {
     const Tokenizer tokenizer = Tokenizer::load(path);
-    const Index longest =
-        (std::min)({longest_sequence(config), config.context_length.value_or(512), Index{512}});
+    const Index longest = detail::longest_piece(config);
     for (const std::string& line : LineReader(corpus.path())) {
       for (std::string_view rest = line; rest.find_first_not_of(" \t") != std::string_view::npos;) {
         const std::string_view piece = rest.substr(0, rest.find(' ', to_size(3 * longest)));

@@ -69,7 +69,7 @@ TEMPLATE_TEST_CASE("causal_attention equals plain Eigen on odd sizes", "", float
 /// An f16 cache rounds a page's 256 weights to integers that sum to 32000, and each by at most a half.
 constexpr double kRoundedCacheTolerance = 128.0 / 32000;
 
-TEST_CASE("Attention in chunks over three pages, on any threads, equals attention at once") {
+TEST_CASE("Attention in chunks over three pages, on any threads, equals attention at once", "[long]") {
   const CacheFormat format = GENERATE(CacheFormat::full, CacheFormat::f16);
   const AttentionShape shape = GENERATE(AttentionShape{530, 1, 1, 5}, AttentionShape{530, 3, 1, 3, 260});
   CAPTURE(format, shape.heads);
@@ -171,7 +171,7 @@ TEMPLATE_TEST_CASE("Attention without the causal mask gives what PyTorch gives",
   }
 }
 
-TEST_CASE("Attention without the causal mask equals plain Eigen over several pages and sequences") {
+TEST_CASE("Attention without the causal mask equals plain Eigen over several pages and sequences", "[long]") {
   const AttentionMask mask{.options = {GENERATE(std::optional<Index>(), std::optional<Index>(70))},
                            .causal = false};
   const auto given = random_projections<float>({305, 2, 1, 5});

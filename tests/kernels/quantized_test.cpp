@@ -48,8 +48,8 @@ TEST_CASE("Quantized products stay near the exact product at any width") {
 TEST_CASE("One row and a few give the bits that they have among many, over several groups and panels") {
   Random random(1);
   const auto x = random.matrix<float>(9, 330);
-  const auto layer = Linear<float>::from_out_in(random.matrix<float>(340, 330),
-                                                {GENERATE(Weights::q8, Weights::q6, Weights::q4)});
+  const Weights weights = GENERATE(Weights::q8, Weights::q6, Weights::q4);
+  const auto layer = Linear<float>::from_out_in(random.matrix<float>(340, 330), {weights});
   on_each_instruction_set([&] {
     Workspace workspace;
     Matrix<float> all(x.rows(), layer.outputs());
@@ -57,6 +57,7 @@ TEST_CASE("One row and a few give the bits that they have among many, over sever
     for (const Index count : {1, 2, 4}) {
       Matrix<float> some(count, layer.outputs());
       layer.apply(x.topRows(count), some, workspace);
+      CAPTURE(weights, count);
       CHECK(same_bits(some, all.topRows(count)));
     }
   });

@@ -7,7 +7,7 @@
 namespace gyre::test {
 namespace {
 
-TEMPLATE_TEST_CASE("varlen_attention equals attention within each sequence", "", float, double) {
+TEMPLATE_TEST_CASE("varlen_attention equals attention within each sequence", "[long]", float, double) {
   constexpr Index kHeadDim = 5;
   const std::array<Index, 4> lengths{3, 0, 270, 1};
   const bool biased = GENERATE(false, true);

@@ -65,6 +65,8 @@ TEST_CASE("a damaged vocabulary or list of merges is named") {
   CHECK_ERROR(model(R"({"a": 2000000000})", "[]"), "2000000000");
   CHECK_ERROR(model(R"({"a": 0, "b": 0})", "[]"), "two tokens have id 0");
   CHECK(model(R"({"a": 0, "a": 1})", "[]").encode("a") == std::vector<Token>{1});
+  CHECK(model(R"({"a": 0, "b": 0, "a": 1})", "[]").decode({0, 1}) == "ba");
+  CHECK_ERROR(model(ab, R"([], "merges": ["a b"])"), R"(the key "merges" twice)");
 }
 
 TEST_CASE("a damaged WordPiece or Unigram is named") {

@@ -62,6 +62,11 @@ constexpr Format quantized_format(Weights weights) {
   return weights == Weights::q8 ? Format::q8 : weights == Weights::q6 ? Format::q6 : Format::q4;
 }
 
+/// The reverse.
+constexpr Weights quantized_weights(Format format) {
+  return format == Format::q8 ? Weights::q8 : format == Format::q6 ? Weights::q6 : Weights::q4;
+}
+
 /// Bytes per number of a format that is not quantized.
 constexpr Index element_bytes(Format format) {
   return format == Format::f64 ? 8 : format == Format::f32 ? 4 : 2;

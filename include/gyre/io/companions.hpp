@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "gyre/io/config/sentence_modules.hpp"
 #include "gyre/io/folder.hpp"
 #include "gyre/io/json/node.hpp"
 #include "gyre/io/json/parse.hpp"
@@ -40,11 +41,7 @@ inline std::set<std::string> sentence_files_in(const std::filesystem::path& fold
   for (const std::string& name : entries) {
     if (name == "modules.json" || (name.contains("sentence_") && name.ends_with(".json"))) names.insert(name);
   }
-  if (!names.contains("modules.json")) return names;
-  const std::filesystem::path file = path_in(folder, "modules.json");
-  within(path_text(file), [&] {
-    const Json modules = parse_json(read_whole_file(file, kMaxConfigBytes));
-    const JsonNode list(modules);
+  with_sentence_modules(folder, [&](const JsonNode& list) {
     for (const JsonNode& module : list.items()) {
       const std::string stage(module["path"].text());
       if (!entries.contains(stage)) continue;

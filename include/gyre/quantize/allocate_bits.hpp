@@ -1,12 +1,13 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
+#include <format>
 #include <map>
 #include <string>
 #include <vector>
 
+#include "gyre/io/tensors/tensor_names.hpp"
 #include "gyre/quantize/calibrate.hpp"
 #include "gyre/quantize/description.hpp"
 #include "gyre/quantize/fidelity.hpp"
@@ -34,16 +35,10 @@ inline Index most_bytes(const RoundingPlan& plan, const PlainTensors& others) {
   return bytes;
 }
 
-/// Matrices are weighed together if they have one role in one quarter of the layers:
-/// "2.ffn.experts..up.weight".
-inline std::string kind_of(const std::string& name, Index layers) {
-  constexpr std::string_view kBlocks = "blocks.";
-  if (!name.starts_with(kBlocks)) return name;
-  Index layer = 0;
-  std::from_chars(name.data() + kBlocks.size(), name.data() + name.size(), layer);
-  std::string role = name.substr(name.find('.', kBlocks.size()));
-  std::erase_if(role, [](char letter) { return letter >= '0' && letter <= '9'; });
-  return std::to_string(4 * layer / layers) + role;
+/// Matrices are weighed together if they have one role in one quarter of the layers.
+inline std::string kind_of(const Config& config, const std::string& name) {
+  const auto [site, pattern] = site_and_pattern(config, name);
+  return site.block != nullptr ? std::format("{}.{}", 4 * site.layer / config.layers(), pattern) : pattern;
 }
 
 /// A gate must be rounded for the same inputs as the matrix that it gates. So this adds, as q8, the matrices
@@ -57,8 +52,8 @@ inline PackedMatrices with_partners(PackedMatrices matrices, const PackedMatrice
     for (auto other = trial.lower_bound(module);
          !module.empty() && other != trial.end() && other->first.starts_with(module); ++other) {
       const WeightView& view = other->second.view();
-      if (matrices.contains(other->first) || view.input_conditioning() != packed.view().input_conditioning())
-        continue;
+      const bool has_it = matrices.contains(other->first) || partners.contains(other->first);
+      if (has_it || view.input_conditioning() != packed.view().input_conditioning()) continue;
       Packing packing{Weights::q8};
       if (view.conditioning != nullptr) packing.conditioning = view.conditioning->inputs;
       partners[other->first] =
@@ -76,7 +71,7 @@ inline std::map<std::string, double> weigh_kinds(const Config& config, const Ten
   const Sequences some = beginnings_of(sequences, kMaxPositions, divide_up(options.tokens, 4));
   const PackedMatrices trial = Calibrator(config, source, plan, options).run(some, "rounding for a trial");
   std::map<std::string, PackedMatrices> kinds;
-  for (const auto& [name, packed] : trial) kinds[kind_of(name, config.layers())][name] = packed;
+  for (const auto& [name, packed] : trial) kinds[kind_of(config, name)][name] = packed;
   // From the other end, which the trial has not seen unless there is little text.
   const Sequences probe = beginnings_of({sequences.rbegin(), sequences.rend()}, 128, 512);
   const FidelityMeter meter(config, source, probe, options.pool);
@@ -94,7 +89,7 @@ inline std::map<std::string, double> weigh_kinds(const Config& config, const Ten
 }
 
 /// Gives matrices two more bits, again and again, where that gains the most for each byte.
-inline void spend_bytes(Index bytes, const std::map<std::string, double>& losses, Index layers,
+inline void spend_bytes(Index bytes, const std::map<std::string, double>& losses, const Config& config,
                         RoundingPlan& plan) {
   constexpr double kLeftOfLoss = 0.1;  // by two more bits: in theory a sixteenth, but q4 has grids
   struct Step {
@@ -104,7 +99,7 @@ inline void spend_bytes(Index bytes, const std::map<std::string, double>& losses
   };
   std::vector<Step> steps;
   for (auto& [name, matrix] : plan) {
-    double loss = losses.at(kind_of(name, layers));
+    double loss = losses.at(kind_of(config, name));
     for (const auto& [from, to] :
          {std::pair{Weights::q4, Weights::q6}, std::pair{Weights::q6, Weights::q8}}) {
       if (matrix.packing.weights < from) continue;

@@ -32,10 +32,7 @@ inline RoundingPlan plain_plan(const Config& config, const TensorSource& source,
         return tensor;
       },
       {.weights = weights});
-  if (config.encoder)
-    read_encoder_layers(config, reader);
-  else
-    read_layers(config, reader);
+  ask_for_all(config, reader);
   return plan;
 }
 

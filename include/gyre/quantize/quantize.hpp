@@ -69,8 +69,7 @@ inline QuantizedModel quantize(const Checkpoint& checkpoint, const QuantizeOptio
       options);
   if (options.bytes) {
     detail::spend_bytes(*options.bytes - least,
-                        detail::weigh_kinds(config, source, plan, texts.calibration, options),
-                        config.layers(), plan);
+                        detail::weigh_kinds(config, source, plan, texts.calibration, options), config, plan);
   }
   detail::PackedMatrices matrices =
       detail::Calibrator(config, source, plan, options).run(texts.calibration, "calibrating");

@@ -25,10 +25,16 @@ struct CalibrationTexts {
   Sequences held_out;
 };
 
-/// The most tokens in a sequence. A decoder's short text is cut finer, so that some can be held out.
+/// The most tokens in a sequence.
+inline Index longest_piece(const Config& config) {
+  constexpr Index kLongest = 512;
+  return (std::min)({kLongest, config.context_length.value_or(kLongest), longest_sequence(config)});
+}
+
+/// A decoder's short text is cut finer, so that some can be held out.
 inline Index sequence_length(const Config& config, Index tokens, const QuantizeOptions& options) {
-  const Index wanted = config.encoder ? 512 : std::clamp(tokens / 10, Index{16}, Index{512});
-  const Index length = (std::min)({wanted, config.context_length.value_or(wanted), longest_sequence(config)});
+  const Index wanted = config.encoder ? kMaxPositions : (std::max)(tokens / 10, Index{16});
+  const Index length = (std::min)(wanted, longest_piece(config));
   require(std::ssize(options.start) < length, "the start has {} tokens, and a sequence only {}",
           options.start.size(), length);
   return length;

@@ -13,6 +13,8 @@ namespace gyre::detail {
 /// The weights of some tiles, and where their sums go.
 template <class Stored, class Scalar>
 struct TileOperands {
+  static constexpr Index kPrefetchesInStep = 0;  // tiles with long steps prefetch as they go, this many times
+
   const Stored* weights;
   Index weight_stride;
   Index depth;
@@ -54,6 +56,7 @@ struct ByteTiles : TileOperands<std::uint32_t, float> {
 /// The same of q4, as it lies in a panel. Depth counts blocks.
 struct NibbleTiles : ByteTiles {
   static constexpr Index kMostRows = 4;  // more repay unpacking the codes first
+  static constexpr Index kPrefetchesInStep = 8;
   Index panel_width;
 };
 
@@ -63,21 +66,17 @@ struct CodeTiles : ByteTiles {
   static constexpr Index kSteps = 16;
   static constexpr Index kFirsts = 18;
   static constexpr Index kBlockWords = 19 * kPanelWidth;
+  static constexpr Index kPrefetchesInStep = 8;
 };
 
 /// The same of q6, as it lies in a panel. A step is three rows of words, which hold 16 inputs.
 struct SixBitTiles : ByteTiles {
   static constexpr Index kMostRows = 2;  // more repay expanding the codes first
+  static constexpr Index kPrefetchesInStep = 3;
 };
 
 template <class Tiles>
 concept Q4Tiles = std::is_same_v<Tiles, NibbleTiles> || std::is_same_v<Tiles, CodeTiles>;
-
-/// Tiles with long steps prefetch as they go, this many times in each. 0 for the others.
-template <class Tiles>
-inline constexpr Index kPrefetchesInStep = Q4Tiles<Tiles>                       ? 8
-                                           : std::is_same_v<Tiles, SixBitTiles> ? 3
-                                                                                : 0;
 
 /// Two 16-bit integers in each word. Always fresh.
 struct ShortTiles : TileOperands<std::uint32_t, float> {

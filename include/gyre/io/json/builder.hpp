@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <iterator>
 #include <memory_resource>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -23,43 +26,51 @@ struct JsonLimits {
   Index items = values;  // of one list or object
 };
 
+/// Takes the members of an object, or the items of a list, as they come. The Json gets that container empty.
+struct JsonSink {
+  std::vector<std::string_view> path;  // the keys that lead to it
+  std::function<void(const std::optional<std::string>& key, const Json& value)> take;
+  bool reached = false;
+};
+
 /// Builds a Json from its values in written order, in linear time, and stops as soon as a limit is passed.
 /// Of two members with one key the later counts, in the earlier's place, as in Python.
 class JsonBuilder {
  public:
-  explicit JsonBuilder(const JsonLimits& limits) : limits_(limits) {}
+  explicit JsonBuilder(const JsonLimits& limits, std::vector<JsonSink> sinks = {})
+      : limits_(limits), sinks_(std::move(sinks)) {}
 
   /// Of the next value.
   void add_key(std::string_view key) {
     count_bytes(key);
-    keys_.emplace_back(key);
+    open_.back().key = key;
   }
 
   /// A null, a boolean or a number.
   void add(Json value) {
     count_value();
-    values_.push_back(std::move(value));
+    store(std::move(value));
   }
 
   void add_string(std::string_view text) {
     count_bytes(text);
-    add(std::string(text));
+    add(text);
   }
 
   /// The values that follow belong to a list or an object, until it is closed.
   void open() {
     count_value();
-    require(std::ssize(starts_) < limits_.depth, "it is nested deeper than the limit, {}", limits_.depth);
-    starts_.push_back(std::ssize(values_));
+    require(std::ssize(open_) < limits_.depth, "it is nested deeper than the limit, {}", limits_.depth);
+    open_.push_back({std::ssize(values_), sink_for_next()});
   }
 
   void close_list() {
-    const auto first = values_.begin() + starts_.back();
+    const auto first = values_.begin() + open_.back().start;
     close(Json::array_t(std::make_move_iterator(first), std::make_move_iterator(values_.end())));
   }
 
   void close_object() {
-    const Index count = std::ssize(values_) - starts_.back();
+    const Index count = std::ssize(values_) - open_.back().start;
     Json::object_t members;           // a vector of pairs
     members.reserve(to_size(count));  // so that `by_key` can point into it
     std::pmr::monotonic_buffer_resource nodes;
@@ -81,9 +92,34 @@ class JsonBuilder {
   [[nodiscard]] Json finish() { return std::move(values_.at(0)); }
 
  private:
+  struct Container {
+    Index start;  // in `values_`
+    const JsonSink* sink;
+    Index items = 0;
+    std::optional<std::string> key = {};  // of the member that is being read
+  };
+
+  const JsonSink* sink_for_next() {
+    for (JsonSink& sink : sinks_) {
+      if (!std::ranges::equal(open_, sink.path, std::equal_to(), &Container::key)) continue;
+      require(!std::exchange(sink.reached, true), "it has the key \"{}\" twice", sink.path.back());
+      return &sink;
+    }
+    return nullptr;
+  }
+
+  void store(Json value) {
+    if (!open_.empty()) {
+      auto& [start, sink, items, key] = open_.back();
+      if (sink != nullptr) return sink->take(key, value);
+      if (key) keys_.push_back(std::move(*key));
+    }
+    values_.push_back(std::move(value));
+  }
+
   void count_value() {
     require(++value_count_ <= limits_.values, "it is over the limit of {} values", limits_.values);
-    require(starts_.empty() || std::ssize(values_) - starts_.back() < limits_.items,
+    require(open_.empty() || ++open_.back().items <= limits_.items,
             "a list or an object is over the limit of {} items", limits_.items);
   }
 
@@ -93,15 +129,16 @@ class JsonBuilder {
   }
 
   void close(Json container) {
-    values_.resize(to_size(starts_.back()));
-    starts_.pop_back();
-    values_.push_back(std::move(container));
+    values_.resize(to_size(open_.back().start));
+    open_.pop_back();
+    store(std::move(container));
   }
 
   JsonLimits limits_;
-  std::vector<Json> values_;       // of the open containers, outermost first
+  std::vector<JsonSink> sinks_;
+  std::vector<Container> open_;    // outermost first
+  std::vector<Json> values_;       // of those
   std::vector<std::string> keys_;  // of those among them that are members of an object
-  std::vector<Index> starts_;      // where in `values_` each open container begins
   Index value_count_ = 0;
   Index byte_count_ = 0;
 };

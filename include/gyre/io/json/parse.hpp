@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "gyre/io/byte_source.hpp"
 #include "gyre/io/json/builder.hpp"
@@ -61,17 +62,19 @@ inline void require_json_size(Index bytes, const JsonLimits& limits) {
 }
 
 /// Any JSON value, in UTF-8 with or without a byte order mark.
-inline Json parse_json(std::string_view text, const JsonLimits& limits = {}) {
+inline Json parse_json(std::string_view text, const JsonLimits& limits = {},
+                       std::vector<JsonSink> sinks = {}) {
   require_json_size(std::ssize(text), limits);
   require(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"), "it is UTF-16; save it as UTF-8");
-  JsonBuilder builder(limits);
+  JsonBuilder builder(limits, std::move(sinks));
   JsonEvents events{builder};
   Json::sax_parse(text, &events);
   return builder.finish();
 }
 
-inline Json parse_json_object(std::string_view text, const JsonLimits& limits = {}) {
-  Json json = parse_json(text, limits);
+inline Json parse_json_object(std::string_view text, const JsonLimits& limits = {},
+                              std::vector<JsonSink> sinks = {}) {
+  Json json = parse_json(text, limits, std::move(sinks));
   require(json.is_object(), "its JSON must be an object, not {}", JsonNode(json).shown());
   return json;
 }

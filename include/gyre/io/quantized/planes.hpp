@@ -31,13 +31,16 @@ struct Plane {
   [[nodiscard]] Index row_bytes() const { return items * item_bytes; }
   [[nodiscard]] Index columns() const { return type == "U8" ? row_bytes() : items; }
 
-  /// In the panel that starts at output `first`.
-  [[nodiscard]] const std::byte* item_at(const WeightView& panels, Index first, Index item) const {
-    if (kind == Kind::scales) return panels.panel_at(item * kGroup, first);
-    if (kind == Kind::grids) return panels.block_at(item * kBlock, first);
-    const CodeTraits traits = traits_of(panels.format);
-    return panels.block_at(item / traits.words() * kBlock, first) + traits.header_bytes() +
-           item % traits.words() * panel_width(panels.outputs, first) * item_bytes;
+  /// How many items of a row follow each other in a panel: those of a block's codes, and else one.
+  [[nodiscard]] Index run_length(Format format) const {
+    return kind == Kind::codes ? traits_of(format).words() : 1;
+  }
+
+  /// Where a run starts in the panel of the outputs from `first` on.
+  [[nodiscard]] const std::byte* run_at(const WeightView& panels, Index first, Index run) const {
+    if (kind == Kind::scales) return panels.panel_at(run * kGroup, first);
+    return panels.block_at(run * kBlock, first) +
+           (kind == Kind::codes ? traits_of(panels.format).header_bytes() : 0);
   }
 };
 
@@ -61,15 +64,19 @@ enum class Direction { into_panels, into_rows };
 inline void copy_plane(const Plane& plane, const WeightView& panels, Index first, Index count,
                        std::byte* rows, Direction direction) {
   const auto copy = plane.item_bytes == 4 ? copy_items<4> : copy_items<2>;
+  const Index length = plane.run_length(panels.format);
   for (Index done = 0; done < count; done += kPanelWidth) {
     const Index height = (std::min)(kPanelWidth, count - done);
-    for (Index item = 0; item < plane.items; ++item) {
+    const Index item_stride = panel_width(panels.outputs, first + done) * plane.item_bytes;
+    std::byte* in_rows = rows + done * plane.row_bytes();
+    for (Index run = 0; run < plane.items / length; ++run) {
       auto* in_panel =
-          const_cast<std::byte*>(plane.item_at(panels, first + done, item));  // the caller owns them
-      std::byte* in_rows = rows + done * plane.row_bytes() + item * plane.item_bytes;
-      direction == Direction::into_panels
-          ? copy(in_rows, plane.row_bytes(), in_panel, plane.item_bytes, height)
-          : copy(in_panel, plane.item_bytes, in_rows, plane.row_bytes(), height);
+          const_cast<std::byte*>(plane.run_at(panels, first + done, run));  // the caller owns them
+      for (Index item = 0; item < length; ++item, in_panel += item_stride, in_rows += plane.item_bytes) {
+        direction == Direction::into_panels
+            ? copy(in_rows, plane.row_bytes(), in_panel, plane.item_bytes, height)
+            : copy(in_panel, plane.item_bytes, in_rows, plane.row_bytes(), height);
+      }
     }
   }
 }

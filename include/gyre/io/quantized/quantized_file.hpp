@@ -78,8 +78,7 @@ class QuantizedFile {
     require(type.empty() ? tensor.format.has_value() : tensor.type == type,
             "it is damaged: the tensor {} has type {}{}", in_quotes(name), in_quotes(tensor.type),
             kFetchAgain);
-    require(tensor.shape == shape, "the tensor {} has shape {}, but the config implies {}", in_quotes(name),
-            tensor.shape, shape);
+    tensor.require_shape(shape);
     if (!std::exchange(tensor.taken, true)) bytes_ += bytes_of(tensor);
   }
 

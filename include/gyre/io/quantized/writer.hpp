@@ -96,10 +96,10 @@ class QuantizedWriter {
                           {panels.outputs, plane.columns()},
                           emit});
     }
-    manifest_.weights = (std::max)(manifest_.weights, weights_of(panels.format));
-    manifest_.matrices[name] = {weights_of(panels.format), panels.conditioning != nullptr
-                                                               ? add_conditioning(name, *panels.conditioning)
-                                                               : ""};
+    manifest_.weights = (std::max)(manifest_.weights, quantized_weights(panels.format));
+    manifest_.matrices[name] = {
+        quantized_weights(panels.format),
+        panels.conditioning != nullptr ? add_conditioning(name, *panels.conditioning) : ""};
   }
 
   /// Returns the name that its inputs' part goes under.
@@ -113,10 +113,6 @@ class QuantizedWriter {
       add_vector(name + kCommonRow, conditioning.inputs->common_row);
     }
     return owner->second;
-  }
-
-  static Weights weights_of(Format format) {
-    return format == Format::q8 ? Weights::q8 : format == Format::q6 ? Weights::q6 : Weights::q4;
   }
 
   Manifest manifest_;

@@ -27,6 +27,11 @@ struct StoredTensor {
   [[nodiscard]] Index rows() const { return shape.front(); }
   [[nodiscard]] Index cols() const { return shape.size() > 1 ? shape.back() : 1; }
 
+  void require_shape(const std::vector<Index>& implied) const {
+    require(shape == implied, "the tensor {} has shape {}, but the config implies {}", in_quotes(name), shape,
+            implied);
+  }
+
   /// Of a matrix or a vector.
   [[nodiscard]] bool contiguous() const {
     return (rows() == 1 || strides.front() == cols()) && (cols() == 1 || strides.back() == 1);

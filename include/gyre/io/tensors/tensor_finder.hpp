@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <ranges>
 #include <string>
@@ -40,7 +39,7 @@ class TensorFinder {
 
   [[nodiscard]] Candidates candidates(std::string_view parameter) const {
     static const TensorRule own_name;
-    const auto [site, pattern] = parse(parameter);
+    const auto [site, pattern] = site_and_pattern(*config_, parameter);
     const bool in_block = site.block != nullptr;
     const std::string_view module = std::string_view(pattern).substr(0, pattern.rfind('.'));
     const TensorRules& rules = in_block ? names_->block : names_->model;
@@ -93,26 +92,6 @@ class TensorFinder {
   }
 
  private:
-  /// "blocks.2.ffn.experts.3.up.weight" is "ffn.experts.{expert}.up.weight" at layer 2 and expert 3.
-  [[nodiscard]] std::pair<Site, std::string> parse(std::string_view parameter) const {
-    constexpr std::string_view kBlocks = "blocks.";
-    Site site;
-    if (!parameter.starts_with(kBlocks)) return {site, std::string(parameter)};
-    std::from_chars(parameter.data() + kBlocks.size(), parameter.data() + parameter.size(), site.layer);
-    if (site.layer < 0 || site.layer >= config_->layers()) return {Site{}, std::string(parameter)};
-    site.block = &config_->blocks[to_size(site.layer)];
-    parameter.remove_prefix(parameter.find('.', kBlocks.size()) + 1);
-
-    std::string pattern;
-    for (const auto part : std::views::split(parameter, '.')) {
-      const char* end = part.data() + part.size();
-      const bool is_number = std::from_chars(part.data(), end, site.expert).ptr == end;
-      if (!pattern.empty()) pattern += '.';
-      pattern += is_number ? "{expert}" : std::string_view(part);
-    }
-    return {site, pattern};
-  }
-
   static std::string filled(std::string pattern, std::string_view base, const Site& site) {
     const auto fill = [&](std::string_view field, std::string_view value) {
       if (const std::size_t at = pattern.find(field); at != std::string::npos)

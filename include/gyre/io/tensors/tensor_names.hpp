@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <charconv>
 #include <initializer_list>
 #include <ranges>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "gyre/model/config.hpp"
@@ -21,6 +23,26 @@ struct Site {
   Index layer = 0;
   Index expert = 0;
 };
+
+/// "blocks.2.ffn.experts.3.up.weight" is "ffn.experts.{expert}.up.weight" at layer 2 and expert 3.
+inline std::pair<Site, std::string> site_and_pattern(const Config& config, std::string_view parameter) {
+  constexpr std::string_view kBlocks = "blocks.";
+  Site site;
+  if (!parameter.starts_with(kBlocks)) return {site, std::string(parameter)};
+  std::from_chars(parameter.data() + kBlocks.size(), parameter.data() + parameter.size(), site.layer);
+  if (site.layer < 0 || site.layer >= config.layers()) return {Site{}, std::string(parameter)};
+  site.block = &config.blocks[to_size(site.layer)];
+  parameter.remove_prefix(parameter.find('.', kBlocks.size()) + 1);
+
+  std::string pattern;
+  for (const auto part : std::views::split(parameter, '.')) {
+    const char* end = part.data() + part.size();
+    const bool is_number = std::from_chars(part.data(), end, site.expert).ptr == end;
+    if (!pattern.empty()) pattern += '.';
+    pattern += is_number ? "{expert}" : std::string_view(part);
+  }
+  return {site, pattern};
+}
 
 /// How a tensor holds a parameter.
 enum class Storage {

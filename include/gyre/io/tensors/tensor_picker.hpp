@@ -32,8 +32,7 @@ class TensorPicker {
 
   const StoredTensor& take(const std::string& name, const std::vector<Index>& shape) {
     const StoredTensor& tensor = take(name);
-    require(tensor.shape == shape, "the tensor {} has shape {}, but the config implies {}",
-            in_quotes(tensor.name), tensor.shape, shape);
+    tensor.require_shape(shape);
     return tensor;
   }
 

@@ -151,7 +151,7 @@ Packed pack_tensor(const TensorReader& tensor, Index outputs, Index inputs, cons
       fill_panels<Scalar>(packed.view(), rows, first, workspace);
     }
   }
-  return is_quantized(format) ? rounder.finish(packed) : packed;
+  return rounder.finish(packed);
 }
 
 }  // namespace gyre::detail

@@ -144,9 +144,10 @@ GYRE_INLINE void store_codes(Format format, V* codes, std::uint32_t* out, Index 
   }
 }
 
-/// Rounds a column of half a block: `weights`, which it overwrites, for the inputs from `first` on.
+/// Rounds a column of half a block, for the inputs from `first` on. `bytes` come as weights, and are scaled
+/// in place.
 template <class Scalar>
-void round_half_block(const WeightView& panel, Index first, Index column, Scalar* weights,
+void round_half_block(const WeightView& panel, Index first, Index column, Scalar* bytes,
                       const Feedback<Scalar>& feedback) {
   using V = Vector<Scalar>;
   const CodeTraits traits = traits_of(panel.format);
@@ -155,9 +156,8 @@ void round_half_block(const WeightView& panel, Index first, Index column, Scalar
   const V scale =
       load(reinterpret_cast<const Eigen::bfloat16*>(panel.panel_at(first - first % kGroup, 0)) + column);
   const V inverse_scale = constant<V>(1) / scale;
-  Scalar* bytes = weights;
   for (Index k = 0; k < kHalfBlock; ++k)
-    store(bytes + k * kPanelWidth, fma(load(weights + k * kPanelWidth), inverse_scale, constant<V>(128)));
+    store(bytes + k * kPanelWidth, fma(load(bytes + k * kPanelWidth), inverse_scale, constant<V>(128)));
 
   Grid grid{broadcast(256U >> traits.bits), broadcast(0U)};
   if (traits.has_grids) {

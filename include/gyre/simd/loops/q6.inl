@@ -22,7 +22,7 @@ template <class Sum, int Rows, int Vectors>
 GYRE_INLINE void extend_tile(Sum (&sums)[Rows][Vectors], const SixBitTiles& tiles, const std::uint32_t* words,
                              const InputGroup* const* x, Index k, Lookahead& ahead) {
   GYRE_UNROLL
-  for (int i = 0; i < kPrefetchesInStep<SixBitTiles>; ++i) ahead.step<Vectors * kVectorBytes>();
+  for (int i = 0; i < SixBitTiles::kPrefetchesInStep; ++i) ahead.step<Vectors * kVectorBytes>();
   GYRE_UNROLL
   for (int v = 0; v < Vectors; ++v) {
     Words bytes[4];

@@ -132,7 +132,7 @@ void multiply_tile(const Tiles& shared, Index row, Index rows, Index column, Loo
   const auto* next = tiles.weights + column;
   Index k = 0;
   do {
-    if constexpr (kPrefetchesInStep<Tiles> > 0) {
+    if constexpr (Tiles::kPrefetchesInStep > 0) {
       extend_tile(sums, tiles, next, x, k, ahead);
     } else {
       ahead.step<Vectors * kStep * sizeof(*next)>();
@@ -195,7 +195,7 @@ void multiply_tiles(const Tiles& tiles, Index rows, Index width, const Prefetch&
       tile_within<Tiles, 3>(),          tile_within<Tiles, 4>(),          tile_within<Tiles, 6>(),
       tile_within<Tiles, 6, kMiddle>(), tile_within<Tiles, 6, 16>()};
   // The prefetch runs in order through all the tiles, each of which takes a share for its columns.
-  const Index tile_steps = tiles.depth * (std::max)(kPrefetchesInStep<Tiles>, Index{1});
+  const Index tile_steps = tiles.depth * (std::max)(Tiles::kPrefetchesInStep, Index{1});
   const auto steps = static_cast<float>(divide_up(rows, kTileRows<Tiles>) * width * tile_steps);
   const auto advance_by_16 =
       static_cast<Index>(static_cast<float>(upcoming.bytes * kWidthStep) / steps + 0.99F);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gyre/io/config/config_files.hpp"
+#include "gyre/io/config/sentence_modules.hpp"
 #include "gyre/text/embed/stages.hpp"
 
 // What sentence-transformers saves around a model.
@@ -40,16 +41,12 @@ inline SentenceModule read_module(const JsonNode& module, const std::filesystem:
 /// None if the folder has no modules.json. `check` is given them, to refuse what its caller cannot run.
 inline std::vector<SentenceModule> read_modules(const std::filesystem::path& folder,
                                                 void (*check)(const std::vector<SentenceModule>&)) {
-  const std::filesystem::path file = path_in(folder, "modules.json");
-  if (!is_listed(file)) return {};
-  return within(path_text(file), [&] {
-    const Json list = parse_json(read_whole_file(file, kMaxConfigBytes));
-    const JsonNode node(list);
-    std::vector<SentenceModule> modules;
-    for (const JsonNode& item : node.items()) modules.push_back(read_module(item, folder));
+  std::vector<SentenceModule> modules;
+  with_sentence_modules(folder, [&](const JsonNode& list) {
+    for (const JsonNode& item : list.items()) modules.push_back(read_module(item, folder));
     check(modules);
-    return modules;
   });
+  return modules;
 }
 
 inline void require_embedding_stages(const std::vector<SentenceModule>& modules) {

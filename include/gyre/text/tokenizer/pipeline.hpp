@@ -39,8 +39,7 @@ struct Pipeline {
   std::optional<std::string_view> spelling(Token id) const {
     require(id >= 0, "cannot decode the negative token id {}", id);
     if (const AddedToken* token = added_token(id)) return token->pattern;
-    const std::string_view* found = model.vocabulary().spelling(id);
-    return found == nullptr ? std::nullopt : std::optional(*found);
+    return model.vocabulary().spelling(id);
   }
 };
 

@@ -49,7 +49,6 @@ class Bpe {
     seams_[seam_of(left, right)] = true;
   }
 
-  std::uint32_t merge_count() const { return merge_count_; }
   const Vocabulary& vocabulary() const { return vocabulary_; }
 
   /// Appends the tokens of `word`, which must be valid UTF-8, to `out`.
@@ -96,7 +95,7 @@ class Bpe {
     const auto hash = [](Character c) { return static_cast<std::uint8_t>(c.code + (c.code >> 8) * 0x7F); };
     std::vector<Edges> edges(to_size(vocabulary.end()));
     for (Token id = 0; id < vocabulary.end(); ++id) {
-      const std::string_view* text = vocabulary.spelling(id);
+      const std::optional<std::string_view> text = vocabulary.spelling(id);
       if (text && !text->empty())
         edges[to_size(id)] = {hash(first_character(*text)), hash(last_character(*text))};
     }
@@ -106,8 +105,8 @@ class Bpe {
   void index_characters() {
     common_.fill(kNoToken);
     for (Token id = 0; id < vocabulary_.end(); ++id) {
-      const std::string_view* text = vocabulary_.spelling(id);
-      if (text == nullptr || text->empty()) continue;
+      const std::optional<std::string_view> text = vocabulary_.spelling(id);
+      if (!text || text->empty()) continue;
       const Character first = first_character(*text);
       if (first.size == text->size() && first.code < common_.size()) common_[first.code] = id;
     }

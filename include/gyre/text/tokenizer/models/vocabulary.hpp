@@ -1,16 +1,17 @@
 #pragma once
 
 #include <algorithm>
-#include <deque>
+#include <cstdint>
 #include <functional>
 #include <optional>
-#include <string>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "gyre/io/messages.hpp"
 #include "gyre/text/tokenizer/models/open_table.hpp"
+#include "gyre/text/tokenizer/models/text_list.hpp"
 #include "gyre/text/tokenizer/prefix_trie.hpp"
 
 namespace gyre::detail {
@@ -23,20 +24,19 @@ class Vocabulary {
   /// Ids that no token has. The bound keeps a small file from claiming a large table.
   static constexpr Index kMaxUnusedIds = 1 << 16;
 
-  /// For at most `count` tokens.
-  explicit Vocabulary(Index count) : id_limit_(count + kMaxUnusedIds), ids_(to_size(count)) {}
-  Vocabulary(Vocabulary&&) = default;  // a copy would point into the original
-
-  /// Of two tokens with one spelling, the later is found.
-  void add(std::string_view text, Token id) {
-    require(id < id_limit_, "id {} is far beyond the vocabulary's {} tokens", id, id_limit_ - kMaxUnusedIds);
-    require(spelling(id) == nullptr, "two tokens have id {}", id);
-    spellings_.resize(to_size((std::max)(end(), id + 1)));
-    spellings_[to_size(id)] = texts_.emplace_back(text);
-    const Spelled spelled{this, text};
-    ids_.find(spelled.hash, spelled) = {spelled.hash, id};
-    ++count_;
+  /// `ids` has one for each text, or none if the texts are in the order of their ids. Of two tokens with one
+  /// spelling the later is found. Where `ids` are given, the earlier is dropped.
+  Vocabulary(TextList texts, std::span<const Token> ids)
+      : texts_(std::move(texts)), ids_(to_size(texts_.size())) {
+    for (auto place = static_cast<Token>(texts_.size()); place-- > 0;) {
+      const Token id = ids.empty() ? place : ids[to_size(place)];
+      const Spelled spelled{this, texts_[place]};
+      Slot& slot = ids_.find(spelled.hash, spelled);
+      if (slot.empty() || ids.empty()) assign(id, place);
+      if (slot.empty()) slot = {spelled.hash, id};
+    }
   }
+  Vocabulary(Vocabulary&&) = default;  // no copies: tries point into the texts
 
   /// `ids` must rise. They may include added tokens that lie beyond the vocabulary.
   void set_special(std::vector<Token> ids) { special_ = std::move(ids); }
@@ -44,7 +44,7 @@ class Vocabulary {
 
   /// The number of tokens, and one past the largest id.
   Token count() const { return count_; }
-  Token end() const { return static_cast<Token>(spellings_.size()); }
+  Token end() const { return static_cast<Token>(places_.size()); }
 
   /// kNoToken if there is none.
   Token find(std::string_view spelling) const {
@@ -63,21 +63,22 @@ class Vocabulary {
   PrefixTrie trie_of_ordinary_tokens(std::string_view prefix = "") const {
     std::vector<PrefixTrie::Entry> entries;
     for (Token id = end() - 1; id >= 0; --id) {  // downwards, since the trie takes the first of two alike
-      const std::string_view* text = spelling(id);
-      if (text != nullptr && text->starts_with(prefix) && !is_special(id))
+      const std::optional<std::string_view> text = spelling(id);
+      if (text && text->starts_with(prefix) && !is_special(id))
         entries.emplace_back(text->substr(prefix.size()), id);
     }
     return PrefixTrie(std::move(entries));
   }
 
-  /// Null if no token has this id.
-  const std::string_view* spelling(Token id) const {
-    if (id >= end()) return nullptr;
-    const std::optional<std::string_view>& text = spellings_[to_size(id)];
-    return text ? &*text : nullptr;
+  /// Nothing if no token has this id.
+  std::optional<std::string_view> spelling(Token id) const {
+    if (id >= end() || places_[to_size(id)] == kUnused) return std::nullopt;
+    return texts_[places_[to_size(id)]];
   }
 
  private:
+  static constexpr std::int32_t kUnused = -1;
+
   struct Slot {
     std::uint32_t hash = 0;
     Token id = kNoToken;
@@ -91,16 +92,24 @@ class Vocabulary {
     std::uint32_t hash = static_cast<std::uint32_t>(std::hash<std::string_view>()(text));
 
     bool operator()(const Slot& slot) const {
-      return slot.hash == hash && vocabulary->spellings_[to_size(slot.id)] == text;
+      return slot.hash == hash && vocabulary->spelling(slot.id) == text;
     }
   };
 
-  Index id_limit_;
+  void assign(Token id, std::int32_t place) {
+    require(id < texts_.size() + kMaxUnusedIds, "id {} is far beyond the vocabulary's {} tokens", id,
+            texts_.size());
+    require(!spelling(id), "two tokens have id {}", id);
+    places_.resize(to_size((std::max)(end(), id + 1)), kUnused);
+    places_[to_size(id)] = place;
+    ++count_;
+  }
+
+  TextList texts_;
+  OpenTable<Slot> ids_;
+  std::vector<std::int32_t> places_;  // in `texts_`, by id
   Token count_ = 0;
   std::vector<Token> special_;
-  OpenTable<Slot> ids_;
-  std::deque<std::string> texts_;
-  std::vector<std::optional<std::string_view>> spellings_;  // by id; views of `texts_`
 };
 
 }  // namespace gyre::detail

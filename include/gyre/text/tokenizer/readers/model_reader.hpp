@@ -4,17 +4,15 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "gyre/io/json/node.hpp"
 #include "gyre/text/tokenizer/models/word_model.hpp"
 #include "gyre/text/tokenizer/readers/step_reader.hpp"
+#include "gyre/text/tokenizer/readers/tokenizer_file.hpp"
 
 // Reads the "model" of a tokenizer.json: its vocabulary, and then what its kind makes of that.
 
 namespace gyre::detail {
-
-inline constexpr Index kMaxModelEntries = 2'000'000;  // tokens, and also merges
 
 enum class WordModelKind { bpe, word_piece, unigram };
 
@@ -30,23 +28,13 @@ inline WordModelKind word_model_kind(const JsonNode& model) {
   model["type"].refuse();
 }
 
-/// A Unigram lists [spelling, score] by id. The others map spellings to ids.
-inline Vocabulary read_vocabulary(const JsonNode& model) {
+/// A Unigram lists [spelling, score] by id. The others map spellings to ids. It takes the entries' tokens.
+inline Vocabulary read_vocabulary(const JsonNode& model, ModelEntries& entries) {
   const bool is_list = word_model_kind(model) == WordModelKind::unigram;
   const JsonNode vocab = model["vocab"];
-  vocab.expect((is_list ? vocab.json().is_array() : vocab.json().is_object()) && vocab.size() > 0,
+  vocab.expect((is_list ? vocab.json().is_array() : vocab.json().is_object()) && entries.tokens.size() > 0,
                is_list ? "a list that holds tokens" : "an object that holds tokens");
-  Vocabulary vocabulary(vocab.size());
-  if (!is_list) {
-    for (const auto& [text, id] : vocab.members()) vocabulary.add(text, read_count(id));
-    return vocabulary;
-  }
-  for (const Json& entry : vocab.list()) {
-    require(entry.is_array() && entry.size() == 2 && entry[0].is_string() && entry[1].is_number(),
-            "{}[{}] is not a token and its score", vocab.path(), vocabulary.count());
-    vocabulary.add(entry[0].get_ref<const std::string&>(), vocabulary.count());
-  }
-  return vocabulary;
+  return {std::move(entries.tokens), entries.ids};
 }
 
 inline BpeOptions read_bpe_options(const JsonNode& model) {
@@ -60,35 +48,11 @@ inline BpeOptions read_bpe_options(const JsonNode& model) {
   return options;
 }
 
-/// A merge is "left right" or ["left", "right"].
-inline void read_merge(const Json& merge, std::string& merged, Bpe& model) {
-  const auto text_of = [](const Json& json) -> std::string_view {
-    return json.get_ref<const std::string&>();
-  };
-  std::string_view left;
-  std::string_view right;
-  bool is_pair = false;
-  if (merge.is_string()) {
-    const std::string_view text = text_of(merge);
-    if (text.starts_with("#version")) return;
-    const std::size_t space = text.find(' ');
-    is_pair = space != std::string_view::npos && space == text.rfind(' ');
-    left = text.substr(0, space);
-    right = text.substr(space + 1);
-  } else if (merge.is_array() && merge.size() == 2 && merge[0].is_string() && merge[1].is_string()) {
-    is_pair = true;
-    left = text_of(merge[0]);
-    right = text_of(merge[1]);
-  }
-  require(is_pair, "merge {}{}", model.merge_count(), R"( is neither "a b" nor ["a", "b"])");
-  model.add_merge(merged.assign(left).append(right), left.size());
-}
-
-inline Bpe read_bpe(const JsonNode& model, Vocabulary&& vocabulary) {
-  const JsonNode merges = model["merges"];
-  Bpe bpe(std::move(vocabulary), merges.size(), read_bpe_options(model));
-  std::string merged;
-  for (const Json& merge : merges.list()) read_merge(merge, merged, bpe);
+inline Bpe read_bpe(const JsonNode& model, const ModelEntries& entries, Vocabulary&& vocabulary) {
+  model["merges"].expect(model["merges"].json().is_array(), "a list");
+  Bpe bpe(std::move(vocabulary), entries.merged.size(), read_bpe_options(model));
+  for (Index rank = 0; rank < entries.merged.size(); ++rank)
+    bpe.add_merge(entries.merged[rank], entries.left_sizes[to_size(rank)]);
   return bpe;
 }
 
@@ -99,22 +63,20 @@ inline WordPiece read_word_piece(const JsonNode& model, Vocabulary&& vocabulary)
            .max_characters = model["max_input_chars_per_word"].integer_or(100, 0, INT32_MAX)}};
 }
 
-inline Unigram read_unigram(const JsonNode& model, Vocabulary&& vocabulary) {
+inline Unigram read_unigram(const JsonNode& model, const ModelEntries& entries, Vocabulary&& vocabulary) {
   UnigramOptions options{.byte_fallback = model["byte_fallback"].flag_or(false)};
   if (!model["unk_id"].is_null())
     options.unknown = static_cast<Token>(model["unk_id"].integer(0, vocabulary.count() - 1));
-  const JsonNode vocab = model["vocab"];
-  std::vector<double> scores;
-  for (const Json& entry : vocab.list()) scores.push_back(entry[1].get<double>());
-  return {std::move(vocabulary), std::move(scores), options};
+  return {std::move(vocabulary), entries.scores, options};
 }
 
 /// `vocabulary` is what `read_vocabulary` made of the same model, and knows its special tokens by now.
-inline WordModel read_word_model(const JsonNode& model, Vocabulary&& vocabulary) {
+inline WordModel read_word_model(const JsonNode& model, const ModelEntries& entries,
+                                 Vocabulary&& vocabulary) {
   const WordModelKind kind = word_model_kind(model);
   if (kind == WordModelKind::word_piece) return {read_word_piece(model, std::move(vocabulary))};
-  if (kind == WordModelKind::unigram) return {read_unigram(model, std::move(vocabulary))};
-  return {read_bpe(model, std::move(vocabulary))};
+  if (kind == WordModelKind::unigram) return {read_unigram(model, entries, std::move(vocabulary))};
+  return {read_bpe(model, entries, std::move(vocabulary))};
 }
 
 }  // namespace gyre::detail

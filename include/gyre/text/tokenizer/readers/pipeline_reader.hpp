@@ -55,18 +55,13 @@ inline std::vector<AddedToken> read_added_tokens(const JsonNode& list, const Voc
   return tokens;
 }
 
-inline Json parse_tokenizer_json(std::string_view text) {
-  return parse_json_object(text, {.bytes = std::ssize(text),
-                                  .values = 4 * kMaxModelEntries + kMaxJsonValues,
-                                  .items = kMaxModelEntries});
-}
-
-/// `json` is the object in a tokenizer.json. The lengths in its `truncation` and `padding` are left over from
-/// the last batch that was encoded before it was saved, and so are ignored.
-inline std::shared_ptr<const Pipeline> read_pipeline(Json json, const TokenizerConfig& config = {}) {
-  config.apply(json);
-  const JsonNode file(json);
-  Vocabulary vocabulary = read_vocabulary(file["model"]);
+/// The lengths in the file's `truncation` and `padding` are left over from the last batch that was encoded
+/// before it was saved, and so are ignored.
+inline std::shared_ptr<const Pipeline> read_pipeline(TokenizerFile parsed,
+                                                     const TokenizerConfig& config = {}) {
+  config.apply(parsed.json);
+  const JsonNode file(parsed.json);
+  Vocabulary vocabulary = read_vocabulary(file["model"], parsed.entries);
 
   StepReader reader;
   Steps normalizer = reader.normalizer(file["normalizer"]);
@@ -85,7 +80,7 @@ inline std::shared_ptr<const Pipeline> read_pipeline(Json json, const TokenizerC
                .normalizer = std::move(normalizer),
                .normalized_tokens = std::move(normalized_tokens),
                .pre_tokenizer = reader.pre_tokenizer(file["pre_tokenizer"]),
-               .model = read_word_model(file["model"], std::move(vocabulary)),
+               .model = read_word_model(file["model"], parsed.entries, std::move(vocabulary)),
                .frames = read_post_processor(file["post_processor"]),
                .truncation_side = cuts_left ? TruncationSide::left : TruncationSide::right,
                .max_length = config.max_length(),
