@@ -5,7 +5,7 @@ import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from harness import GyreBench, Row, compare, make_parser, run
+from harness import GyreBench, Row, compare, make_parser, run, run_json
 from llama_cpp import Peer, Settings
 from speed import DECODE, PROMPT, add_peer_options
 
@@ -36,16 +36,23 @@ def rows(options: argparse.Namespace) -> Iterator[Row]:
             partial(starts_per_second, partial(run, *first_token(options, weights))),
             {f"ik_llama.cpp {file_types[0]}": partial(starts_per_second, start_peer)},
         )
-        for work in (PROMPT, DECODE):
+        for work in (PROMPT, DECODE) if weights == "q6" else ():  # speed.py has the other formats
             saved = GyreBench(options, f"{MODEL}.gyre.{weights}", work, 3, weights, "f16")
-            at_load = GyreBench(options, MODEL, work, 3, weights, "f16")
-            yield Row(f"{weights} {work}, calibrated", 0.97, saved.rate, {"gyre at load": at_load.rate})
-            if weights == "q6":
-                peers = {
-                    f"ik_llama.cpp {each.file_type}": partial(peer.rate, MODEL, each, work, 3)
-                    for each in repacking
-                }
-                yield Row(f"{weights} {work}", None, saved.rate, {**peers})
+            peers = {
+                f"ik_llama.cpp {each.file_type}": partial(peer.rate, MODEL, each, work, 3)
+                for each in repacking
+            }
+            yield Row(f"{weights} {work}", None, saved.rate, {**peers})
+
+
+def print_cost_of_calibration(options: argparse.Namespace) -> None:
+    for weights in PEER_TYPES:
+        folders = [options.models / MODEL, options.models / f"{MODEL}.gyre.{weights}"]
+        for work, ratio in run_json(
+            options.tools / "benchmark_calibrated", *folders, options.threads
+        ).items():
+            verdict = f"at least 0.97{' (missed)' * (ratio < 0.97)}"
+            print(f"{weights} {work}: calibrated, {ratio:.3f} of its speed when rounded at load; {verdict}")
 
 
 def print_memory(options: argparse.Namespace) -> None:
@@ -63,6 +70,7 @@ def main() -> None:
     options = parser.parse_args()
     compare(rows(options), options)
     print()
+    print_cost_of_calibration(options)
     print_memory(options)
 
 

@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 #include <cstdint>
+#include <vector>
 
 #include "gyre/simd/jobs.hpp"
 #include "gyre/simd/targets.hpp"
@@ -94,6 +95,13 @@ GYRE_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
     __builtin_prefetch(reinterpret_cast<const void*>(address + to_size(line)), 0, 2);
   }
 #endif
+}
+
+/// The same for `count` numbers of a list from `first` on, as far as it has them.
+template <class Number>
+GYRE_INLINE void prefetch_part(const std::vector<Number>& numbers, Index first, Index count) {
+  for (Index i = first; i < (std::min)(first + count, std::ssize(numbers)); i += 64 / Index{sizeof(Number)})
+    prefetch<64>(reinterpret_cast<std::uintptr_t>(numbers.data() + i));
 }
 
 /// The same pointer, of which the compiler knows nothing.

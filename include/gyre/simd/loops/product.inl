@@ -97,6 +97,8 @@ void sum_products(const Lossy<ProductJob<Scalar>>& /*job*/, const Operand& x, co
                   const Sums<Scalar>& sums) {
   const Index width = sums.panel_width();
   const std::byte* group = weights.panel_at(0, sums.first_output);
+  if (weights.conditioning != nullptr)
+    prefetch_part(weights.conditioning->offsets, sums.first_output, sums.width);
   for (Index k = 0; k < weights.inputs; k += kGroup) {
     const Index depth = round_up((std::min)(kGroup, weights.inputs - k), kBlock);
     const Index bytes = panel_bytes(weights.format, depth, width);

@@ -42,7 +42,9 @@ class Bpe {
     };
     const Token left = id_of(merged.substr(0, left_size));
     const Token right = id_of(merged.substr(left_size));
-    const Token result = id_of(merged);
+    // Training numbers tokens as it merges them, so this mostly spares a look-up that would miss the cache.
+    const Token result = vocabulary_.spelling(last_result_ + 1) == merged ? last_result_ + 1 : id_of(merged);
+    last_result_ = result;
     if (vocabulary_.is_special(result)) return;
     if (result == left || result == right) return;  // one side is empty
     merges_.set(left, right, {result, rank});
@@ -125,6 +127,7 @@ class Bpe {
   Vocabulary vocabulary_;
   MergeTable merges_;
   std::uint32_t merge_count_ = 0;
+  Token last_result_ = kNoToken;
   BpeOptions options_;
   std::vector<Edges> edges_ = edges_of(vocabulary_);  // by id
   std::bitset<256 * 256> seams_;                      // the pairs of edges that some merge joins
