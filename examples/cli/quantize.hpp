@@ -74,13 +74,14 @@ struct QuantizeCommand {
     QuantizeOptions options = settings;
     options.pool = &pool;
     options.progress = std::ref(progress);
-    read_texts(checkpoint.config(), options);
+    read_texts(checkpoint, options);
     const QuantizedModel model = quantize(checkpoint, options);
     model.save(out);
     print(model, checkpoint.weight_bytes());
   }
 
-  void read_texts(const Config& config, QuantizeOptions& options) const {
+  void read_texts(const Checkpoint& checkpoint, QuantizeOptions& options) const {
+    const Config& config = checkpoint.config();
     require(!config.encoder || !corpus.path().empty(), "an encoder samples no text; give it one with --text");
 #ifdef GYRE_HAS_TEXT
     const Path folder = model_folder(path);
@@ -90,7 +91,12 @@ struct QuantizeCommand {
     if (!config.encoder && !corpus.holds_ids() && exists(folder / "tokenizer.json"))
       options.start = start_of(Tokenizer::load(path));
 #endif
-    if (!corpus.path().empty()) options.texts = {corpus.read({path}).passages.front().tokens};
+    if (corpus.path().empty()) return;
+    const Reading reading = corpus.read({path});
+    const std::vector<Token>& text = options.texts.emplace_back(reading.passages.front().tokens);
+    const detail::JsonNode first = detail::JsonNode(checkpoint.keys())["bos_token_id"];
+    if (reading.as_ids && !config.encoder && !text.empty() && first.json() == text.front())
+      options.start = {text.front()};
   }
 
 #ifdef GYRE_HAS_TEXT
@@ -101,13 +107,22 @@ struct QuantizeCommand {
     return {frame.begin(), std::ranges::mismatch(frame, framed).in1};
   }
 
-  /// A long line is cut at spaces, since the encoder would read only its start.
+  /// About `bytes` of it, up to a space if one is near, and else in whole characters.
+  static std::string_view beginning_of(std::string_view line, std::size_t bytes) {
+    constexpr std::size_t kLongestWord = 40;
+    const std::string_view most = line.substr(0, bytes + kLongestWord);
+    if (most.size() == line.size()) return line;
+    if (most.substr(bytes).contains(' ')) return most.substr(0, most.find(' ', bytes));
+    return most.substr(0, most.size() - detail::last_character(most).size);
+  }
+
+  /// A long line is cut, since the encoder would read only its start.
   void read_lines(const Config& config, QuantizeOptions& options) const {
     const Tokenizer tokenizer = Tokenizer::load(path);
     const Index longest = detail::longest_piece(config);
     for (const std::string& line : LineReader(corpus.path())) {
       for (std::string_view rest = line; rest.find_first_not_of(" \t") != std::string_view::npos;) {
-        const std::string_view piece = rest.substr(0, rest.find(' ', to_size(3 * longest)));
+        const std::string_view piece = beginning_of(rest, to_size(3 * longest));
         options.texts.push_back(tokenizer.encode_framed(piece, {.max_tokens = longest}).ids);
         rest.remove_prefix(piece.size());
       }

@@ -50,10 +50,35 @@ TEST_CASE("each decoder family is quantized, and its folder gives the same bits"
     CHECK(load_bytes(file_of(quantized), {}).config() == exact.config());
     CHECK(saved.weight_bytes() == quantized.transformer().weight_bytes());
     CHECK(have_same_logits(saved, quantized.transformer()));
-    CHECK(quantized.report().result.kl <= quantized.report().plain.kl);
     // On other text, with room for the luck of a model this small.
     CHECK(divergence_from(exact, saved) < 1.5 * divergence_from(exact, load(entry.path(), {Weights::q4})));
   }
+}
+
+TEST_CASE("in each family, calibration beats plain rounding on text that it held out") {
+  std::vector<Path> paths{GYRE_FIXTURES "/encoders/mpnet", GYRE_FIXTURES "/encoders/modernbert"};
+  for (const auto& entry : std::filesystem::directory_iterator(kFamilyFolders)) {
+    if (entry.is_directory()) paths.push_back(entry.path());
+  }
+  for (const Path& path : paths) {
+    INFO(path.filename());
+    const Checkpoint checkpoint(path);
+    QuantizeOptions options{.weights = Weights::q6, .tokens = 256};
+    for (unsigned seed = 0; checkpoint.config().encoder && seed < 27; ++seed)
+      options.texts.push_back(random_text(12, checkpoint.config().vocab_size, seed));
+    CHECK(quantize(checkpoint, options).report().calibrated);
+  }
+}
+
+TEST_CASE("plain rounding is kept if it does better") {
+  const Checkpoint checkpoint(kFamilyFolders / "llama");
+  const Config& config = checkpoint.config();
+  const TensorSource source = checkpoint.source();
+  const detail::Sequences texts{random_text(12, config.vocab_size)};
+  auto matrices = detail::round_plainly(source, detail::plain_plan(config, source, Weights::q4), nullptr);
+  const detail::RoundingPlan finer = detail::plain_plan(config, source, Weights::q8);
+  CHECK_FALSE(detail::choose_rounding(config, source, finer, {texts, texts}, {}, matrices).calibrated);
+  for (const auto& [name, packed] : matrices) CHECK(packed.view().format == Format::q8);
 }
 
 TEST_CASE("the report is what scoring the held-out text gives") {
@@ -124,7 +149,7 @@ TEST_CASE("a size is kept to, and more bytes buy accuracy") {
   CHECK(std::ssize(file_of(finer)) <= model.options.bytes);
   CHECK(finer.report().result.kl < coarse.report().result.kl / 2);
   model.options.bytes = 1000;
-  CHECK_ERROR(quantize(model.checkpoint, model.options), "takes at least");
+  CHECK_ERROR(quantize(model.checkpoint, model.options), "a budget of at least");
 }
 
 TEST_CASE("an expert that no token reached is rounded as loading rounds it") {

@@ -4,6 +4,7 @@ The folder itself is what a release saved, and is never written again.
 """
 
 import argparse
+import contextlib
 import json
 from pathlib import Path
 
@@ -80,6 +81,10 @@ def main() -> None:
         for name, each in tensors.items()
     }
     assert sums == manifest["checksums"]
+
+    with contextlib.suppress(OSError):  # it must find no weights
+        AutoModelForCausalLM.from_pretrained(folder)
+        raise SystemExit("transformers opened the quantized folder")
 
     torch.set_grad_enabled(False)
     model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(folder)).double()

@@ -61,8 +61,8 @@ inline QuantizedModel quantize(const Checkpoint& checkpoint, const QuantizeOptio
       detail::plain_plan(config, source, options.bytes ? Weights::q4 : options.weights);
   detail::PlainTensors others = detail::read_unplanned(config, source, plan);
   const Index least = detail::most_bytes(plan, others) + detail::most_bytes(description);
-  require(options.bytes.value_or(least) >= least, "this model takes at least {} bytes, not {}", least,
-          options.bytes.value_or(0));
+  require(options.bytes.value_or(least) >= least, "this model needs a budget of at least {} bytes, not {}",
+          least, options.bytes.value_or(0));
   const detail::CalibrationTexts texts = detail::split_texts(
       options.texts.empty() ? detail::sample_texts({config, source, {Weights::q8, options.pool}}, options)
                             : detail::cut_texts(config, options),

@@ -151,7 +151,8 @@ Packed pack_tensor(const TensorReader& tensor, Index outputs, Index inputs, cons
       fill_panels<Scalar>(packed.view(), rows, first, workspace);
     }
   }
-  return rounder.finish(packed);
+  return is_quantized(format) ? rounder.finish(packed)
+                              : packed;  // a stored matrix may be offered a conditioning too
 }
 
 }  // namespace gyre::detail

@@ -35,6 +35,7 @@ class Vocabulary {
       if (slot.empty() || ids.empty()) assign(id, place);
       if (slot.empty()) slot = {spelled.hash, id};
     }
+    require_near(end() - 1, count_);
   }
   Vocabulary(Vocabulary&&) = default;  // no copies: tries point into the texts
 
@@ -96,9 +97,12 @@ class Vocabulary {
     }
   };
 
+  static void require_near(Token id, Index count) {
+    require(id < count + kMaxUnusedIds, "id {} is far beyond the vocabulary's {} tokens", id, count);
+  }
+
   void assign(Token id, std::int32_t place) {
-    require(id < texts_.size() + kMaxUnusedIds, "id {} is far beyond the vocabulary's {} tokens", id,
-            texts_.size());
+    require_near(id, texts_.size());
     require(!spelling(id), "two tokens have id {}", id);
     places_.resize(to_size((std::max)(end(), id + 1)), kUnused);
     places_[to_size(id)] = place;
