@@ -50,6 +50,7 @@ TEST_CASE("each decoder family is quantized, and its folder gives the same bits"
     CHECK(load_bytes(file_of(quantized), {}).config() == exact.config());
     CHECK(saved.weight_bytes() == quantized.transformer().weight_bytes());
     CHECK(have_same_logits(saved, quantized.transformer()));
+    CHECK(quantized.report().result.kl <= quantized.report().plain.kl);
     // On other text, with room for the luck of a model this small.
     CHECK(divergence_from(exact, saved) < 1.5 * divergence_from(exact, load(entry.path(), {Weights::q4})));
   }
